@@ -40,6 +40,9 @@ type Context struct {
 	cells       []*driver.Cell
 	views       []driver.ViewValue
 
+	// shortages is the count of Env.Spill that the operator has answered.
+	shortages uint64
+
 	// The rest is for Keyed steps. cellMaps points into the current key's cell.
 	maps     []openMap
 	cellMaps *[]mapData
@@ -92,6 +95,19 @@ func (c *Context) Step() string { return c.step.Name }
 // Worker returns a number that is the same for the steps that the direct runner runs on one
 // goroutine. On other runners it has no such meaning.
 func (c *Context) Worker() int { return c.env.Task }
+
+// Draining reports that the job is being drained: its streams have not ended but were cut off, and the
+// timers that fire from here on would not have fired yet.
+func (c *Context) Draining() bool { return c.env.Draining != nil && c.env.Draining() }
+
+// memoryShort reports, once, that memory has run short since the last call.
+func (c *Context) memoryShort() bool { return c.env.Spill != nil && c.shortSince(&c.shortages) }
+
+func (c *Context) shortSince(answered *uint64) bool {
+	before := *answered
+	*answered = c.env.Spill.Shortages()
+	return *answered != before
+}
 
 func (c *Context) enterBatch(stamps driver.Stamps) {
 	c.stamps, c.row = stamps, 0

@@ -32,6 +32,15 @@ type Env struct {
 	BatchSize int
 	// Durable says that Save will be called for changes, which the operator then has to track.
 	Durable bool
+	// Spill is nil if all state stays in memory. With it, Save is never asked for all entries.
+	Spill Spill
+	// Stage is set if the run is Durable and has a Spill. It takes changes ahead of the next Save, as
+	// a part of it, so that the operator can let go of them.
+	Stage func(Entry) error
+	// Retry says how the calls of sources and sinks are repeated after a transient failure.
+	Retry RetryPolicy
+	// Draining, if set, reports that the streams have been cut off. It changes only while no operator is in a call.
+	Draining func() bool
 }
 
 // Operator is one running instance of a step. What a call emits reaches Env.Outputs before it returns.

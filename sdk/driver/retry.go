@@ -1,0 +1,77 @@
+package driver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"time"
+
+	"github.com/penstock-go/penstock/sdk/secret"
+)
+
+// TransientError marks a failure that may pass by itself.
+type TransientError struct{ Err error }
+
+func (e *TransientError) Error() string { return e.Err.Error() }
+func (e *TransientError) Unwrap() error { return e.Err }
+
+// RetryPolicy says how work is repeated after a [TransientError]. The zero policy never repeats it.
+type RetryPolicy struct {
+	// The pause doubles from FirstPause up to MaxPause, and each is cut by up to a half at random.
+	FirstPause, MaxPause time.Duration
+	// For is how long failures may follow each other before the last one counts.
+	For time.Duration
+}
+
+// Backoff follows one series of failures. Make a new one after a success.
+type Backoff struct {
+	Policy RetryPolicy
+	// What names the work in the log.
+	What string
+
+	since time.Time
+	pause time.Duration
+}
+
+// exhausted keeps a failure that has had its retries from getting more further up.
+type exhausted struct{ error }
+
+func (e exhausted) Unwrap() error { return e.error }
+
+// Wait returns nil after a pause if the work that failed with err is to be repeated, and otherwise the error to report.
+func (b *Backoff) Wait(ctx context.Context, err error) error {
+	if b.Policy.For <= 0 || ctx.Err() != nil || !errors.As(err, new(*TransientError)) || errors.As(err, new(exhausted)) {
+		return err
+	}
+	if b.since.IsZero() {
+		b.since = time.Now()
+	}
+	if time.Since(b.since) >= b.Policy.For {
+		return exhausted{fmt.Errorf("still failing after %v of retries: %w", b.Policy.For, err)}
+	}
+	b.pause = max(min(2*b.pause, b.Policy.MaxPause), b.Policy.FirstPause, time.Millisecond)
+	pause := b.pause - rand.N(b.pause/2)
+	slog.Warn("retrying after a transient failure", "of", b.What, "in", pause.Round(time.Millisecond), "error", secret.Redact(err.Error()))
+	select {
+	case <-time.After(pause):
+		return nil
+	case <-ctx.Done():
+		return err
+	}
+}
+
+// Do calls work until it succeeds or is not to be repeated.
+func (p RetryPolicy) Do(ctx context.Context, what string, work func() error) error {
+	backoff := Backoff{Policy: p, What: what}
+	for {
+		err := work()
+		if err == nil {
+			return nil
+		}
+		if err := backoff.Wait(ctx, err); err != nil {
+			return err
+		}
+	}
+}
