@@ -3,6 +3,7 @@ package coder
 import (
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"unsafe"
 )
@@ -14,6 +15,7 @@ type Coder[T any] struct{ of derived }
 type derived struct {
 	root   codec
 	typ    reflect.Type
+	custom []Custom
 	notKey error
 }
 
@@ -34,7 +36,7 @@ func (d *derived) derive(t reflect.Type, custom []Custom) error {
 	}
 	root, err := b.build(t, rootPath(t))
 	if err == nil {
-		*d = derived{*root, t, b.notKey}
+		*d = derived{*root, t, slices.Clone(custom), b.notKey}
 	}
 	return err
 }

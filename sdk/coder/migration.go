@@ -1,0 +1,165 @@
+package coder
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+)
+
+// A Migration rewrites values that an earlier version of a type encoded. It is safe for
+// concurrent use.
+type Migration struct {
+	root    *rewriter
+	typ     reflect.Type
+	removed []string
+}
+
+// MigrationFrom returns the way from schema, which [Coder.Schema] gave in an earlier program, to
+// the encoding of c.
+//
+// Struct fields match by name, at any depth. They may be reordered or removed, and an added one
+// gets its zero value. An integer may become one that holds all its values. Any other change is
+// an error that names the field and both types. That includes any change within the key of a map,
+// and a struct that keeps none of its fields.
+func (c *Coder[T]) MigrationFrom(schema string) (*Migration, error) { return c.of.migration(schema) }
+
+func (d *derived) migration(schema string) (*Migration, error) {
+	from, err := parseSchema(schema)
+	if err != nil {
+		return nil, err
+	}
+	to, err := parseSchema(d.schema())
+	if err != nil {
+		return nil, err
+	}
+	to.bind(d.typ)
+	p := &planner{custom: d.custom, planned: map[[2]*shape]*rewriter{}}
+	root, err := p.plan(from, to, rootPath(d.typ))
+	if err != nil {
+		return nil, err
+	}
+	return &Migration{root, d.typ, p.removed}, nil
+}
+
+// Append rewrites the one value at the front of src, appends it to dst, and returns the rest of
+// src. Canonical input gives canonical output. On error it returns dst; input that ends too soon
+// gives an error that wraps [io.ErrUnexpectedEOF].
+func (m *Migration) Append(dst, src []byte) (out, rest []byte, err error) {
+	if out, rest, err = m.root.rewrite(dst, src, 0); err != nil {
+		return dst, nil, fmt.Errorf("migrating to %v: %w", m.typ, err)
+	}
+	return out, rest, nil
+}
+
+// Removed returns the paths of the fields whose values are let go, such as
+// "main.Order.Items[].Note". A field of a recursive type is named where it first occurs.
+func (m *Migration) Removed() []string { return slices.Clone(m.removed) }
+
+// A planner finds the rewriter for each pair of an earlier shape and a present one.
+type planner struct {
+	custom  []Custom
+	planned map[[2]*shape]*rewriter
+	removed []string
+	depth   int
+}
+
+func (p *planner) plan(from, to *shape, path string) (_ *rewriter, err error) {
+	if r, ok := p.planned[[2]*shape{from, to}]; ok {
+		return r, nil
+	}
+	p.depth++
+	defer func() { p.depth-- }()
+	if p.depth > maxDepth {
+		return nil, fmt.Errorf("cannot migrate types that nest more than %d levels deep", maxDepth)
+	}
+	r := &rewriter{from: from, to: to}
+	p.planned[[2]*shape{from, to}] = r
+	switch {
+	case from.kind != to.kind || from.length != to.length:
+		err = changed(path, from, to, "")
+	case from.kind == reflect.Invalid:
+		err = r.planLeaf(path)
+	case from.kind == reflect.Struct:
+		err = p.planFields(r, path)
+	case from.kind == reflect.Pointer:
+		r.elem, err = p.plan(from.elem, to.elem, path)
+	case from.kind == reflect.Map:
+		if !sameShape(from.key, to.key, map[[2]*shape]bool{}) {
+			return nil, changed(path+"[key]", from.key, to.key, ", but the key of a map cannot change")
+		}
+		if r.key, err = p.plan(from.key, from.key, path+"[key]"); err != nil {
+			return nil, err
+		}
+		fallthrough
+	default:
+		r.elem, err = p.plan(from.elem, to.elem, path+"[]")
+	}
+	return r, err
+}
+
+func (r *rewriter) planLeaf(path string) error {
+	if r.from.text == r.to.text {
+		return nil
+	}
+	from, wasInteger := integerKinds[r.from.text]
+	to, isInteger := integerKinds[r.to.text]
+	if !wasInteger || !isInteger {
+		return changed(path, r.from, r.to, "")
+	}
+	if !from.fits(to) {
+		return changed(path, r.from, r.to, ", which cannot hold all its values")
+	}
+	r.gainsSign = to.signed != from.signed
+	return nil
+}
+
+func (p *planner) planFields(r *rewriter, path string) error {
+	r.sources = make([]fieldSource, len(r.to.fields))
+	kept := make([]bool, len(r.to.fields))
+	for i, f := range r.from.fields {
+		fieldPath := path + "." + f.name
+		to := f.shape // a removed field is rewritten as it is, and left out
+		if at := slices.IndexFunc(r.to.fields, func(g namedShape) bool { return g.name == f.name }); at >= 0 {
+			to, kept[at], r.sources[at].field = r.to.fields[at].shape, true, i
+		} else {
+			p.removed = append(p.removed, fieldPath)
+		}
+		field, err := p.plan(f.shape, to, fieldPath)
+		if err != nil {
+			return err
+		}
+		r.fields = append(r.fields, field)
+	}
+	if len(r.fields) > 0 && !slices.Contains(kept, true) {
+		return changed(path, r.from, r.to, ", which has none of its fields")
+	}
+	for i, f := range r.to.fields {
+		if kept[i] {
+			continue
+		}
+		zero, err := p.encodeZero(f.typ)
+		if err != nil {
+			return fmt.Errorf("cannot give the added field %s.%s its zero value: %w", path, f.name, err)
+		}
+		r.sources[i] = fieldSource{field: -1, zero: zero}
+	}
+	return nil
+}
+
+// encodeZero reports a panic as an error, as not every marshaler expects a zero value.
+func (p *planner) encodeZero(t reflect.Type) (_ []byte, err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			err = fmt.Errorf("encoding %v: panic: %v", t, r)
+		}
+	}()
+	var d derived
+	if err := d.derive(t, p.custom); err != nil {
+		return nil, err
+	}
+	return d.append(nil, reflect.New(t).UnsafePointer(), walk{canonical: true})
+}
+
+func changed(path string, from, to *shape, remark string) error {
+	return fmt.Errorf("%s was %s and is %s%s", path, from.text, to.text, remark)
+}
