@@ -2,23 +2,72 @@ package sdk
 
 import (
 	"iter"
-	"slices"
 
 	"github.com/penstock-go/penstock/internal/keytable"
+	"github.com/penstock-go/penstock/internal/runs"
+	"github.com/penstock-go/penstock/sdk/coder"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 
 // Group calls process once for each key of a bounded collection that has no windows, with the key's
 // values in no order. The sequence can be read more than once, during the call only. What process
-// emits has no event time. It takes [Output], [View] and [DeadLetters] as options.
+// emits has no event time. It takes [Output], [View] and [DeadLetters] as options; a dead letter shows
+// the key and at most 100 of its values.
+//
+// On a runner that spills to disk the values of a key need not fit in memory.
 //
 // transforms.GroupByKey is the form that also takes windows and streams.
 func Group[K, V, Out any](in PCollection[KV[K, V]], process func(ctx *Context, key K, values iter.Seq[V], out *Emitter[Out]) error, opts ...Option) PCollection[Out] {
-	return group(in, opts,
-		func(values *[]V, v V) { *values = append(*values, v) },
-		func(ctx *Context, key K, values *[]V, out *Emitter[Out]) error {
-			return process(ctx, key, slices.Values(*values), out)
-		})
+	finish := func(ctx *Context, key K, values iter.Seq[V], count int, out *Emitter[Out]) error {
+		if err := process(ctx, key, values, out); err != nil {
+			return ctx.reject(rejectedGroup{key, count, func(yield func(any) bool) {
+				values(func(v V) bool { return yield(v) })
+			}}, err)
+		}
+		return nil
+	}
+	return group(in, opts, groupFn[K, V, pile[V], Out]{
+		add:  (*pile[V]).add,
+		each: (*pile[V]).each,
+		finish: func(ctx *Context, key K, values *pile[V], out *Emitter[Out]) error {
+			return finish(ctx, key, values.each, values.len(), out)
+		},
+		finishSpilled: finish,
+	})
+}
+
+// pileBlock is the length past which a key's values are not moved to make room, as that would take
+// twice their memory at a stroke.
+const pileBlock = 4096
+
+// A pile is the values of a key, in blocks.
+type pile[V any] struct {
+	values []V
+	below  *pile[V]
+}
+
+func (p *pile[V]) add(v V) {
+	if n := len(p.values); n >= pileBlock && n == cap(p.values) {
+		*p = pile[V]{make([]V, 0, pileBlock), new(*p)}
+	}
+	p.values = append(p.values, v)
+}
+
+func (p *pile[V]) len() (n int) {
+	for ; p != nil; p = p.below {
+		n += len(p.values)
+	}
+	return n
+}
+
+func (p *pile[V]) each(yield func(V) bool) {
+	for block := p; block != nil; block = block.below {
+		for _, v := range block.values {
+			if !yield(v) {
+				return
+			}
+		}
+	}
 }
 
 // Combiner folds values into an accumulator A, whose zero value stands for no values. The result must
@@ -83,76 +132,100 @@ func Fold[K, V, A, R any](in PCollection[KV[K, V]], combiner Combiner[V, A, R], 
 			},
 		}, nil
 	}, Named("Local"))
-	return group(partial, append(opts, Named("Merge")), combiner.Merge,
-		func(_ *Context, key K, acc *A, out *Emitter[KV[K, R]]) error {
-			out.Emit(KV[K, R]{key, combiner.Result(*acc)})
-			return nil
-		})
+	finish := func(_ *Context, key K, acc *A, out *Emitter[KV[K, R]]) error {
+		out.Emit(KV[K, R]{key, combiner.Result(*acc)})
+		return nil
+	}
+	return group(partial, append(opts, Named("Merge")), groupFn[K, A, A, KV[K, R]]{
+		add:    combiner.Merge,
+		each:   func(acc *A, yield func(A) bool) { yield(*acc) },
+		finish: finish,
+		finishSpilled: func(ctx *Context, key K, parts iter.Seq[A], _ int, out *Emitter[KV[K, R]]) error {
+			var acc A
+			parts(func(part A) bool {
+				combiner.Merge(&acc, part)
+				return true
+			})
+			return finish(ctx, key, &acc, out)
+		},
+	})
 }
 
-func group[K, V, A, Out any](in PCollection[KV[K, V]], opts []Option, add func(*A, V), finish func(*Context, K, *A, *Emitter[Out]) error) PCollection[Out] {
+// groupFn gathers the values of each key in an A.
+type groupFn[K, V, A, Out any] struct {
+	add func(*A, V)
+	// each yields values that stand for all those added.
+	each   func(*A, func(V) bool)
+	finish func(*Context, K, *A, *Emitter[Out]) error
+	// finishSpilled takes the place of finish, with all that each yielded for the key.
+	finishSpilled func(ctx *Context, key K, values iter.Seq[V], count int, out *Emitter[Out]) error
+}
+
+func group[K, V, A, Out any](in PCollection[KV[K, V]], opts []Option, fn groupFn[K, V, A, Out]) PCollection[Out] {
 	b := newStep(in.Pipeline(), driver.Group, "Group", opts)
 	if !in.Bounded() || in.windows.Windowing != nil {
 		b.p.Errorf("sdk.Group and sdk.Fold take bounded input without windows; for windows and streams use transforms.GroupByKey or transforms.CombinePerKey")
 	}
-	keys := addKeyedInput(b, in)
+	keys, values := addKeyedInput(b, in), CoderFor[V](b.p)
 	out := addOutput[Out](b)
 	attach[attachment](b)
 	b.finish(func(ctx *Context) driver.Operator {
-		return &groupOperator[K, V, A, Out]{
-			ctx: ctx, out: newEmitter[Out](ctx, 0), table: keytable.New[K, A](keys), add: add, finish: finish,
-		}
+		return &groupOperator{ctx: ctx, code: bindGroup(ctx, keys, values, fn)}
 	})
 	return out
 }
 
-type groupOperator[K, V, A, Out any] struct {
-	inert
-	ctx    *Context
-	out    *Emitter[Out]
-	table  *keytable.Table[K, A]
-	add    func(*A, V)
-	finish func(*Context, K, *A, *Emitter[Out]) error
-	// indexes is scratch space.
-	indexes []int32
-}
-
 func keyOf[K, V any](pair *KV[K, V]) *K { return &pair.Key }
 
-func (o *groupOperator[K, V, A, Out]) Open() error { return o.ctx.step.Wrap(o.ctx.loadViews()) }
-
-func (o *groupOperator[K, V, A, Out]) Process(rows driver.Batch) (err error) {
-	defer o.ctx.conclude(&err)
-	in := rows.(*batch[KV[K, V]]).values
-	o.indexes = keytable.InsertEach(o.table, o.indexes, in, keyOf[K, V])
-	for i, index := range o.indexes {
-		o.add(o.table.Value(index), in[i].Value)
+func bindGroup[K, V, A, Out any](ctx *Context, keys *coder.Coder[K], values *coder.Coder[V], fn groupFn[K, V, A, Out]) groupCode {
+	out, table := newEmitter[Out](ctx, 0), keytable.New[K, A](keys)
+	var indexes []int32
+	release := func(entry int32) {
+		var none KV[K, A]
+		*table.Key(entry), *table.Value(entry) = none.Key, none.Value
 	}
-	return nil
-}
-
-func (o *groupOperator[K, V, A, Out]) Advance(watermark Time) (_ Time, err error) {
-	if watermark < driver.Done {
-		return MinTime, nil
-	}
-	if o.table == nil {
-		return watermark, nil
-	}
-	ctx, table := o.ctx, o.table
-	defer ctx.conclude(&err)
-	o.table = nil
-	var zero A
-	for index := range table.Indexes() {
-		if ctx.failure != nil || index%cancelCheckRows == 0 && ctx.Err() != nil {
-			return watermark, ctx.Err()
-		}
-		key, acc := *table.Key(index), table.Value(index)
-		if err := o.finish(ctx, key, acc, o.out); err != nil {
-			if err := Reject(ctx, KV[K, A]{key, *acc}, err); err != nil {
-				return watermark, err
+	var writer *runs.Writer
+	write := func(v V) bool { return writer.Add(values.Append(writer.Buffer(), &v)) }
+	var spilled *runs.Group
+	// A failure ends the sequence early, and from then on nothing that is emitted leaves the step.
+	read := func(yield func(V) bool) {
+		ctx.fail(spilled.Each(func(src []byte) ([]byte, bool) {
+			var v V
+			rest, err := values.Decode(src, &v)
+			if err != nil {
+				ctx.fail(err)
 			}
-		}
-		*acc = zero
+			return rest, err == nil && yield(v)
+		}))
 	}
-	return watermark, nil
+	return groupCode{
+		add: func(rows driver.Batch) {
+			in, table, add := rows.(*batch[KV[K, V]]).values, table, fn.add
+			indexes = keytable.InsertEach(table, indexes, in, keyOf[K, V])
+			for i, index := range indexes {
+				add(table.Value(index), in[i].Value)
+			}
+		},
+		len:       func() int { return table.Len() },
+		reset:     func() { table = keytable.New[K, A](keys) },
+		appendKey: func(dst []byte, entry int32) ([]byte, error) { return keys.AppendCanonical(dst, table.Key(entry)) },
+		spill: func(entry int32, w *runs.Writer) {
+			writer = w
+			fn.each(table.Value(entry), write)
+			release(entry)
+		},
+		finish: func(entry int32) error {
+			err := fn.finish(ctx, *table.Key(entry), table.Value(entry), out)
+			release(entry)
+			return err
+		},
+		finishSpilled: func(g *runs.Group) error {
+			var key K
+			if _, err := keys.Decode(g.Key(), &key); err != nil {
+				return err
+			}
+			spilled = g
+			return fn.finishSpilled(ctx, key, read, g.Len(), out)
+		},
+	}
 }
