@@ -21,7 +21,7 @@ type cursor struct {
 	// The current record starts at start. Once there are no more, that is end.
 	start  int64
 	key    []byte
-	prefix uint64
+	prefix prefix
 	count  int
 	values extent
 
@@ -40,7 +40,7 @@ func (c *cursor) done() bool { return c.start == c.end }
 
 func (c *cursor) before(other *cursor) bool {
 	if c.prefix != other.prefix {
-		return c.prefix < other.prefix
+		return c.prefix.before(other.prefix)
 	}
 	return bytes.Compare(c.key, other.key) < 0
 }

@@ -94,7 +94,7 @@ func regroup(t *rapid.T, s *Store, tables []groups) (groups, error) {
 }
 
 func TestMergeMatchesAMapOrReportsTheFault(t *testing.T) {
-	keys := rapid.SampledFrom([]string{"", "\x00", "a", "a\x00", "b", "a long key, 1", "a long key, 2"})
+	keys := rapid.SampledFrom([]string{"", "\x00", "a", "a\x00", "b", "middling 1", "middling 2", "longer than a prefix, 1", "longer than a prefix, 2"})
 	tables := rapid.SliceOfN(rapid.MapOf(keys, rapid.SliceOfN(rapid.StringN(0, 30, -1), 0, 6)), 0, 12)
 	rapid.Check(t, func(t *rapid.T) {
 		tables, want := tables.Draw(t, "tables"), groups{}

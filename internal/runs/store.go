@@ -78,7 +78,7 @@ func (s *Store) Write(t Table) error {
 }
 
 // minKeyCost keeps short keys from making the places many times as large as the text.
-const minKeyCost = 8
+const minKeyCost = 16
 
 // sortedKeys is the keys of one run, each after its size in text.
 type sortedKeys struct {
@@ -87,17 +87,21 @@ type sortedKeys struct {
 }
 
 type place struct {
-	prefix uint64
+	prefix prefix
 	start  uint32
 	entry  int32
 }
 
-// prefixOf returns a number that orders keys as their bytes do, wherever it differs.
-func prefixOf(key []byte) uint64 {
-	var first [8]byte
+// A prefix is the start of a key. It settles most comparisons without a wait for the key's memory.
+type prefix struct{ high, low uint64 }
+
+func prefixOf(key []byte) prefix {
+	var first [16]byte
 	copy(first[:], key)
-	return binary.BigEndian.Uint64(first[:])
+	return prefix{binary.BigEndian.Uint64(first[:]), binary.BigEndian.Uint64(first[8:])}
 }
+
+func (p prefix) before(q prefix) bool { return p.high < q.high || p.high == q.high && p.low < q.low }
 
 func (k *sortedKeys) cost() int { return max(len(k.text), minKeyCost*len(k.places)) }
 
@@ -113,10 +117,13 @@ func (k *sortedKeys) at(p place) []byte {
 
 func (k *sortedKeys) sort() {
 	slices.SortFunc(k.places, func(a, b place) int {
-		if a.prefix != b.prefix {
-			return cmp.Compare(a.prefix, b.prefix)
+		switch {
+		case a.prefix == b.prefix:
+			return bytes.Compare(k.at(a), k.at(b))
+		case a.prefix.before(b.prefix):
+			return -1
 		}
-		return bytes.Compare(k.at(a), k.at(b))
+		return 1
 	})
 }
 
