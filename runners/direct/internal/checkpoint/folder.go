@@ -102,13 +102,15 @@ func belongs(name string) bool {
 // head returns the number in HEAD, which it writes first in a new folder.
 func (f folder) head() (uint64, error) {
 	commit, err := f.readHead()
-	if !errors.Is(err, fs.ErrNotExist) {
+	switch _, statErr := f.disk.Stat(f.path(databaseName)); {
+	case statErr == nil:
 		return commit, err
-	}
-	if _, statErr := f.disk.Stat(f.path(databaseName)); statErr == nil {
-		return 0, err
-	} else if !errors.Is(statErr, fs.ErrNotExist) {
+	case !errors.Is(statErr, fs.ErrNotExist):
 		return 0, f.guard.CheckDisk(statErr)
+	case commit > 0:
+		return 0, fmt.Errorf("%s: %w", databaseName, fs.ErrNotExist)
+	case !errors.Is(err, fs.ErrNotExist):
+		return 0, err
 	}
 	if err := f.guard.Change(f.syncAncestors); err != nil {
 		return 0, err

@@ -1,6 +1,7 @@
 package failstop
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"sync"
@@ -104,6 +105,21 @@ func (db *DB) StartFlush() error {
 		_, err := db.pebble.AsyncFlush()
 		return err
 	})
+}
+
+// Get appends the value of a key to dst.
+func (db *DB) Get(dst, key []byte) (value []byte, found bool, err error) {
+	err = db.with(func() error {
+		value, closer, err := db.pebble.Get(key)
+		if errors.Is(err, pebble.ErrNotFound) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		dst, found = append(dst, value...), true
+		return closer.Close()
+	})
+	return dst, found, err
 }
 
 // Read lends an iterator. If Read fails, what the iterator gave may be incomplete.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"strings"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
@@ -40,7 +41,14 @@ func (d guardedFS) openToChange(open func() (vfs.File, error)) (vfs.File, error)
 }
 
 func (d guardedFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
-	return d.openToChange(func() (vfs.File, error) { return d.FS.Create(name, category) })
+	file, err := d.openToChange(func() (vfs.File, error) { return d.FS.Create(name, category) })
+	// Pebble makes a manifest, makes a marker that names it and removes the old marker, and only then syncs
+	// the folder. A crash that kept a later step without an earlier would leave it unable to open.
+	if base := d.PathBase(name); strings.HasPrefix(base, "MANIFEST-") || strings.HasPrefix(base, "marker.") {
+		dir, openErr := d.OpenDir(d.PathDir(name))
+		err = errors.Join(err, openErr, dir.Sync(), dir.Close())
+	}
+	return file, err
 }
 
 func (d guardedFS) ReuseForWrite(from, to string, category vfs.DiskWriteCategory) (vfs.File, error) {
@@ -86,6 +94,11 @@ func (d guardedFS) List(dir string) ([]string, error) {
 func (d guardedFS) Stat(name string) (vfs.FileInfo, error) {
 	info, err := d.FS.Stat(name)
 	return info, d.guard.read(err)
+}
+
+// GetDiskUsage declines: Pebble only tunes itself by it, yet takes its failure for one of the database.
+func (guardedFS) GetDiskUsage(string) (vfs.DiskUsage, error) {
+	return vfs.DiskUsage{}, vfs.ErrUnsupported
 }
 
 // Lock does nothing, because callers lock the folder around the database.

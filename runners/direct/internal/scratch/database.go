@@ -13,6 +13,10 @@ import (
 const (
 	minDatabaseBytes = 2 << 20
 	maxDatabaseBytes = 512 << 20
+	maxFilterBytes   = 64 << 20
+
+	// tableBytes keeps filters small, since a read that misses the cache loads a table's whole filter.
+	tableBytes = 4 << 20
 
 	// rangesPerMemtable is small because a read sorts them all again after each new one.
 	rangesPerMemtable = 32
@@ -21,23 +25,28 @@ const (
 // database holds all the maps of a Space.
 type database struct {
 	*failstop.DB
+	everSet       filter
 	rangesDeleted atomic.Uint64
 }
 
 func openDatabase(disk vfs.FS, dir string, limit int64) (*database, error) {
 	memory := min(max(limit/5, minDatabaseBytes), maxDatabaseBytes)
+	filterBytes := min(memory/4, maxFilterBytes)
 	opts := &pebble.Options{
 		FormatMajorVersion: pebble.FormatNewest,
 		DisableWAL:         true,
-		CacheSize:          memory, // Pebble takes the memtables out of it
+		CacheSize:          memory - filterBytes, // Pebble takes the memtables out of it
 		MemTableSize:       uint64(memory / 8),
 	}
 	opts.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
+	for level := range opts.TargetFileSizes {
+		opts.TargetFileSizes[level] = tableBytes
+	}
 	db, err := failstop.New(disk, false).Open(dir, opts)
 	if err != nil {
 		return nil, err
 	}
-	return &database{DB: db}, nil
+	return &database{DB: db, everSet: newFilter(filterBytes)}, nil
 }
 
 func (db *database) rangeDeleted() error {

@@ -36,17 +36,20 @@ func (m *diskMap) stored(key []byte) []byte {
 }
 
 func (m *diskMap) Get(dst, key []byte) (value []byte, found bool, err error) {
-	// Pebble's own Get ignores the filters of the last level, where most keys are.
-	err = m.read(&pebble.IterOptions{UseL6Filters: true}, func(iter *pebble.Iterator) {
-		if found = iter.SeekPrefixGE(m.stored(key)); found {
-			dst = append(dst, iter.Value()...)
-		}
-	})
-	return dst, found, err
+	if key = m.stored(key); !m.db.everSet.mayHave(key) {
+		return dst, false, nil
+	}
+	if err := m.flush(); err != nil {
+		return dst, false, m.space.explain(err)
+	}
+	value, found, err = m.db.Get(dst, key)
+	return value, found, m.space.explain(err)
 }
 
 func (m *diskMap) Set(key, value []byte) error {
-	return m.wrote(m.pending.Set(m.stored(key), value, nil))
+	key = m.stored(key)
+	m.db.everSet.add(key)
+	return m.wrote(m.pending.Set(key, value, nil))
 }
 
 func (m *diskMap) Delete(key []byte) error { return m.wrote(m.pending.Delete(m.stored(key), nil)) }
@@ -81,15 +84,11 @@ func (m *diskMap) readRange(first, end []byte, read func(*pebble.Iterator)) erro
 	if bytes.Compare(first, end) >= 0 {
 		return nil
 	}
-	m.end = append(m.end[:m.prefix], end...)
-	return m.read(&pebble.IterOptions{LowerBound: m.stored(first), UpperBound: m.end}, read)
-}
-
-func (m *diskMap) read(opts *pebble.IterOptions, read func(*pebble.Iterator)) error {
 	if err := m.flush(); err != nil {
 		return m.space.explain(err)
 	}
-	return m.space.explain(m.db.Read(opts, read))
+	m.end = append(m.end[:m.prefix], end...)
+	return m.space.explain(m.db.Read(&pebble.IterOptions{LowerBound: m.stored(first), UpperBound: m.end}, read))
 }
 
 func (m *diskMap) wrote(err error) error {

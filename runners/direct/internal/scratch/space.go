@@ -106,7 +106,7 @@ func (s *Space) explain(err error) error {
 		"make room there, or name another folder with --temp_dir", s.dir, err)
 }
 
-// Close removes all maps and files, whose methods then fail.
+// Close removes all maps and files, which must not be used afterwards.
 func (s *Space) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
