@@ -1,6 +1,8 @@
 package transforms
 
 import (
+	"iter"
+
 	"github.com/penstock-go/penstock/internal/windowing"
 	"github.com/penstock-go/penstock/sdk"
 )
@@ -9,6 +11,14 @@ import (
 type Groups[L, R any] struct {
 	Left  []L
 	Right []R
+}
+
+func (g *Groups[L, R]) add(v either[L, R]) {
+	if v.IsRight {
+		g.Right = append(g.Right, v.Right)
+	} else {
+		g.Left = append(g.Left, v.Left)
+	}
 }
 
 // Joined is a row of a join.
@@ -34,18 +44,24 @@ func unite[K, L, R any](left sdk.PCollection[sdk.KV[K, L]], right sdk.PCollectio
 func CoGroupByKey[K, L, R any](left sdk.PCollection[sdk.KV[K, L]], right sdk.PCollection[sdk.KV[K, R]], opts ...sdk.Option) sdk.PCollection[sdk.KV[K, Groups[L, R]]] {
 	opts, leave := left.Pipeline().Composite("CoGroupByKey", opts)
 	defer leave()
-	return coGroup(unite(left, right), opts)
+	both := unite(left, right)
+	if !isWhole(both) {
+		return coGroupWindows(both, opts)
+	}
+	return sdk.Group(both, func(_ *sdk.Context, key K, values iter.Seq[either[L, R]], out *sdk.Emitter[sdk.KV[K, Groups[L, R]]]) error {
+		var g Groups[L, R]
+		values(func(v either[L, R]) bool {
+			g.add(v)
+			return true
+		})
+		out.Emit(sdk.KV[K, Groups[L, R]]{Key: key, Value: g})
+		return nil
+	}, opts...)
 }
 
-func coGroup[K, L, R any](both sdk.PCollection[sdk.KV[K, either[L, R]]], opts []sdk.Option) sdk.PCollection[sdk.KV[K, Groups[L, R]]] {
+func coGroupWindows[K, L, R any](both sdk.PCollection[sdk.KV[K, either[L, R]]], opts []sdk.Option) sdk.PCollection[sdk.KV[K, Groups[L, R]]] {
 	return CombinePerKey(both, sdk.Combiner[either[L, R], Groups[L, R], Groups[L, R]]{
-		Add: func(g *Groups[L, R], v either[L, R]) {
-			if v.IsRight {
-				g.Right = append(g.Right, v.Right)
-			} else {
-				g.Left = append(g.Left, v.Left)
-			}
-		},
+		Add: (*Groups[L, R]).add,
 		Merge: func(g *Groups[L, R], other Groups[L, R]) {
 			g.Left, g.Right = append(g.Left, other.Left...), append(g.Right, other.Right...)
 		},
@@ -55,6 +71,7 @@ func coGroup[K, L, R any](both sdk.PCollection[sdk.KV[K, either[L, R]]], opts []
 
 // Join pairs each left value with each right value of the same key and window. Every pair comes exactly
 // once: when the window closes or, if it has a trigger or allows lateness, as soon as both rows are due.
+// For bounded input without windows, the values of a key need not fit in memory.
 func Join[K, L, R any](left sdk.PCollection[sdk.KV[K, L]], right sdk.PCollection[sdk.KV[K, R]], opts ...sdk.Option) sdk.PCollection[sdk.KV[K, Joined[L, R]]] {
 	return join(left, right, withKind(opts, "Join"), joining[L, R, Joined[L, R]]{
 		row: func(l Optional[L], r Optional[R]) Joined[L, R] { return Joined[L, R]{l.Value, r.Value} },
@@ -108,15 +125,78 @@ func (j joining[L, R, Row]) rows(g Groups[L, R], emit func(Row)) {
 	}
 }
 
+// joinBlock is the most values of each side that a join holds for one key. It reads the key's values
+// once for each block of the smaller side, which is little beside the pairs that a block gives.
+const joinBlock = 256
+
+// rowsInBlocks is rows for values that need not fit in memory.
+func (j joining[L, R, Row]) rowsInBlocks(ctx *sdk.Context, values iter.Seq[either[L, R]], emit func(Row)) error {
+	var held Groups[L, R]
+	var lefts, rights int
+	values(func(v either[L, R]) bool {
+		count := &lefts
+		if v.IsRight {
+			count = &rights
+		}
+		if *count++; *count <= joinBlock {
+			held.add(v)
+		}
+		return true
+	})
+	if max(lefts, rights) <= joinBlock {
+		j.rows(held, emit)
+		return nil
+	}
+	holdsRight, smaller := rights <= lefts, min(lefts, rights)
+	// meet pairs the held values of the smaller side with each value of the larger.
+	meet := func(v either[L, R]) bool {
+		if v.IsRight == holdsRight {
+			return true
+		}
+		if holdsRight {
+			held.Left = held.Left[:0]
+		} else {
+			held.Right = held.Right[:0]
+		}
+		held.add(v)
+		j.rows(held, emit)
+		return ctx.Err() == nil
+	}
+	if smaller <= joinBlock {
+		values(meet)
+		return ctx.Err()
+	}
+	taken := 0
+	values(func(v either[L, R]) bool {
+		if v.IsRight != holdsRight {
+			return true
+		}
+		if taken%joinBlock == 0 {
+			held.Left, held.Right = held.Left[:0], held.Right[:0]
+		}
+		held.add(v)
+		if taken++; taken%joinBlock == 0 || taken == smaller {
+			values(meet)
+		}
+		return taken < smaller && ctx.Err() == nil
+	})
+	return ctx.Err()
+}
+
 func join[K, L, R, Row any](left sdk.PCollection[sdk.KV[K, L]], right sdk.PCollection[sdk.KV[K, R]], opts []sdk.Option, j joining[L, R, Row]) sdk.PCollection[sdk.KV[K, Row]] {
 	opts, leave := left.Pipeline().Composite("", opts)
 	defer leave()
 	both := unite(left, right)
+	if isWhole(both) {
+		return sdk.Group(both, func(ctx *sdk.Context, key K, values iter.Seq[either[L, R]], out *sdk.Emitter[sdk.KV[K, Row]]) error {
+			return j.rowsInBlocks(ctx, values, func(row Row) { out.Emit(sdk.KV[K, Row]{Key: key, Value: row}) })
+		}, opts...)
+	}
 	if s, windowed := windowing.Of(both); windowed && !s.OnePane() {
 		windowing.CheckGroupable(both)
 		return joinAsRowsCome(both, s, j, opts)
 	}
-	return FlatMapEmit(coGroup(both, opts), func(group sdk.KV[K, Groups[L, R]], emit func(sdk.KV[K, Row])) {
+	return FlatMapEmit(coGroupWindows(both, opts), func(group sdk.KV[K, Groups[L, R]], emit func(sdk.KV[K, Row])) {
 		j.rows(group.Value, func(row Row) { emit(sdk.KV[K, Row]{Key: group.Key, Value: row}) })
 	}, sdk.Named("Pair"))
 }

@@ -62,6 +62,21 @@ func TestJoins(t *testing.T) {
 	})
 }
 
+// The sizes lie on both sides of the number of values that a join holds at once, and of twice that.
+func TestJoinOfLargeKeys(t *testing.T) {
+	var left, right []pair
+	for key, sizes := range [][2]int{{700, 0}, {0, 700}, {700, 1}, {1, 700}, {256, 257}, {258, 257}, {512, 513}} {
+		for i := range max(sizes[0], sizes[1]) {
+			left = append(left, onlyIf(i < sizes[0], kv(strconv.Itoa(key), i))...)
+			right = append(right, onlyIf(i < sizes[1], kv(strconv.Itoa(key), i))...)
+		}
+	}
+	sdktest.Run(t, func(p *sdk.Pipeline) {
+		got := transforms.FullJoin(sdk.Create(p, left), transforms.MapValues(sdk.Create(p, right), strconv.Itoa))
+		sdktest.Equal(got, nestedLoops(left, right)...)
+	})
+}
+
 func TestCoGroupByKey(t *testing.T) {
 	type groups = transforms.Groups[int, int]
 	rapid.Check(t, func(t *rapid.T) {
