@@ -14,7 +14,6 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/penstock-go/penstock/runners/direct"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/secret"
 )
@@ -55,7 +54,8 @@ const (
 // the default, and choices adds others.
 //
 // Main returns when the run has succeeded. Otherwise it prints the error and exits: with 1 for a failure,
-// 2 for a bad command line, and 130 after Ctrl-C or SIGTERM. A second signal ends the process at once.
+// 2 for a bad command line, and 130 after Ctrl-C or SIGTERM. With --checkpoint_dir those stop the job at a
+// checkpoint, which for an endless job is a success. A second signal ends the process at once.
 // In a worker process Main never returns, so code before it runs in every worker, and code after it does not.
 func Main(build func(*sdk.Pipeline), choices ...Choice) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -107,6 +107,8 @@ func (c *command) main(ctx context.Context, args []string, build func(*sdk.Pipel
 	switch {
 	case err == nil:
 		return 0, line.plan != ""
+	case errors.Is(err, errStoppedEarly):
+		return c.report(exitInterrupted, err), true
 	case isInterruption(ctx, err):
 		return c.report(exitInterrupted, errors.Join(errors.New("stopped; output that was not yet committed is discarded"), cleanupFailure(ctx, err))), true
 	}
@@ -150,8 +152,8 @@ func (c *command) run(ctx context.Context, line *commandLine, build func(*sdk.Pi
 		return err
 	}
 	var result *sdk.Result
-	if local, ok := runner.(*direct.Runner); ok && line.progress && isTerminal(c.stderr) {
-		result, err = runWithProgress(ctx, local, build, c.stderr, isTerminal(c.stdout))
+	if local, ok := runner.(*localRunner); ok {
+		result, err = c.runLocally(ctx, local, line, build)
 	} else {
 		result, err = runner.Run(ctx, build)
 	}
@@ -179,12 +181,4 @@ var setAsideMetrics = map[string]string{
 	sdk.MetricUnmatchedDeletes: "deletes of rows that were not there",
 	sdk.MetricWindowlessRows:   "rows that are in no window",
 	sdk.MetricFutureRows:       "rows dated far in the future",
-}
-
-func directChoice() Choice {
-	return Choice{Name: "direct", Flags: func(*flag.FlagSet) func(Launch) (sdk.Runner, error) {
-		return func(launch Launch) (sdk.Runner, error) {
-			return direct.New(direct.Parallelism(launch.Settings.Parallelism), direct.BatchInterval(launch.Settings.BatchInterval)), nil
-		}
-	}}
 }

@@ -1,7 +1,6 @@
 package runners
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"os"
@@ -27,16 +26,12 @@ func isTerminal(w io.Writer) bool {
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
-// runWithProgress keeps a line of progress up to date on a terminal. It leaves the line out if the
+// showProgress keeps a line of progress up to date on a terminal until the job ends. It leaves the line out if the
 // pipeline may print to a terminal itself.
-func runWithProgress(ctx context.Context, runner *direct.Runner, build func(*sdk.Pipeline), terminal io.Writer, stdoutIsTerminal bool) (*sdk.Result, error) {
-	job, err := runner.Start(ctx, build)
-	if err != nil {
-		return nil, err
-	}
+func showProgress(job *direct.Job, terminal io.Writer, stdoutIsTerminal bool) {
 	prints := func(step *driver.Step) bool { return step.Needs.Launcher && step.Kind != driver.Source }
 	if stdoutIsTerminal && slices.ContainsFunc(job.Graph().Steps, prints) {
-		return job.Wait()
+		return
 	}
 	ticker := time.NewTicker(progressEvery)
 	defer ticker.Stop()
@@ -46,7 +41,7 @@ func runWithProgress(ctx context.Context, runner *direct.Runner, build func(*sdk
 			_, _ = fmt.Fprint(terminal, clearLine, progressLine(job.Graph(), job.Metrics(), job.Watermark(), time.Since(started)))
 		case <-job.Done():
 			_, _ = fmt.Fprint(terminal, erase)
-			return job.Wait()
+			return
 		}
 	}
 }

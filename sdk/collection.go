@@ -58,6 +58,10 @@ func newStep(p *Pipeline, kind driver.Kind, name string, opts []Option) *stepBui
 	for _, text := range notes {
 		step.Notes = append(step.Notes, string(text))
 	}
+	meanings, opts := TakeOptions[stateMeaning](opts)
+	for _, text := range meanings {
+		step.State.Meaning = append(step.State.Meaning, string(text))
+	}
 	launcher, opts := TakeOption(opts, inLauncher(false))
 	local, opts := TakeOption(opts, localFiles(false))
 	step.Needs.Launcher, step.Needs.LocalFiles = bool(launcher), bool(local)
@@ -88,6 +92,7 @@ var importPath = regexp.MustCompile(`[\w./~-]+/`)
 func addOutput[T any](b *stepBuilder) PCollection[T] {
 	values := CoderFor[T](b.p)
 	edge := b.newEdge(reflect.TypeFor[T]().String(), schemaOf(values), func() driver.Batch { return &batch[T]{coder: values} })
+	edge.Upgrade = func(schema string) (*driver.Upgrade, error) { return upgradeBlocks(values, schema) }
 	return PCollection[T]{p: b.p, edge: edge, windows: b.windows}
 }
 
@@ -145,5 +150,6 @@ func (b *stepBuilder) finishShared(share func(envs []*driver.Env) func(*Context)
 	b.p.RefuseOptions(b.opts)
 	b.step.ID = len(b.p.graph.Steps)
 	b.p.graph.Steps = append(b.p.graph.Steps, b.step)
+	b.p.stepScopes = append(b.p.stepScopes, b.p.scope)
 	b.leave()
 }

@@ -141,6 +141,14 @@ func (c *Context) fail(err error) {
 	}
 }
 
+// must ends the operator's call on an error that the code in between has no way to return.
+func (c *Context) must(err error) {
+	if err != nil {
+		c.fail(err)
+		panic(err)
+	}
+}
+
 // conclude is deferred by each operator method that runs user code or emits. It passes on what was
 // emitted, and turns *err or a panic into the error that the runner expects.
 func (c *Context) conclude(err *error) {
@@ -174,6 +182,11 @@ func protect(call func() error) (err error) {
 		}
 	}()
 	return call()
+}
+
+// retry is protect for a call that is repeated after a transient failure. Any goroutine may call it.
+func (c *Context) retry(ctx context.Context, call func() error) error {
+	return c.env.Retry.Do(ctx, c.step.Name, func() error { return protect(call) })
 }
 
 // panicked is the error of a panic. It never goes to dead letters, since it is a fault of the

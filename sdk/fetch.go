@@ -138,13 +138,15 @@ const (
 type splitReader[S, P, T any] struct {
 	spec  *readSpec[S, P, T]
 	split S
+	// backoff is as it is before the first failure.
+	backoff driver.Backoff
 	// Deliveries go round: the reader takes one from spare and fills it, and the operator gives it back.
 	ready, spare chan *delivery[P, T]
 }
 
 func newSplitReader[S, P, T any](spec *readSpec[S, P, T], split S, seat *Context) *splitReader[S, P, T] {
 	r := &splitReader[S, P, T]{
-		spec: spec, split: split,
+		spec: spec, split: split, backoff: driver.Backoff{Policy: seat.env.Retry, What: seat.step.Name},
 		ready: make(chan *delivery[P, T], deliveriesPerSplit),
 		spare: make(chan *delivery[P, T], deliveriesPerSplit),
 	}
@@ -162,37 +164,45 @@ func newSplitReader[S, P, T any](spec *readSpec[S, P, T], split S, seat *Context
 // error only for a reader that failed to close when ctx ended.
 func (r *splitReader[S, P, T]) run(ctx context.Context, from P, watermark Time, delivered func()) error {
 	var reader Reader[P, T]
-	opening := protect(func() (err error) {
-		if reader, err = r.spec.Open(ctx, r.split, from); reader == nil && err == nil {
-			return errors.New("the Source's Open returned neither a reader nor an error")
+	release := func() error {
+		open := reader
+		if reader = nil; open == nil {
+			return nil
 		}
-		return err
-	})
-	wasCaughtUp := false
-	for {
+		return protect(open.Close)
+	}
+	for backoff, wasCaughtUp := r.backoff, false; ; {
 		var d *delivery[P, T]
 		select {
 		case d = <-r.spare:
 		case <-ctx.Done():
 		}
-		switch stopped := ctx.Err() != nil; {
-		case stopped && opening == nil:
-			return protect(reader.Close)
-		case stopped:
-			return nil
-		case opening != nil:
-			d.err = opening
-		default:
-			d.watermark = watermark
-			d.err = protect(func() error { return r.fill(ctx, reader, d, wasCaughtUp) })
-			if ctx.Err() != nil {
+		if ctx.Err() != nil {
+			return release()
+		}
+		d.watermark = watermark
+		d.err = protect(func() (err error) {
+			if reader == nil {
+				if reader, err = r.open(ctx, from); err != nil {
+					return err
+				}
+			}
+			return r.fill(ctx, reader, d, wasCaughtUp)
+		})
+		if ctx.Err() != nil {
+			continue
+		}
+		if d.ended || d.err != nil {
+			d.err = errors.Join(d.err, release())
+		}
+		if d.err != nil {
+			if d.err = backoff.Wait(ctx, d.err); d.err == nil || ctx.Err() != nil {
+				// A new reader goes on from the last position, so what this one had fetched comes again.
+				r.recycle(d)
 				continue
 			}
-			if d.ended || d.err != nil {
-				d.err = errors.Join(d.err, protect(reader.Close))
-			}
 		}
-		watermark, wasCaughtUp = d.watermark, d.caughtUp
+		from, watermark, wasCaughtUp, backoff = d.position, d.watermark, d.caughtUp, r.backoff
 		last := d.ended || d.err != nil
 		r.ready <- d
 		delivered()
@@ -200,6 +210,17 @@ func (r *splitReader[S, P, T]) run(ctx context.Context, from P, watermark Time, 
 			return nil
 		}
 	}
+}
+
+func (r *splitReader[S, P, T]) open(ctx context.Context, from P) (Reader[P, T], error) {
+	reader, err := r.spec.Open(ctx, r.split, from)
+	if err != nil {
+		return nil, err
+	}
+	if reader == nil {
+		return nil, errors.New("the Source's Open returned neither a reader nor an error")
+	}
+	return reader, nil
 }
 
 // fill reads until there is news, so that polling a quiet split disturbs nobody.
@@ -223,6 +244,6 @@ func (r *splitReader[S, P, T]) fill(ctx context.Context, reader Reader[P, T], d 
 
 func (r *splitReader[S, P, T]) recycle(d *delivery[P, T]) {
 	d.rows.Reset()
-	d.letters, d.futures, d.caughtUp = nil, 0, false
+	d.letters, d.futures, d.caughtUp, d.ended = nil, 0, false, false
 	r.spare <- d
 }

@@ -58,13 +58,13 @@ func KeyedWith[K, V, S, Out any](in PCollection[KV[K, V]], setup func(ctx *Conte
 	in, opts = settleWindows(in, opts)
 	b := newStep(in.Pipeline(), driver.Keyed, "Keyed", opts)
 	keys, values, states := addKeyedInput(b, in), CoderFor[V](b.p), CoderFor[S](b.p)
-	b.step.StateSchema = schemaOf(keys) + " => " + schemaOf(values) + " in " + schemaOf(states)
+	types := map[string]savedType{keyRole: savedTypeOf(keys), valueRole: savedTypeOf(values), stateRole: savedTypeOf(states)}
 	out := addOutput[Out](b)
-	b.finishKeyed(func(store *keyedStore) *keyedCode { return bindKeyed(store, keys, values, states, setup) })
+	b.finishKeyed(types, func(store *keyedStore) *keyedCode { return bindKeyed(store, keys, values, states, setup) })
 	return out
 }
 
-func (b *stepBuilder) finishKeyed(bind func(*keyedStore) *keyedCode) {
+func (b *stepBuilder) finishKeyed(types map[string]savedType, bind func(*keyedStore) *keyedCode) {
 	spec := new(keyedSpec)
 	if windowing := b.windows.Windowing; windowing != nil {
 		spec.windowed, spec.lateness = true, windowing.Lateness()
@@ -77,9 +77,12 @@ func (b *stepBuilder) finishKeyed(bind func(*keyedStore) *keyedCode) {
 	spec.ordered, b.step.Needs.ClockTimers = bool(ordered), bool(clocked)
 	checkMapNames(b, spec.maps)
 	for _, m := range spec.maps {
-		b.step.StateSchema += "; " + m.schema()
+		types[mapKeyRole(m.mapName())], types[mapValueRole(m.mapName())] = m.types()
 	}
-	b.step.StateSchema += "; " + b.windows.describe()
+	b.saves(types, rewriteKeyedEntry)
+	if spec.windowed {
+		b.step.State.Meaning = append(b.step.State.Meaning, b.windows.describe())
+	}
 	attach[attachment](b)
 	b.finish(func(ctx *Context) driver.Operator { return newKeyedOperator(ctx, spec, bind) })
 }

@@ -12,12 +12,14 @@ const (
 	// maxIdleRows bounds the rows that a buffer keeps room for once it has been used.
 	maxIdleRows = 1 << 20
 	maxSpareDue = 64
+	// groupedTogether rows are sorted to their keys between two looks at memory.
+	groupedTogether = 1 << 14
 )
 
 // dueRows are the elements that wait for one due time.
 type dueRows struct {
 	rows driver.Batch
-	// serials name the saved entries of the first rows. The others have none yet.
+	// serials name the saved entries of the first rows. The others, and those with 0, have none.
 	serials []uint64
 	// room is the most rows that the batch has had.
 	room int
@@ -81,25 +83,18 @@ func (o *keyedOperator) hold(in driver.Batch, start, end int) {
 	}
 }
 
-func (o *keyedOperator) release(bucket *timeline.Bucket[*dueRows]) (err error) {
-	held := bucket.Items[0]
-	for row, serial := range held.serials {
-		var entry driver.Entry
-		if err := o.heldKey(&entry, held.rows, row, serial); err != nil {
-			return err
-		}
-		o.held.released = append(o.held.released, entry)
+// release hands rows to the user. If it may stop, it leaves the rest on disk when memory is short.
+func (o *keyedOperator) release(held *dueRows, due Time, mayStop bool) error {
+	if err := o.forgetSaved(held); err != nil {
+		return err
 	}
 	if o.code.processDue != nil {
-		err = o.releaseByKey(held.rows, bucket.Time)
-	} else {
-		err = o.releaseInOrder(held.rows, bucket.Time)
+		return o.releaseByKey(held.rows, due, mayStop)
 	}
-	o.held.recycle(bucket)
-	return err
+	return o.releaseInOrder(held.rows, due, mayStop)
 }
 
-func (o *keyedOperator) releaseInOrder(rows driver.Batch, due Time) error {
+func (o *keyedOperator) releaseInOrder(rows driver.Batch, due Time, mayStop bool) error {
 	h, stamps := &o.held, rows.Stamps()
 	h.order = h.order[:0]
 	for row := range rows.Len() {
@@ -115,7 +110,10 @@ func (o *keyedOperator) releaseInOrder(rows driver.Batch, due Time) error {
 		a, b := stamps.FrameAt(int(i)), stamps.FrameAt(int(j))
 		return cmp.Or(cmp.Compare(a.Window.Start, b.Window.Start), cmp.Compare(a.Window.End, b.Window.End), cmp.Compare(a.Pane.Index, b.Pane.Index))
 	})
-	for _, row := range h.order {
+	for i, row := range h.order {
+		if mayStop && (i+1)%cancelCheckRows == 0 && o.ctx.memoryShort() {
+			return o.setAside(rows, h.order[i:], due)
+		}
 		o.ctx.enterStamp(driver.Times{Event: stamps.TimesAt(int(row)).Event, Due: due}, stamps.FrameAt(int(row)))
 		if err := o.process(rows, int(row)); err != nil {
 			return err
@@ -124,40 +122,30 @@ func (o *keyedOperator) releaseInOrder(rows driver.Batch, due Time) error {
 	return nil
 }
 
-func (o *keyedOperator) releaseByKey(rows driver.Batch, due Time) error {
-	h, stamps, times := &o.held, rows.Stamps(), driver.Times{Event: clampTime(due), Due: due}
+func (o *keyedOperator) releaseByKey(rows driver.Batch, due Time, mayStop bool) error {
+	h, times := &o.held, driver.Times{Event: clampTime(due), Due: due}
 	o.ctx.enterStamp(times, unframed)
 	h.cells, h.previous = h.cells[:0], slices.Grow(h.previous[:0], rows.Len())
-	var table *windowTable
-	if !o.windowed {
-		table = o.store.table(GlobalWindow())
-		h.order = table.cells.insertEach(rows, h.order)
-	}
-	for row := range rows.Len() {
-		var index int32
-		if o.windowed {
-			table = o.store.table(stamps.FrameAt(row).Window)
-			index = table.cells.insert(rows, row)
-		} else {
-			index = h.order[row]
+	for start := 0; start < rows.Len(); start += groupedTogether {
+		if mayStop && start > 0 && o.ctx.memoryShort() {
+			return o.setAside(rows, nil, due)
 		}
-		cell := table.cells.visit(index)
-		if cell.lastDue == 0 {
-			h.cells = append(h.cells, cellRef{table, index})
-		}
-		h.previous, cell.lastDue = append(h.previous, cell.lastDue), int32(row+1)
+		o.chainByKey(rows, start, min(start+groupedTogether, rows.Len()))
 	}
 	defer clear(h.cells)
 	for i, ref := range h.cells {
-		if o.ctx.failure != nil || i%cancelCheckRows == 0 && o.ctx.Err() != nil {
+		look := (i+1)%cancelCheckRows == 0
+		if o.ctx.failure != nil || look && o.ctx.Err() != nil {
 			return o.ctx.Err()
 		}
-		o.store.enter(ref)
-		h.order = h.order[:0]
-		for at := o.store.cell.lastDue; at != 0; at = h.previous[at-1] {
-			h.order = append(h.order, at-1)
+		if h.order = h.order[:0]; look && mayStop && o.ctx.memoryShort() {
+			for _, left := range h.cells[i:] {
+				h.unchain(left.table.cells.visit(left.index))
+			}
+			return o.setAside(rows, h.order, due)
 		}
-		if o.store.cell.lastDue = 0; o.windowed {
+		o.store.enter(ref)
+		if h.unchain(o.store.cell); o.windowed {
 			o.ctx.enterStamp(times, driver.Frame{Window: ref.table.window})
 		}
 		err := o.code.processDue(rows, h.order)
@@ -166,4 +154,35 @@ func (o *keyedOperator) releaseByKey(rows driver.Batch, due Time) error {
 		}
 	}
 	return nil
+}
+
+// chainByKey links each row from start to before end to the earlier ones of its key.
+func (o *keyedOperator) chainByKey(rows driver.Batch, start, end int) {
+	h, stamps := &o.held, rows.Stamps()
+	var table *windowTable
+	if !o.windowed {
+		table = o.store.table(GlobalWindow())
+		h.order = table.cells.insertEach(rows, start, end, h.order)
+	}
+	for row := start; row < end; row++ {
+		var index int32
+		if o.windowed {
+			table = o.store.table(stamps.FrameAt(row).Window)
+			index = table.cells.insert(rows, row)
+		} else {
+			index = h.order[row-start]
+		}
+		cell := table.cells.visit(index)
+		if cell.lastDue == 0 {
+			h.cells = append(h.cells, cellRef{table, index})
+		}
+		h.previous, cell.lastDue = append(h.previous, cell.lastDue), int32(row+1)
+	}
+}
+
+// unchain adds a cell's rows to h.order.
+func (h *heldRows) unchain(cell *keyCell) {
+	for ; cell.lastDue != 0; cell.lastDue = h.previous[cell.lastDue-1] {
+		h.order = append(h.order, cell.lastDue-1)
+	}
 }

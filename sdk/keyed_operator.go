@@ -31,11 +31,11 @@ type keyedOperator struct {
 func newKeyedOperator(ctx *Context, spec *keyedSpec, bind func(*keyedStore) *keyedCode) driver.Operator {
 	o := &keyedOperator{keyedSpec: spec, ctx: ctx}
 	o.held = heldRows{newBatch: ctx.step.Inputs[0].NewBatch, unsaved: map[Time]struct{}{}}
-	o.store = keyedStore{ctx: ctx, lateness: spec.lateness, tables: map[Window]*windowTable{}}
+	o.store = keyedStore{ctx: ctx, maps: spec.maps, lateness: spec.lateness, tables: map[Window]*windowTable{}, disk: newKeyedDisk()}
 	o.code = bind(&o.store)
 	o.store.code = o.code
 	for i, handle := range spec.maps {
-		ctx.maps = append(ctx.maps, handle.open(ctx, i, len(spec.maps)))
+		ctx.maps = append(ctx.maps, handle.open(&o.store, i))
 	}
 	return o
 }
@@ -51,6 +51,9 @@ func (o *keyedOperator) Open() (err error) {
 func (o *keyedOperator) Process(in driver.Batch) (err error) {
 	ctx, stamps := o.ctx, in.Stamps()
 	defer ctx.conclude(&err)
+	if err := o.relieve(); err != nil {
+		return err
+	}
 	if o.ordered || o.code.processDue != nil {
 		o.hold(in, 0, in.Len())
 		return nil
@@ -100,15 +103,23 @@ func (o *keyedOperator) Advance(watermark Time) (_ Time, err error) {
 		ctx.watermark = watermark
 	}
 	o.restored = false
+	defer ctx.conclude(&err)
+	if err := o.relieve(); err != nil {
+		return watermark, err
+	}
 	now := MinTime
-	if store.clockTimers.Len() > 0 {
+	if o.nextClock() < driver.Done {
 		now = TimeOf(ctx.Now())
 	}
-	if o.next() >= watermark && store.clockTimers.Next() > now {
+	if o.next() >= watermark && o.nextClock() > now {
 		ctx.watermark = watermark
 		return watermark, nil
 	}
-	defer ctx.conclude(&err)
+	if store.disk.clockTimers.next() <= now {
+		if err := store.fetchTimers(&store.disk.clockTimers, now); err != nil {
+			return watermark, err
+		}
+	}
 	// Clock timers go first: they came due before this watermark did, or with it. A round
 	// leaves the timers that it sets for the next call, so that a loop of them cannot spin here.
 	for _, bucket := range store.popRipe(now) {
@@ -121,33 +132,58 @@ func (o *keyedOperator) Advance(watermark Time) (_ Time, err error) {
 	}
 	ctx.watermark = watermark
 	store.dropStaleTimers()
-	if store.clockTimers.Next() <= now {
+	if o.nextClock() <= now {
 		ctx.env.Wake()
 	}
 	return watermark, nil
 }
 
 func (o *keyedOperator) next() Time {
-	return min(o.held.queue.Next(), o.store.eventTimers.Next(), o.store.expiries.Next(), driver.Done)
+	s := &o.store
+	return min(o.held.queue.Next(), s.eventTimers.Next(), s.expiries.Next(), s.disk.held.next(), s.disk.eventTimers.next(), driver.Done)
+}
+
+func (o *keyedOperator) nextClock() Time {
+	return min(o.store.clockTimers.Next(), o.store.disk.clockTimers.next())
 }
 
 // runUntil handles what is due before a watermark. At one time, elements go before timers, and
 // timers before expiry.
 func (o *keyedOperator) runUntil(watermark Time) (err error) {
-	for t := o.next(); t < watermark && err == nil && o.ctx.failure == nil; t = o.next() {
-		switch {
-		case o.held.queue.Len() > 0 && t == o.held.queue.Next():
-			err = o.release(o.held.queue.Pop())
-		case t == o.store.eventTimers.Next():
-			err = o.fireBucket(o.store.eventTimers.Pop(), false)
+	s := &o.store
+	for t := o.next(); t < watermark && err == nil; t = o.next() {
+		switch t {
+		case s.disk.held.next():
+			err = o.releaseFromDisk(t)
+		case o.held.queue.Next():
+			bucket := o.held.queue.Pop()
+			err = o.release(bucket.Items[0], t, true)
+			o.held.recycle(bucket)
+		case s.eventTimers.Next():
+			err = o.fireBucket(s.eventTimers.Pop(), false)
+		case s.disk.eventTimers.next():
+			if err = s.fetchTimers(&s.disk.eventTimers, t); err == nil && s.eventTimers.Next() == t {
+				err = o.fireBucket(s.eventTimers.Pop(), false)
+			}
 		default:
-			err = o.expire(o.store.expiries.Pop())
+			err = o.expire(s.expiries.Pop())
 		}
-		if err == nil && stopped(o.ctx.Done()) {
-			err = o.ctx.Err()
+		if err == nil {
+			err = o.proceed()
 		}
 	}
 	return err
+}
+
+// proceed stands between two pieces of a long job. It returns an error if the job is to end.
+func (o *keyedOperator) proceed() error {
+	switch {
+	case o.ctx.failure != nil:
+		return o.ctx.failure
+	case stopped(o.ctx.Done()):
+		return o.ctx.Err()
+	}
+	return o.relieve()
 }
 
 func (o *keyedOperator) fireBucket(bucket *timeline.Bucket[timerRef], clock bool) error {
@@ -155,7 +191,12 @@ func (o *keyedOperator) fireBucket(bucket *timeline.Bucket[timerRef], clock bool
 	if !slices.IsSortedFunc(bucket.Items, byTag) {
 		slices.SortFunc(bucket.Items, byTag)
 	}
-	for _, ref := range bucket.Items {
+	// A shed queues the timers that are left anew, which keeps a key's order only if it has one here.
+	canShed := !clock && len(bucket.Items) > 0 && bucket.Items[0].tag == bucket.Items[len(bucket.Items)-1].tag
+	for i, ref := range bucket.Items {
+		if canShed && (i+1)%cancelCheckRows == 0 && o.ctx.memoryShort() {
+			return o.shed()
+		}
 		t, ok := o.store.claimTimer(ref, clock, bucket.Time)
 		if !ok {
 			continue
@@ -190,18 +231,29 @@ func (o *keyedOperator) fire(t timer, due Time) error {
 
 func (o *keyedOperator) expire(bucket *timeline.Bucket[*windowTable]) error {
 	for _, table := range bucket.Items {
-		if o.store.liveTimers > 0 || o.ctx.env.Durable {
+		if table.inMemory() && (o.store.liveTimers > 0 || o.ctx.env.Durable || o.store.disk.DiskMap != nil) {
 			for index := range table.cells.indexes {
-				o.store.enter(cellRef{table, index})
-				if err := o.fireLast(bucket.Time); err != nil {
+				if err := o.expireCell(cellRef{table, index}, bucket.Time); err != nil {
 					return err
 				}
-				o.store.wipe()
+			}
+		}
+		if table.spilled {
+			if err := o.expireOnDisk(table, bucket.Time); err != nil {
+				return err
 			}
 		}
 		o.store.dropTable(table)
 	}
 	return nil
+}
+
+func (o *keyedOperator) expireCell(ref cellRef, due Time) error {
+	o.store.enter(ref)
+	err := o.fireLast(due)
+	o.store.wipe()
+	o.store.leave()
+	return err
 }
 
 // fireLast fires the timers that the current key has when its window expires, event time first.
@@ -240,7 +292,7 @@ func (o *keyedOperator) NextTimer() (Time, bool) {
 }
 
 func (o *keyedOperator) NextClockTimer() (time.Time, bool) {
-	return o.store.clockTimers.Next().UTC(), o.store.clockTimers.Len() > 0
+	return o.nextClock().UTC(), o.nextClock() < driver.Done
 }
 
 func (o *keyedOperator) TakeCommits() []driver.Commit {

@@ -2,7 +2,6 @@ package sdk
 
 import (
 	"encoding/binary"
-	"fmt"
 
 	"github.com/penstock-go/penstock/sdk/driver"
 )
@@ -37,6 +36,10 @@ func (w *entryWriter) remove() error {
 
 func (o *keyedOperator) Save(all bool, put func(driver.Entry) error) (err error) {
 	defer o.ctx.conclude(&err)
+	return o.save(all, put)
+}
+
+func (o *keyedOperator) save(all bool, put func(driver.Entry) error) error {
 	w := &entryWriter{put: put}
 	store := &o.store
 	for _, ref := range store.changed {
@@ -73,26 +76,35 @@ func (o *keyedOperator) saveCell(w *entryWriter, ref cellRef, all bool) (err err
 	cell.saved = cell.hasState || len(cell.timers) > 0
 	switch {
 	case cell.saved:
-		value := appendBool(appendTimers(w.scratch[:0], cell.timers), cell.hasState)
-		if cell.hasState {
-			if value, err = o.code.appendState(value); err != nil {
-				return err
-			}
+		if w.scratch, err = o.store.appendCell(w.scratch[:0], cell); err == nil {
+			err = w.write(w.scratch)
 		}
-		err = w.write(value)
 	case wasSaved:
 		err = w.remove()
 	}
-	w.Key[0] = mapEntry
-	prefix := len(w.Key)
 	for i, data := range cell.maps {
 		if data != nil && err == nil {
-			name := o.maps[i].mapName()
-			w.Key = append(binary.AppendUvarint(w.Key[:prefix], uint64(len(name))), name...)
-			err = o.ctx.maps[i].save(w, data, all)
+			err = o.store.saveMap(w, ref.table, i, data, all)
 		}
 	}
 	return err
+}
+
+// appendCell appends the timers and state of the cell that was visited last.
+func (s *keyedStore) appendCell(dst []byte, cell *keyCell) ([]byte, error) {
+	if dst = appendBool(appendTimers(dst, cell.timers), cell.hasState); !cell.hasState {
+		return dst, nil
+	}
+	return s.code.appendState(dst)
+}
+
+// saveMap saves a map of the cell that was visited last.
+func (s *keyedStore) saveMap(w *entryWriter, table *windowTable, index int, data mapData, all bool) (err error) {
+	if w.Key, w.Hash, err = s.code.appendKey(appendWindow(append(w.Key[:0], mapEntry), table.window)); err != nil {
+		return err
+	}
+	w.Key = appendName(w.Key, s.maps[index].mapName())
+	return s.ctx.maps[index].save(w, data, all)
 }
 
 func appendTimers(dst []byte, timers []timer) []byte {
@@ -110,6 +122,25 @@ func (o *keyedOperator) heldKey(entry *driver.Entry, rows driver.Batch, row int,
 	entry.Key, entry.Hash, err = o.code.appendRowKey(append(entry.Key[:0], heldEntry), rows, row)
 	entry.Key = binary.AppendUvarint(entry.Key, serial)
 	return err
+}
+
+// forgetSaved deletes the entries of rows that are released.
+func (o *keyedOperator) forgetSaved(held *dueRows) error {
+	for row, serial := range held.serials {
+		if serial == 0 {
+			continue
+		}
+		var entry driver.Entry
+		if err := o.heldKey(&entry, held.rows, row, serial); err != nil {
+			return err
+		}
+		if stage := o.ctx.env.Stage; stage == nil {
+			o.held.released = append(o.held.released, entry)
+		} else if err := stage(entry); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (o *keyedOperator) saveHeld(w *entryWriter, all bool) error {
@@ -159,83 +190,4 @@ func (o *keyedOperator) saveDueRows(w *entryWriter, held *dueRows, due Time, all
 		}
 	}
 	return nil
-}
-
-func (o *keyedOperator) Load(entry driver.Entry) (err error) {
-	defer o.ctx.conclude(&err)
-	o.restored = true
-	name, value := &wireReader{rest: entry.Key}, &wireReader{rest: entry.Value}
-	switch kind := name.byte(); kind {
-	case cellEntry:
-		o.loadKey(name)
-		o.loadCell(value)
-	case mapEntry:
-		o.loadKey(name)
-		o.loadMapEntry(name, value)
-	case heldEntry:
-		o.loadHeld(name, value)
-	default:
-		name.fail(fmt.Errorf("an entry is of the unknown kind %q", kind))
-	}
-	for _, r := range []*wireReader{name, value} {
-		if len(r.rest) > 0 {
-			r.fail(errTruncated)
-		}
-		if r.err != nil {
-			return fmt.Errorf("loading saved state: %w", r.err)
-		}
-	}
-	return nil
-}
-
-// loadKey makes the cell that an entry belongs to current, without marking it as changed.
-func (o *keyedOperator) loadKey(r *wireReader) {
-	table := o.store.table(r.window())
-	index, rest, err := table.cells.decode(r.rest)
-	r.resume(rest, err)
-	o.store.visit(cellRef{table, index})
-}
-
-func (o *keyedOperator) loadCell(r *wireReader) {
-	for n := r.uvarint(); n > 0 && r.err == nil; n-- {
-		t := timer{tag: r.varint(), clock: r.bool(), at: r.time()}
-		t.fires = t.at + r.time()
-		if t.clock {
-			t.origin = r.times(t.at)
-		}
-		o.store.setTimer(t)
-	}
-	o.store.cell.saved = true
-	if o.store.cell.hasState = r.bool(); o.store.cell.hasState {
-		r.read(o.code.decodeState)
-	}
-}
-
-func (o *keyedOperator) loadMapEntry(key, value *wireReader) {
-	length := key.uvarint()
-	name := string(key.rest[:min(length, uint64(len(key.rest)))])
-	key.skip(len(name))
-	for i, handle := range o.maps {
-		if handle.mapName() == name {
-			o.ctx.maps[i].load(key, value)
-			return
-		}
-	}
-	key.fail(fmt.Errorf("it has a sorted map %q, which the step does not", name))
-}
-
-func (o *keyedOperator) loadHeld(key, value *wireReader) {
-	times, frame := value.times(0), value.frame()
-	held := o.held.at(times.Due)
-	stamp := driver.Stamps{Times: []driver.Times{times}}
-	if frame != unframed {
-		stamp.Frames = []driver.Frame{frame}
-	}
-	appendStamps(held.rows.Stamps(), held.rows.Len(), &stamp, 1)
-	// The row is added even from a damaged entry, so that the columns stay equally long.
-	rest, err := o.code.decodeRowKey(held.rows, key.rest)
-	key.resume(rest, err)
-	value.read(func(src []byte) ([]byte, error) { return o.code.decodeRowValue(held.rows, src) })
-	serial := key.uvarint()
-	held.serials, o.held.serial = append(held.serials, serial), max(o.held.serial, serial)
 }

@@ -18,6 +18,7 @@ type keyCell struct {
 	hasState bool
 	// dirty says that the cell is listed in keyedStore.changed, and saved that it has a saved entry.
 	dirty, saved bool
+	place        cellPlace
 	// lastDue is 0, or while rows are being grouped by key, 1 more than the index of the key's last.
 	lastDue int32
 }
@@ -68,7 +69,11 @@ type windowTable struct {
 	cells  cells
 	// expired tables are still pointed at by queued references, and have nothing for them.
 	expired bool
+	// spilled says that cells may be on disk, and needsVisit that they cannot just be deleted there.
+	spilled, needsVisit bool
 }
+
+func (t *windowTable) inMemory() bool { return t.cells.visit != nil }
 
 type cellRef struct {
 	table *windowTable
@@ -85,6 +90,7 @@ type timerRef struct {
 type keyedStore struct {
 	ctx      *Context
 	code     *keyedCode
+	maps     []mapHandle
 	lateness time.Duration
 
 	// current is the key that user code is called for, and cell its cell.
@@ -102,6 +108,7 @@ type keyedStore struct {
 
 	// changed lists the cells touched since the last save, if the run is durable.
 	changed []cellRef
+	disk    keyedDisk
 }
 
 func (s *keyedStore) table(w Window) *windowTable {
@@ -110,17 +117,22 @@ func (s *keyedStore) table(w Window) *windowTable {
 	}
 	s.recent = s.tables[w]
 	if s.recent == nil {
-		s.recent = &windowTable{window: w, cells: s.code.newCells()}
+		s.recent = &windowTable{window: w}
 		s.tables[w] = s.recent
 		// A row that is due after its window's expiry still gets a table, which lasts until it is due.
 		s.expiries.Add(max(expiry(w, s.lateness), s.ctx.Due()), s.recent)
+	}
+	if !s.recent.inMemory() {
+		s.recent.cells = s.code.newCells()
 	}
 	return s.recent
 }
 
 func (s *keyedStore) visit(ref cellRef) {
 	s.current, s.cell = ref, ref.table.cells.visit(ref.index)
-	s.ctx.cellMaps = &s.cell.maps
+	if s.ctx.cellMaps = &s.cell.maps; ref.table.spilled && s.cell.place == notLookedUp {
+		s.fetch()
+	}
 }
 
 // enter makes a key current for a call of user code, which may change it.
@@ -133,7 +145,13 @@ func (s *keyedStore) enter(ref cellRef) {
 
 // leave frees a cell that holds nothing, unless the next save has to see it.
 func (s *keyedStore) leave() {
-	if !s.cell.hasState && !s.cell.dirty && s.cell.empty() {
+	if s.cell.hasState || !s.cell.empty() {
+		return
+	}
+	if s.cell.place == staleOnDisk {
+		s.dropDiskCopy()
+	}
+	if !s.cell.dirty {
 		s.current.table.cells.remove(s.current.index)
 	}
 }
@@ -279,9 +297,9 @@ func (s *keyedStore) wipe() {
 	s.liveTimers -= len(s.cell.timers)
 	s.cell.timers = nil
 	s.code.clearState()
-	for _, data := range s.cell.maps {
+	for i, data := range s.cell.maps {
 		if data != nil {
-			data.clear(s.ctx.env.Durable)
+			s.ctx.maps[i].Clear()
 		}
 	}
 }

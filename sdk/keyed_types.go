@@ -25,6 +25,8 @@ type keyedCode struct {
 	appendState func(dst []byte) ([]byte, error)
 	decodeState func(src []byte) (rest []byte, err error)
 	clearState  func()
+	// forgetKey lets go of the table that the last current key was in.
+	forgetKey func()
 
 	// These work on rows of the input.
 	compareValues  func(rows driver.Batch, i, j int32) int
@@ -38,8 +40,8 @@ type keyedCode struct {
 type cells struct {
 	// insert and decode add the key if it is new.
 	insert func(rows driver.Batch, row int) int32
-	// insertEach is insert for all rows, which overlaps their cache misses.
-	insertEach func(rows driver.Batch, reuse []int32) []int32
+	// insertEach is insert for the rows from start to before end, which overlaps their cache misses.
+	insertEach func(rows driver.Batch, start, end int, reuse []int32) []int32
 	decode     func(src []byte) (index int32, rest []byte, err error)
 	// visit points the user's Key at an entry, so it must not be called during a call of user code.
 	visit   func(index int32) *keyCell
@@ -57,8 +59,8 @@ func cellsOf[K, V, S any](keys *coder.Coder[K], current *Key[K, S]) cells {
 	table := keytable.New[K, typedCell[S]](keys)
 	return cells{
 		insert: func(rows driver.Batch, row int) int32 { return table.Insert(&rows.(*batch[KV[K, V]]).values[row].Key) },
-		insertEach: func(rows driver.Batch, reuse []int32) []int32 {
-			return keytable.InsertEach(table, reuse, rows.(*batch[KV[K, V]]).values, func(row *KV[K, V]) *K { return &row.Key })
+		insertEach: func(rows driver.Batch, start, end int, reuse []int32) []int32 {
+			return keytable.InsertEach(table, reuse, rows.(*batch[KV[K, V]]).values[start:end], func(row *KV[K, V]) *K { return &row.Key })
 		},
 		decode: func(src []byte) (int32, []byte, error) {
 			key := new(K)
@@ -87,6 +89,7 @@ func bindKeyed[K, V, S, Out any](store *keyedStore, keys *coder.Coder[K], values
 		appendState: func(dst []byte) ([]byte, error) { return states.Append(dst, key.state) },
 		decodeState: func(src []byte) ([]byte, error) { return states.Decode(src, key.state) },
 		clearState:  key.Clear,
+		forgetKey:   func() { key.key, key.state = nil, nil },
 		compareValues: func(rows driver.Batch, i, j int32) int {
 			all := rows.(*batch[KV[K, V]]).values
 			return values.Compare(&all[i].Value, &all[j].Value)

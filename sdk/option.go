@@ -62,6 +62,14 @@ func (note) OptionName() string { return "Note" }
 // Note adds a remark to a step in the printed plan.
 func Note(text string) Option { return note(text) }
 
+type stateMeaning string
+
+func (stateMeaning) OptionName() string { return "StateMeaning" }
+
+// StateMeaning names a setting without which a step's saved state would be misread, such as the unit of a
+// sum or the size of a window. A program that gives another text refuses to resume from that state.
+func StateMeaning(text string) Option { return stateMeaning(text) }
+
 type inLauncher bool
 
 func (inLauncher) OptionName() string { return "InLauncher" }

@@ -20,8 +20,8 @@ type DoFn[In, Out any] struct {
 	StartBatch  func(ctx *Context) error
 	FinishBatch func(ctx *Context, out *Emitter[Out]) error
 	// Flush must emit all that the DoFn holds back, with [Emitter.EmitStamped]. It is called before a
-	// checkpoint, at the end of a Beam bundle and at the end of the input, and also whenever the
-	// watermark moves unless there is an OnWatermark.
+	// checkpoint, when memory is short, at the end of a Beam bundle and at the end of the input, and also
+	// whenever the watermark moves unless there is an OnWatermark.
 	Flush func(ctx *Context, out *Emitter[Out]) error
 	// OnWatermark must emit what the DoFn holds back that is due before the watermark. Some runners
 	// never call it, and call Flush more often.
@@ -129,12 +129,16 @@ func (o *parDoOperator) Process(in driver.Batch) (err error) {
 			return err
 		}
 	}
-	if err := o.code.process(in); err != nil || o.code.finishBatch == nil {
+	if err = o.code.process(in); err == nil && o.code.finishBatch != nil {
+		ctx.flush()
+		ctx.row = in.Len() - 1
+		err = o.code.finishBatch()
+	}
+	if err != nil || o.code.flush == nil || !ctx.memoryShort() {
 		return err
 	}
 	ctx.flush()
-	ctx.row = in.Len() - 1
-	return o.code.finishBatch()
+	return o.Flush()
 }
 
 // cancelCheckRows is how often a loop over user code looks whether the run has ended.

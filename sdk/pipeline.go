@@ -26,12 +26,14 @@ type Pipeline struct {
 	settings Settings
 	graph    driver.Graph
 	scope    *scope
-	errs     []error
-	checks   []func()
-	customs  []coder.Custom
-	coders   map[reflect.Type]cachedCoder
-	metrics  map[string]metric
-	shared   map[reflect.Type]any
+	// stepScopes are indexed like the graph's steps.
+	stepScopes []*scope
+	errs       []error
+	checks     []func()
+	customs    []coder.Custom
+	coders     map[reflect.Type]cachedCoder
+	metrics    map[string]metric
+	shared     map[reflect.Type]any
 }
 
 // Build calls build and returns the graph, or every mistake found in it. Runners call it.
@@ -51,6 +53,7 @@ func Build(build func(*Pipeline), settings Settings) (*driver.Graph, error) {
 	if len(p.errs) > 0 {
 		return nil, errors.Join(p.errs...)
 	}
+	p.describeSiblings()
 	return &p.graph, nil
 }
 

@@ -8,10 +8,13 @@ import (
 )
 
 // queuedSplit is a split with the stamp of its element.
-type queuedSplit[S any] struct {
-	split S
-	times driver.Times
-	frame driver.Frame
+type queuedSplit[S, P any] struct {
+	split    S
+	position P
+	// serial counts the step's splits, from 1.
+	serial uint64
+	times  driver.Times
+	frame  driver.Frame
 	// hold is the step's input watermark when the split came.
 	hold Time
 }
@@ -23,9 +26,13 @@ type splitQueue[S, P, T any] struct {
 	envs []*driver.Env
 
 	mu      sync.Mutex
-	waiting []queuedSplit[S]
+	waiting []queuedSplit[S, P]
 	// inputs are the input watermarks of the operators.
 	inputs []Time
+	seats  []*boundedSeat[S, P, T]
+	// The splits after savedSerial and up to serial have no saved entry, and those in finished should have none.
+	serial, savedSerial uint64
+	finished            []uint64
 }
 
 func newSplitQueue[S, P, T any](spec *readSpec[S, P, T], envs []*driver.Env) *splitQueue[S, P, T] {
@@ -34,7 +41,9 @@ func newSplitQueue[S, P, T any](spec *readSpec[S, P, T], envs []*driver.Env) *sp
 
 func (q *splitQueue[S, P, T]) newSeat(ctx *Context) driver.Operator {
 	q.inputs = append(q.inputs, MinTime)
-	return &boundedSeat[S, P, T]{splitQueue: q, index: len(q.inputs) - 1, ctx: ctx, out: newEmitter[T](ctx, 0)}
+	seat := &boundedSeat[S, P, T]{splitQueue: q, index: len(q.seats), ctx: ctx, out: newEmitter[T](ctx, 0)}
+	q.seats = append(q.seats, seat)
+	return seat
 }
 
 func (q *splitQueue[S, P, T]) wakeAll() {
@@ -59,7 +68,7 @@ type boundedSeat[S, P, T any] struct {
 	ctx   *Context
 	out   *Emitter[T]
 
-	current queuedSplit[S]
+	current queuedSplit[S, P]
 	// reader is nil between splits.
 	reader *splitReader[S, P, T]
 
@@ -79,7 +88,8 @@ func (s *boundedSeat[S, P, T]) Process(rows driver.Batch) error {
 	s.mu.Lock()
 	hold := s.inputWatermark()
 	for row, split := range in.values {
-		s.waiting = append(s.waiting, queuedSplit[S]{split, in.stamps.TimesAt(row), in.stamps.FrameAt(row), hold})
+		s.serial++
+		s.waiting = append(s.waiting, queuedSplit[S, P]{split: split, serial: s.serial, times: in.stamps.TimesAt(row), frame: in.stamps.FrameAt(row), hold: hold})
 	}
 	s.mu.Unlock()
 	s.wakeAll()
@@ -111,17 +121,16 @@ func (s *boundedSeat[S, P, T]) startNext() bool {
 	s.mu.Lock()
 	found := len(s.waiting) > 0
 	if found {
-		s.current, s.waiting[0], s.waiting = s.waiting[0], queuedSplit[S]{}, s.waiting[1:]
+		s.current, s.waiting[0], s.waiting = s.waiting[0], queuedSplit[S, P]{}, s.waiting[1:]
 	}
 	s.mu.Unlock()
 	if !found {
 		return false
 	}
 	s.wakeAll()
-	reader := newSplitReader(s.spec, s.current.split, s.ctx)
+	reader, start := newSplitReader(s.spec, s.current.split, s.ctx), s.current.position
 	s.reader = reader
 	s.group.Go(func() {
-		var start P
 		if err := reader.run(s.reading, start, MinTime, s.ctx.env.Wake); err != nil {
 			s.closeErr = err
 		}
@@ -148,10 +157,15 @@ func (s *boundedSeat[S, P, T]) take(d *delivery[P, T]) (err error) {
 	}
 	s.ctx.enterStamp(split.times, split.frame)
 	d.emit(s.out, MinTime)
-	if d.ended {
-		s.reader = nil
-	} else {
+	if split.position = d.position; !d.ended {
 		s.reader.recycle(d)
+		return nil
+	}
+	s.reader = nil
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if split.serial <= s.savedSerial {
+		s.finished = append(s.finished, split.serial)
 	}
 	return nil
 }

@@ -42,6 +42,9 @@ func (s *streamSeat[S, P, T]) Backlog() Time              { return s.backlog() }
 func (s *streamSeat[S, P, T]) Close() error               { return s.ctx.step.Wrap(s.stop()) }
 
 func (s *streamSeat[S, P, T]) Pull(horizon Time) (_ bool, err error) {
+	if s.ctx.Draining() {
+		return false, nil
+	}
 	split, floor, err := s.choose(horizon)
 	if split == nil {
 		return false, s.ctx.step.Wrap(err)
@@ -97,16 +100,24 @@ func (s *streamSeat[S, P, T]) record(split *streamSplit[S, P, T], d *delivery[P,
 	split.taking, split.started, split.unsaved, split.lastTaken = false, true, true, time.Now()
 	split.trail[split.trailAt], split.trailAt = d.watermark, (split.trailAt+1)%maxLead
 	s.reached, s.idleSince = max(s.reached, d.watermark), time.Time{}
-	if s.spec.Commit != nil && !split.uncommitted {
-		split.uncommitted = true
-		s.uncommitted = append(s.uncommitted, split)
-	}
-	if d.ended {
+	if s.owe(split); d.ended {
 		s.endSplit(split)
 	}
 }
 
+// owe notes that a split's position is to be acknowledged.
+func (s *streamSeat[S, P, T]) owe(split *streamSplit[S, P, T]) {
+	if s.spec.Commit != nil && !split.uncommitted {
+		split.uncommitted = true
+		s.uncommitted = append(s.uncommitted, split)
+	}
+}
+
 func (s *streamSeat[S, P, T]) Advance(Time) (Time, error) {
+	if s.ctx.Draining() {
+		s.ctx.watermark = driver.Done
+		return driver.Done, nil
+	}
 	s.mu.Lock()
 	before := s.watermark
 	watermark, byClock := s.advance(), s.spec.byArrival() || !s.idleSince.IsZero()
@@ -129,7 +140,7 @@ func (s *streamSeat[S, P, T]) TakeCommits() []driver.Commit {
 	for i, split := range s.uncommitted {
 		position := split.position
 		split.uncommitted = false
-		commits[i] = func(ctx context.Context) error {
+		commits[i].Run = func(ctx context.Context) error {
 			return s.ctx.step.Wrap(protect(func() error { return s.spec.Commit(ctx, split.split, position) }))
 		}
 	}
@@ -145,7 +156,6 @@ const (
 	splitEntry = 's'
 )
 
-// Save is complete only when the step's first operator makes it, while none of them is in Pull.
 func (s *streamSeat[S, P, T]) Save(all bool, put func(driver.Entry) error) (err error) {
 	if s != s.seats[0] {
 		return nil
@@ -203,7 +213,15 @@ func (s *streamSeat[S, P, T]) loadSplit(r *wireReader) {
 	split.ended, split.watermark, split.unsaved, split.started = r.bool(), r.time(), false, true
 	r.resume(s.spec.positions.Decode(r.rest, &split.position))
 	s.reached = max(s.reached, split.watermark)
-	if split.ended {
+	if s.owe(split); split.ended {
 		s.unopened = s.unopened[:len(s.unopened)-1]
 	}
+}
+
+func rewriteStreamEntry(m migrations, key, value *wireReader) (newKey, newValue []byte) {
+	if newKey = key.all(); slices.Equal(newKey, []byte{watermarkEntry}) {
+		return newKey, value.all()
+	}
+	newValue = verbatim(m.move(nil, value, keyRole), value, func() { value.bool(); value.time() })
+	return newKey, m.move(newValue, value, positionRole)
 }

@@ -111,7 +111,7 @@ func (s *stream[S, P, T]) stop() error {
 func (s *stream[S, P, T]) discover() {
 	for {
 		var found []S
-		err := protect(func() (err error) {
+		err := s.seats[0].ctx.retry(s.reading, func() (err error) {
 			found, err = s.spec.Splits(s.reading)
 			return err
 		})

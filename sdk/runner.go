@@ -21,6 +21,8 @@ type Result struct {
 	JobID string
 	// Detached says that the job was left running.
 	Detached bool
+	// Stopped says that the job was stopped before its end, at a checkpoint from which it can go on.
+	Stopped bool
 	// Metrics are sorted by step and name. An engine that repeats work after a failure may count it twice.
 	Metrics []Metric
 }

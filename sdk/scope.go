@@ -2,10 +2,13 @@ package sdk
 
 import (
 	"fmt"
+	"hash/crc32"
 	"path"
 	"reflect"
 	"runtime"
 	"strings"
+
+	"github.com/penstock-go/penstock/sdk/driver"
 )
 
 type scope struct {
@@ -13,6 +16,10 @@ type scope struct {
 	path   string
 	taken  map[string]bool
 	counts map[string]int
+	// kind is what the scope is counted by in its parent, or empty if it was given a name.
+	kind string
+	// stateful lists the unnamed scopes in this one that save something, once the graph is complete.
+	stateful []string
 }
 
 func newScope(parent *scope, path string) *scope {
@@ -30,14 +37,16 @@ func (p *Pipeline) Scope(name string) (leave func()) {
 // Composite opens the scope of a transform made of several steps. The scope is named by a [Named]
 // or [Kind] among opts, or else by kind. It returns the other options.
 func (p *Pipeline) Composite(kind string, opts []Option) (rest []Option, leave func()) {
-	name, rest := p.claimName(kind, opts)
+	name, countedAs, rest := p.claimName(kind, opts)
 	outer := p.scope
 	p.scope = newScope(outer, name)
+	p.scope.kind = countedAs
 	return rest, func() { p.scope = outer }
 }
 
-// claimName returns a full name that is new in the pipeline, and the options that do not concern it.
-func (p *Pipeline) claimName(kind string, opts []Option) (string, []Option) {
+// claimName returns a full name that is new in the pipeline, the kind that it is counted by if any, and
+// the options that do not concern it.
+func (p *Pipeline) claimName(kind string, opts []Option) (_, countedAs string, _ []Option) {
 	given, opts := TakeOptions[named](opts)
 	kinds, opts := TakeOptions[kindOption](opts)
 	if len(kinds) > 0 {
@@ -53,6 +62,7 @@ func (p *Pipeline) claimName(kind string, opts []Option) (string, []Option) {
 			p.Errorf("the name %q is taken in this scope; state and metrics need each step to have its own", name)
 		}
 	} else {
+		countedAs = kind
 		s.counts[kind]++
 		if n := s.counts[kind]; n > 1 || s.taken[kind] {
 			s.counts[kind] = max(n, 2)
@@ -63,7 +73,32 @@ func (p *Pipeline) claimName(kind string, opts []Option) (string, []Option) {
 	if s.path != "" {
 		name = s.path + "/" + name
 	}
-	return name, opts
+	return name, countedAs, opts
+}
+
+// describeSiblings sets [driver.Step.Siblings].
+func (p *Pipeline) describeSiblings() {
+	listed := map[*scope]bool{}
+	for i, step := range p.graph.Steps {
+		for s := p.stepScopes[i]; s.parent != nil && step.Kind != driver.ParDo && step.Kind != driver.Flatten; s = s.parent {
+			if s.kind != "" && !listed[s] {
+				listed[s], s.parent.stateful = true, append(s.parent.stateful, s.kind)
+			}
+		}
+	}
+	digests := map[*scope]uint32{}
+	for i, step := range p.graph.Steps {
+		for s := p.stepScopes[i]; s.parent != nil; s = s.parent {
+			count := s.parent.counts[s.kind]
+			if s.kind == "" || count < 2 {
+				continue
+			}
+			if digests[s.parent] == 0 {
+				digests[s.parent] = crc32.ChecksumIEEE([]byte(strings.Join(s.parent.stateful, "/")))
+			}
+			step.Siblings += fmt.Sprintf("%d:%08x;", count, digests[s.parent])
+		}
+	}
 }
 
 var modulePrefix = path.Dir(reflect.TypeFor[Pipeline]().PkgPath()) + "/"

@@ -91,15 +91,21 @@ func Write[T, R any](in PCollection[T], sink Sink[T, R], opts ...Option) {
 		whole := KV[Part, receipt[R]]{Key: Part{Window: GlobalWindow(), Until: MaxTime}}
 		receipts = Flatten(receipts, Create(p, []KV[Part, receipt[R]]{whole}, Named("Whole")))
 	}
-	launcher, _ := TakeOptions[inLauncher](opts)
 	commitOpts := []Option{Named("Commit")}
-	if len(launcher) > 0 {
-		commitOpts = append(commitOpts, InLauncher())
+	for _, opt := range opts {
+		switch opt.(type) {
+		case inLauncher, stateMeaning:
+			commitOpts = append(commitOpts, opt)
+		}
 	}
 	commitParts(receipts, sink.Commit, commitOpts)
 }
 
 func commitParts[R any](receipts PCollection[KV[Part, receipt[R]]], commit func(context.Context, Part, []R) error, opts []Option) {
+	records := CoderFor[KV[Part, []R]](receipts.p)
+	run := func(ctx context.Context, step *driver.Step, ready *KV[Part, []R]) error {
+		return step.Wrap(protect(func() error { return commit(ctx, ready.Key, ready.Value) }))
+	}
 	collect := func(_ *Context, part *Key[Part, []R], r receipt[R], _ *Emitter[struct{}]) error {
 		if r.Present {
 			*part.State() = append(*part.State(), r.Value)
@@ -107,15 +113,24 @@ func commitParts[R any](receipts PCollection[KV[Part, receipt[R]]], commit func(
 		part.SetTimer(0, part.Key().lastDue())
 		return nil
 	}
-	complete := func(ctx *Context, key *Key[Part, []R], _ Timer, _ *Emitter[struct{}]) error {
-		step, part, all := ctx.step, key.Key(), *key.State()
+	complete := func(ctx *Context, key *Key[Part, []R], _ Timer, _ *Emitter[struct{}]) (err error) {
+		step, ready := ctx.step, &KV[Part, []R]{key.Key(), *key.State()}
 		key.Clear()
-		ctx.commits = append(ctx.commits, func(ctx context.Context) error {
-			return step.Wrap(protect(func() error { return commit(ctx, part, all) }))
-		})
-		return nil
+		pending := driver.Commit{Run: func(ctx context.Context) error { return run(ctx, step, ready) }}
+		if ctx.env.Durable {
+			pending.Record, err = records.Append(nil, ready)
+		}
+		ctx.commits = append(ctx.commits, pending)
+		return err
 	}
-	Keyed(receipts, collect, complete, opts...)
+	step := Keyed(receipts, collect, complete, opts...).edge.Producer
+	step.Recommit = func(ctx context.Context, record []byte) error {
+		ready := new(KV[Part, []R])
+		if _, err := records.Decode(record, ready); err != nil {
+			return step.Wrap(err)
+		}
+		return run(ctx, step, ready)
+	}
 }
 
 // lastDue returns the greatest due time of the part's elements.
@@ -174,7 +189,11 @@ func (o *sinkOperator[T, R]) Open() error { return nil }
 func (o *sinkOperator[T, R]) Process(rows driver.Batch) (err error) {
 	defer o.ctx.conclude(&err)
 	in := rows.(*batch[T])
-	partAt := func(row int) Part { return o.parts.partOf(in.stamps.TimesAt(row).Due, in.stamps.FrameAt(row)) }
+	// A source that an upgrade has added starts behind the watermark, where the parts are committed.
+	floor := min(o.ctx.watermark, MaxTime)
+	partAt := func(row int) Part {
+		return o.parts.partOf(max(in.stamps.TimesAt(row).Due, floor), in.stamps.FrameAt(row))
+	}
 	if o.parts.bounded && !o.parts.windowed {
 		return o.write(partAt(0), in.values)
 	}

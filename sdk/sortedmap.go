@@ -62,9 +62,9 @@ func (m *SortedMap[K, V]) Of(ctx *Context) *Entries[K, V] {
 type mapHandle interface {
 	Option
 	mapName() string
-	schema() string
+	types() (key, value savedType)
 	pipeline() *Pipeline
-	open(ctx *Context, index, count int) openMap
+	open(store *keyedStore, index int) openMap
 }
 
 // openMap is one operator's way into a SortedMap.
@@ -72,23 +72,26 @@ type openMap interface {
 	// save appends each entry's key to w.Key as it stands.
 	save(w *entryWriter, data mapData, all bool) error
 	load(key, value *wireReader)
+	// unspill reads what spill wrote into the current key's map.
+	spill(dst []byte, data mapData) []byte
+	unspill(r *wireReader)
+	Clear()
 }
 
 // mapData is the entries of one key.
 type mapData interface {
 	len() int
-	clear(track bool)
 }
 
 func (m *SortedMap[K, V]) mapName() string     { return m.name }
 func (m *SortedMap[K, V]) pipeline() *Pipeline { return m.p }
 
-func (m *SortedMap[K, V]) schema() string {
-	return m.name + ": " + schemaOf(m.keys) + " => " + schemaOf(m.values)
+func (m *SortedMap[K, V]) types() (key, value savedType) {
+	return savedTypeOf(m.keys), savedTypeOf(m.values)
 }
 
-func (m *SortedMap[K, V]) open(ctx *Context, index, count int) openMap {
-	return &Entries[K, V]{of: m, ctx: ctx, index: index, count: count, compare: m.compare()}
+func (m *SortedMap[K, V]) open(store *keyedStore, index int) openMap {
+	return &Entries[K, V]{of: m, ctx: store.ctx, store: store, index: index, compare: m.compare()}
 }
 
 func checkMapNames(b *stepBuilder, maps []mapHandle) {
@@ -103,9 +106,12 @@ func checkMapNames(b *stepBuilder, maps []mapHandle) {
 
 type mapValue[V any] struct {
 	value V
-	// listed says that the key is in mapEntries.changed.
-	listed bool
+	// mark is 0, listed, or the page of a stub.
+	mark int64
 }
+
+// listed marks an entry whose key is in mapEntries.changed.
+const listed = -1
 
 type mapEntries[K, V any] struct {
 	items sorted.Map[K, mapValue[V]]
@@ -113,21 +119,15 @@ type mapEntries[K, V any] struct {
 	changed []K
 	// version counts the changes that move entries.
 	version uint32
+	// paged is how many more entries the stubs stand for than they are.
+	paged int
 }
 
-func (d *mapEntries[K, V]) len() int { return d.items.Len() }
-
-func (d *mapEntries[K, V]) clear(track bool) {
-	for at := (sorted.Cursor{}); track && d.items.At(at) != nil; at = d.items.Next(at) {
-		d.list(d.items.At(at))
-	}
-	d.items = sorted.Map[K, mapValue[V]]{}
-	d.version++
-}
+func (d *mapEntries[K, V]) len() int { return d.items.Len() + d.paged }
 
 func (d *mapEntries[K, V]) list(item *sorted.Item[K, mapValue[V]]) {
-	if !item.Value.listed {
-		item.Value.listed = true
+	if item.Value.mark != listed {
+		item.Value.mark = listed
 		d.changed = append(d.changed, item.Key)
 	}
 }
@@ -135,10 +135,13 @@ func (d *mapEntries[K, V]) list(item *sorted.Item[K, mapValue[V]]) {
 // Entries is the current key's part of a [SortedMap]. A value that holds pointers, slices or maps
 // must be Put again after a change. The map may be changed while it is ranged over.
 type Entries[K, V any] struct {
-	of           *SortedMap[K, V]
-	ctx          *Context
-	index, count int
-	compare      func(a, b *K) int
+	of    *SortedMap[K, V]
+	ctx   *Context
+	store *keyedStore
+	index int
+	// shortages is the count of Env.Spill that the map has answered.
+	shortages uint64
+	compare   func(a, b *K) int
 	// sought keeps keys that are passed to compare from escaping to the heap one by one.
 	sought K
 	// none stands in for a key that has no entries, and stays empty.
@@ -156,7 +159,7 @@ func (e *Entries[K, V]) writable() *mapEntries[K, V] {
 	data := e.data()
 	if data == &e.none {
 		if *e.ctx.cellMaps == nil {
-			*e.ctx.cellMaps = make([]mapData, e.count)
+			*e.ctx.cellMaps = make([]mapData, len(e.store.maps))
 		}
 		data = new(mapEntries[K, V])
 		(*e.ctx.cellMaps)[e.index] = data
@@ -164,13 +167,26 @@ func (e *Entries[K, V]) writable() *mapEntries[K, V] {
 	return data
 }
 
+// seek pages in the stretch in which key would be.
 func (e *Entries[K, V]) seek(data *mapEntries[K, V], key K) (sorted.Cursor, bool) {
 	e.sought = key
+	at, found := data.items.Seek(&e.sought, e.compare)
+	if data.paged == 0 {
+		return at, found
+	}
+	nearest := data.items.At(at)
+	if !found {
+		nearest = data.items.At(data.items.Previous(at))
+	}
+	if nearest == nil || !nearest.Value.isStub() {
+		return at, found
+	}
+	e.pageIn(data, *nearest)
 	return data.items.Seek(&e.sought, e.compare)
 }
 
 // Len returns the number of entries.
-func (e *Entries[K, V]) Len() int { return e.data().items.Len() }
+func (e *Entries[K, V]) Len() int { return e.data().len() }
 
 // Get returns the value of a key.
 func (e *Entries[K, V]) Get(key K) (value V, ok bool) {
@@ -184,15 +200,16 @@ func (e *Entries[K, V]) Get(key K) (value V, ok bool) {
 // Put sets the value of a key.
 func (e *Entries[K, V]) Put(key K, value V) { e.put(key, value, e.ctx.env.Durable) }
 
-func (e *Entries[K, V]) put(key K, value V, track bool) {
+func (e *Entries[K, V]) put(key K, value V, track bool) (replaced bool) {
 	data := e.writable()
+	e.relieve(data)
 	at, found := e.seek(data, key)
 	if found {
 		item := data.items.At(at)
 		if item.Value.value = value; track {
 			data.list(item)
 		}
-		return
+		return true
 	}
 	item := sorted.Item[K, mapValue[V]]{Key: e.of.keys.Canonical(&e.sought), Value: mapValue[V]{value: value}}
 	if track {
@@ -200,32 +217,63 @@ func (e *Entries[K, V]) put(key K, value V, track bool) {
 	}
 	data.items.Insert(at, item)
 	data.version++
+	return false
 }
 
 // Delete removes a key, if it is there.
 func (e *Entries[K, V]) Delete(key K) {
 	data := e.data()
 	if at, found := e.seek(data, key); found {
-		if e.ctx.env.Durable {
-			data.list(data.items.At(at))
-		}
-		data.items.Delete(at)
-		data.version++
+		e.delete(data, at)
 	}
 }
 
+func (e *Entries[K, V]) delete(data *mapEntries[K, V], at sorted.Cursor) {
+	if e.ctx.env.Durable {
+		data.list(data.items.At(at))
+	}
+	data.items.Delete(at)
+	data.version++
+}
+
 // Clear removes every entry.
-func (e *Entries[K, V]) Clear() { e.data().clear(e.ctx.env.Durable) }
+func (e *Entries[K, V]) Clear() {
+	data := e.data()
+	e.dropPages(data)
+	for at := (sorted.Cursor{}); e.ctx.env.Durable && data.items.At(at) != nil; at = data.items.Next(at) {
+		data.list(data.items.At(at))
+	}
+	data.items = sorted.Map[K, mapValue[V]]{}
+	data.version++
+}
 
 // First returns the entry with the least key.
 func (e *Entries[K, V]) First() (key K, value V, ok bool) {
-	return unpack(e.data().items.At(sorted.Cursor{}))
+	data := e.data()
+	return unpack(data.items.At(e.onward(data, sorted.Cursor{})))
 }
 
 // Last returns the entry with the greatest key.
 func (e *Entries[K, V]) Last() (key K, value V, ok bool) {
-	items := &e.data().items
-	return unpack(items.At(items.Previous(items.End())))
+	data := e.data()
+	return unpack(data.items.At(e.previous(data, data.items.End())))
+}
+
+// onward returns the place of the first entry from at on.
+func (e *Entries[K, V]) onward(data *mapEntries[K, V], at sorted.Cursor) sorted.Cursor {
+	if item := data.items.At(at); item != nil && item.Value.isStub() {
+		at, _ = e.seek(data, item.Key)
+	}
+	return at
+}
+
+// previous returns the place of the last entry before at.
+func (e *Entries[K, V]) previous(data *mapEntries[K, V], at sorted.Cursor) sorted.Cursor {
+	at = data.items.Previous(at)
+	if item := data.items.At(at); item != nil && item.Value.isStub() {
+		return e.pageIn(data, *item)
+	}
+	return at
 }
 
 func unpack[K, V any](item *sorted.Item[K, mapValue[V]]) (key K, value V, ok bool) {
@@ -267,9 +315,11 @@ func (e *Entries[K, V]) Before(key K) iter.Seq2[K, V] {
 }
 
 func (e *Entries[K, V]) ascend(data *mapEntries[K, V], at sorted.Cursor, yield func(K, V) bool) {
-	for item := data.items.At(at); item != nil; item = data.items.At(at) {
-		key, version, still := item.Key, data.version, true
-		if !yield(key, item.Value.value) {
+	for {
+		at = e.onward(data, at)
+		key, value, ok := unpack(data.items.At(at))
+		version, still := data.version, true
+		if !ok || !yield(key, value) {
 			return
 		}
 		if data.version != version {
@@ -284,7 +334,7 @@ func (e *Entries[K, V]) ascend(data *mapEntries[K, V], at sorted.Cursor, yield f
 // descend starts before at.
 func (e *Entries[K, V]) descend(data *mapEntries[K, V], at sorted.Cursor, yield func(K, V) bool) {
 	for {
-		at = data.items.Previous(at)
+		at = e.previous(data, at)
 		key, value, ok := unpack(data.items.At(at))
 		version := data.version
 		if !ok || !yield(key, value) {
@@ -294,54 +344,4 @@ func (e *Entries[K, V]) descend(data *mapEntries[K, V], at sorted.Cursor, yield 
 			at, _ = e.seek(data, key)
 		}
 	}
-}
-
-func (e *Entries[K, V]) save(w *entryWriter, of mapData, all bool) error {
-	data, prefix := of.(*mapEntries[K, V]), len(w.Key)
-	changed := data.changed
-	data.changed = nil
-	if all {
-		for at := (sorted.Cursor{}); data.items.At(at) != nil; at = data.items.Next(at) {
-			item := data.items.At(at)
-			if err := e.saveItem(w, prefix, &item.Key, item); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-	for i := range changed {
-		var item *sorted.Item[K, mapValue[V]]
-		if at, found := data.items.Seek(&changed[i], e.compare); found {
-			item = data.items.At(at)
-		}
-		if err := e.saveItem(w, prefix, &changed[i], item); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// saveItem writes a deletion if item is nil.
-func (e *Entries[K, V]) saveItem(w *entryWriter, prefix int, key *K, item *sorted.Item[K, mapValue[V]]) (err error) {
-	if w.Key, err = e.of.keys.AppendCanonical(w.Key[:prefix], key); err != nil {
-		return err
-	}
-	if item == nil {
-		return w.remove()
-	}
-	item.Value.listed = false
-	// The leading byte keeps the entry of an empty value from reading as a deletion.
-	value, err := e.of.values.Append(append(w.scratch[:0], 1), &item.Value.value)
-	if err != nil {
-		return err
-	}
-	return w.write(value)
-}
-
-func (e *Entries[K, V]) load(key, value *wireReader) {
-	entry := new(KV[K, V])
-	key.resume(e.of.keys.Decode(key.rest, &entry.Key))
-	value.skip(1)
-	value.resume(e.of.values.Decode(value.rest, &entry.Value))
-	e.put(entry.Key, entry.Value, false)
 }

@@ -38,6 +38,15 @@ type Source[S, P, T any] struct {
 	Commit func(ctx context.Context, split S, position P) error
 }
 
+// Transient marks an error as one that may pass, such as a refused connection. The direct runner repeats
+// the call of a source, or the commit, that returned it. After any other call it goes back to the last checkpoint.
+func Transient(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &driver.TransientError{Err: err}
+}
+
 // Reader reads one split, on a goroutine of its own.
 type Reader[P, T any] interface {
 	// Read adds records to fetch until it is full or no more are at hand. It returns io.EOF with or
@@ -138,7 +147,12 @@ func Read[S, P, T any](p *Pipeline, source Source[S, P, T], opts ...Option) PCol
 	if !source.Unbounded {
 		opts, leave := p.Composite("Read", opts)
 		defer leave()
-		return ReadEach(generate(p, distinctSplits(p, source.Splits), []Option{Named("List")}), source, append(opts, Named("Read"))...)
+		listOpts := []Option{Named("List")}
+		meanings, opts := TakeOptions[stateMeaning](opts)
+		for _, meaning := range meanings {
+			listOpts = append(listOpts, meaning)
+		}
+		return ReadEach(generate(p, distinctSplits(p, source.Splits), listOpts), source, append(opts, Named("Read"))...)
 	}
 	b := newStep(p, driver.Source, "Read", opts)
 	spec := newReadSpec(b, source)
@@ -147,6 +161,7 @@ func Read[S, P, T any](p *Pipeline, source Source[S, P, T], opts ...Option) PCol
 	spec.idleAfter = time.Duration(idle)
 	spec.toClock, b.opts = TakeOption(b.opts, spec.toClock)
 	b.bounded, b.step.Needs.Acknowledgement = false, source.Commit != nil
+	b.saves(map[string]savedType{keyRole: savedTypeOf(spec.splits), positionRole: savedTypeOf(spec.positions)}, rewriteStreamEntry)
 	b.step.Needs.Finite = source.Finite && source.Rediscover <= 0
 	out := addOutput[T](b)
 	attach[*DeadLetters](b)
@@ -181,6 +196,7 @@ func ReadEach[S, P, T any](splits PCollection[S], source Source[S, P, T], opts .
 		b.p.Errorf("ReadEach takes a bounded Source; a stream finds its own splits, with Read")
 	}
 	addInput(b, splits)
+	b.saves(map[string]savedType{splitRole: savedTypeOf(spec.splits), positionRole: savedTypeOf(spec.positions)}, rewriteQueuedSplit)
 	out := addOutput[T](b)
 	attach[*DeadLetters](b)
 	b.finishShared(func(envs []*driver.Env) func(*Context) driver.Operator { return newSplitQueue(spec, envs).newSeat })

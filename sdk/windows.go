@@ -75,6 +75,7 @@ func assignWindows(p *Pipeline, in *driver.Collection, windowing Windowing) *dri
 	b := newStep(p, driver.ParDo, "AssignWindows", []Option{Note(windowing.String())})
 	b.addEdge(p, in, Windows{})
 	edge := b.newEdge(in.Type, in.Schema, in.NewBatch)
+	edge.Upgrade = in.Upgrade
 	b.finishParDo(func(ctx *Context) func() (parDoCode, error) {
 		out := new(outlet)
 		out.open(ctx, 0)

@@ -18,6 +18,10 @@ func appendBool(dst []byte, set bool) []byte {
 	return append(dst, 0)
 }
 
+func appendName(dst []byte, name string) []byte {
+	return append(binary.AppendUvarint(dst, uint64(len(name))), name...)
+}
+
 func appendTimes(dst []byte, times driver.Times, base Time) []byte {
 	return appendTime(appendTime(dst, times.Event-base), times.Due-times.Event)
 }
@@ -108,4 +112,27 @@ func (r *wireReader) resume(rest []byte, err error) {
 	if r.rest = rest; err != nil {
 		r.fail(err)
 	}
+}
+
+// name reads what appendName wrote.
+func (r *wireReader) name() string {
+	length := r.uvarint()
+	name := string(r.rest[:min(length, uint64(len(r.rest)))])
+	r.skip(len(name))
+	return name
+}
+
+// all takes what is left.
+func (r *wireReader) all() []byte {
+	rest := r.rest
+	r.rest = nil
+	return rest
+}
+
+// end returns the error of a reader that should have nothing left.
+func (r *wireReader) end() error {
+	if len(r.rest) > 0 {
+		r.fail(errTruncated)
+	}
+	return r.err
 }

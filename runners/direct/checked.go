@@ -87,7 +87,7 @@ func (c *edgeCheck) verify(p passage) error {
 
 // verify looks for changed elements once all workers have ended, since any may hold another's elements.
 // It goes downstream first, because a step that passes its input on shares it with its producer.
-func (j *Job) verify() error {
+func (j *execution) verify() error {
 	for _, v := range j.views {
 		if code, err := encode(v.rows); v.builtCode != nil && (err != nil || !bytes.Equal(code, v.builtCode)) {
 			return changedInView(v.of.Of)
@@ -148,7 +148,9 @@ type restarting struct {
 }
 
 func newRestarting(step *driver.Step, env *driver.Env, operator driver.Operator) driver.Operator {
-	return &restarting{keyedOperator: operator.(keyedOperator), step: step, env: env, saved: map[string]driver.Entry{}, watermark: driver.MinTime}
+	r := &restarting{keyedOperator: operator.(keyedOperator), step: step, env: env, saved: map[string]driver.Entry{}, watermark: driver.MinTime}
+	env.Durable, env.Stage = true, r.put
+	return r
 }
 
 func (r *restarting) Process(in driver.Batch) error {
@@ -167,15 +169,17 @@ func (r *restarting) Advance(watermark driver.Time) (driver.Time, error) {
 	return output, r.save()
 }
 
+func (r *restarting) put(entry driver.Entry) error {
+	if entry.Value == nil {
+		delete(r.saved, string(entry.Key))
+	} else {
+		r.saved[string(entry.Key)] = driver.Entry{Hash: entry.Hash, Key: bytes.Clone(entry.Key), Value: bytes.Clone(entry.Value)}
+	}
+	return nil
+}
+
 func (r *restarting) save() error {
-	err := r.Save(false, func(entry driver.Entry) error {
-		if entry.Value == nil {
-			delete(r.saved, string(entry.Key))
-		} else {
-			r.saved[string(entry.Key)] = driver.Entry{Hash: entry.Hash, Key: bytes.Clone(entry.Key), Value: bytes.Clone(entry.Value)}
-		}
-		return nil
-	})
+	err := r.Save(false, r.put)
 	if r.calls++; err != nil || r.calls <= len(r.saved)/2 {
 		return err
 	}

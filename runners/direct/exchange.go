@@ -11,6 +11,8 @@ type message struct {
 	from      int
 	rows      driver.Batch
 	watermark driver.Time
+	// barrier says that the sender has nothing more for this side of a cut.
+	barrier bool
 }
 
 // exchange brings the input of a Group or Keyed step to the workers that own its keys.
@@ -54,6 +56,7 @@ type port struct {
 	// These are indexed by worker: the rows not yet sent to it, and its last watermark.
 	outboxes   []driver.Batch
 	watermarks []driver.Time
+	barriers   int
 
 	hashes  []uint32
 	byOwner [][]int32
@@ -85,7 +88,7 @@ func (p *port) route(rows driver.Batch) (err error) {
 			p.outboxes[owner] = p.takeBatch()
 		}
 		if p.outboxes[owner].Gather(rows, theirs); p.outboxes[owner].Len() >= p.node.env.BatchSize {
-			err = p.send(owner, p.watermarks[p.self])
+			err = p.send(owner, message{watermark: p.watermarks[p.self]})
 		}
 	}
 	return err
@@ -95,7 +98,7 @@ func (p *port) route(rows driver.Batch) (err error) {
 func (p *port) sendRows() (sent bool, err error) {
 	for owner := 0; owner < len(p.outboxes) && err == nil; owner++ {
 		if p.outboxes[owner] != nil {
-			sent, err = true, p.send(owner, p.watermarks[p.self])
+			sent, err = true, p.send(owner, message{watermark: p.watermarks[p.self]})
 		}
 	}
 	return sent, err
@@ -104,11 +107,8 @@ func (p *port) sendRows() (sent bool, err error) {
 // advance announces this worker's watermark, and returns the least of all workers'.
 func (p *port) advance(local driver.Time) (driver.Time, error) {
 	if local > p.watermarks[p.self] {
-		for i := range p.outboxes {
-			// This worker comes last, so that the others need not wait for its share of the work.
-			if err := p.send((p.self+1+i)%len(p.outboxes), local); err != nil {
-				return 0, err
-			}
+		if err := p.sendToAll(message{watermark: local}); err != nil {
+			return 0, err
 		}
 	}
 	least := driver.Done
@@ -118,12 +118,34 @@ func (p *port) advance(local driver.Time) (driver.Time, error) {
 	return least, nil
 }
 
+func (p *port) sendToAll(m message) (err error) {
+	// This worker comes last, so that the others need not wait for its share of the work.
+	for i := 0; i < len(p.outboxes) && err == nil; i++ {
+		err = p.send((p.self+1+i)%len(p.outboxes), m)
+	}
+	return err
+}
+
+// align returns when every worker has sent this step all that it had before a cut.
+func (p *port) align(local driver.Time) error {
+	w := p.node.worker
+	defer w.wake()
+	err := p.sendToAll(message{watermark: local, barrier: true})
+	for err == nil {
+		if _, err = w.receiveFrom(p.node.step.ID); err != nil || p.barriers == len(p.outboxes) {
+			break
+		}
+		_, err = receive(w.job.ctx, w.woken)
+	}
+	p.barriers = 0
+	return err
+}
+
 // send passes on a worker's outbox. While that worker's inbox is full, this one empties its own inboxes of
 // this step and later ones. Their operators are not on its stack, and whoever waits on the latest step
 // is always served, so workers cannot wait for each other in a circle.
-func (p *port) send(to int, watermark driver.Time) error {
-	m := message{from: p.self, rows: p.outboxes[to], watermark: watermark}
-	p.outboxes[to] = nil
+func (p *port) send(to int, m message) error {
+	m.from, m.rows, p.outboxes[to] = p.self, p.outboxes[to], nil
 	if to == p.self {
 		return p.accept(m)
 	}
@@ -160,7 +182,9 @@ func (p *port) receive() (got bool, err error) {
 }
 
 func (p *port) accept(m message) error {
-	p.watermarks[m.from] = m.watermark
+	if p.watermarks[m.from] = m.watermark; m.barrier {
+		p.barriers++
+	}
 	if m.rows == nil {
 		return nil
 	}

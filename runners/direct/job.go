@@ -8,153 +8,195 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/penstock-go/penstock/internal/memspill"
+	"github.com/penstock-go/penstock/runners/direct/internal/scratch"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 
-// Job is a running pipeline. Its methods are safe for concurrent use.
-type Job struct {
+// plan is what the executions of a job share.
+type plan struct {
 	graph   *driver.Graph
 	config  config
-	runID   string
 	metrics driver.Metrics
+	// stop and drain are closed to ask for that.
+	stop, drain chan struct{}
+	requests    chan request
+}
 
-	ctx context.Context
-	// fail ends ctx. The first cause is the job's error.
-	fail context.CancelCauseFunc
+// request asks for a checkpoint, and for a savepoint of it if it has a path.
+type request struct {
+	path  string
+	reply chan error
+}
 
-	workers []*worker
-	// stages and views are indexed like the graph's steps and views.
-	stages  []*stage
-	views   []*view
-	commits *commitQueue
-	// activity counts the rounds in which a worker did something.
-	activity atomic.Int64
+func (r request) answer(j *execution, err error) {
+	if err == nil && r.path != "" {
+		err = j.keeper.store.Export(r.path)
+	}
+	if r.reply != nil {
+		r.reply <- err
+	}
+}
+
+// Job is a running pipeline. Its methods are safe for concurrent use.
+type Job struct {
+	plan                plan
+	stopOnce, drainOnce sync.Once
+	current             atomic.Pointer[execution]
+	cancel              context.CancelFunc
 
 	done chan struct{}
 	err  error
 }
 
-func startJob(ctx context.Context, graph *driver.Graph, c config) *Job {
-	j := &Job{graph: graph, config: c, runID: strings.ToLower(rand.Text()[:12]), done: make(chan struct{})}
-	j.ctx, j.fail = context.WithCancelCause(ctx)
-	j.commits = newCommitQueue(j)
-	j.wire()
-	detach := func() {}
-	if manual, ok := c.clock.(driver.ManualClock); ok {
-		detach = manual.Attach(j.settle)
+func startJob(ctx context.Context, graph *driver.Graph, c config) (*Job, error) {
+	j := &Job{
+		plan: plan{graph: graph, config: c, stop: make(chan struct{}), drain: make(chan struct{}), requests: make(chan request)},
+		done: make(chan struct{}),
+	}
+	ctx, j.cancel = context.WithCancel(ctx)
+	release, err := j.prepare(ctx)
+	if err != nil {
+		j.cancel()
+		return nil, err
 	}
 	go func() {
 		defer close(j.done)
-		defer detach()
-		j.err = j.run()
+		defer j.cancel()
+		j.err = j.supervise(ctx, release)
 	}()
-	return j
+	return j, nil
 }
 
-func (j *Job) run() error {
-	defer j.fail(nil)
-	var workers sync.WaitGroup
-	for _, w := range j.workers {
-		workers.Go(w.run)
+// checkedShortages is how many looks at memory a checked run makes for each shortage that it pretends.
+const checkedShortages = 7
+
+// prepare makes the next execution, with the state of the last checkpoint.
+func (j *Job) prepare(ctx context.Context) (release func() error, err error) {
+	c := &j.plan.config
+	e := &execution{plan: &j.plan, runID: strings.ToLower(rand.Text()[:12]), ended: make(chan struct{}, c.settings.Parallelism)}
+	e.ctx, e.fail = context.WithCancelCause(ctx)
+	space := scratch.New(c.tempDir, c.memoryLimit)
+	if e.spill = space; c.checked {
+		e.spill = memspill.New(checkedShortages)
 	}
-	workers.Wait()
-	if j.config.checked && j.ctx.Err() == nil {
-		if err := j.verify(); err != nil {
-			j.fail(err)
+	release = func() error {
+		if e.fail(nil); e.keeper == nil {
+			return space.Close()
+		}
+		return errors.Join(space.Close(), e.keeper.store.Close())
+	}
+	if c.checkpointDir != "" {
+		e.keeper, err = openKeeper(e)
+	}
+	if err == nil {
+		e.wire()
+	}
+	if err == nil && e.keeper != nil {
+		err = e.keeper.load()
+	}
+	if err != nil {
+		_ = release() // It would only repeat the error.
+		return nil, err
+	}
+	j.current.Store(e)
+	return release, nil
+}
+
+// supervise runs executions until one ends other than with a transient failure.
+func (j *Job) supervise(ctx context.Context, release func() error) error {
+	fresh := driver.Backoff{Policy: j.plan.config.retry, What: "the job, from its last checkpoint"}
+	for backoff := fresh; ; {
+		e := j.current.Load()
+		err := e.run()
+		if released := release(); err == nil {
+			return released
+		}
+		if e.keeper == nil {
+			return err
+		}
+		if e.keeper.taken > 0 {
+			backoff = fresh
+		}
+		if err = backoff.Wait(ctx, err); err == nil {
+			release, err = j.prepare(ctx)
+		}
+		if err != nil {
+			return err
 		}
 	}
-	j.commits.finish()
-	err := context.Cause(j.ctx)
-	if cleanup := j.graph.Cleanup(context.WithoutCancel(j.ctx), j.runID); cleanup != nil {
-		err = errors.Join(err, cleanup)
-	}
-	return err
 }
 
 // Wait waits for the job to end, and returns what [Run] does.
 func (j *Job) Wait() (*sdk.Result, error) {
 	<-j.done
-	return &sdk.Result{Metrics: j.Metrics()}, j.err
+	return &sdk.Result{Metrics: j.Metrics(), Stopped: j.err == nil && j.current.Load().stopped}, j.err
+}
+
+// Stop makes the job take a last checkpoint, commit the output that is ready, and end. Windows stay
+// open, for the next run. A job without [Checkpoints] is cancelled. Stop does not wait.
+func (j *Job) Stop() {
+	if j.plan.config.checkpointDir == "" {
+		j.cancel()
+		return
+	}
+	j.stopOnce.Do(func() { close(j.plan.stop) })
+}
+
+// Drain ends the job for good, as if its streams had ended where they are: every window closes and
+// is committed. Bounded input is read to its end. Drain does not wait.
+func (j *Job) Drain() { j.drainOnce.Do(func() { close(j.plan.drain) }) }
+
+// Checkpoint takes a checkpoint, and returns when the output that it covers is committed.
+func (j *Job) Checkpoint(ctx context.Context) error { return j.ask(ctx, "") }
+
+// Savepoint takes a checkpoint and copies it to a new file, for [FromSavepoint]. The job goes on, even if
+// the file cannot be written. If the job has ended, its last checkpoint is copied.
+func (j *Job) Savepoint(ctx context.Context, path string) error {
+	if path == "" {
+		return errors.New("a savepoint needs a path")
+	}
+	if err := j.ask(ctx, path); !errors.Is(err, errEnded) {
+		return err
+	}
+	store, err := j.plan.config.openStore()
+	if err != nil {
+		return err
+	}
+	return errors.Join(store.Export(path), store.Close())
+}
+
+var errEnded = errors.New("the job has ended")
+
+func (j *Job) ask(ctx context.Context, path string) error {
+	if j.plan.config.checkpointDir == "" {
+		return errors.New("the job has no folder for checkpoints")
+	}
+	r := request{path, make(chan error, 1)}
+	select {
+	case j.plan.requests <- r:
+	case <-j.done:
+		return errEnded
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	select {
+	case err := <-r.reply:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 // Done is closed when the job has ended.
 func (j *Job) Done() <-chan struct{} { return j.done }
 
 // Graph returns the graph that the job runs. It must not be changed.
-func (j *Job) Graph() *driver.Graph { return j.graph }
+func (j *Job) Graph() *driver.Graph { return j.plan.graph }
 
-// Metrics returns the metrics so far.
-func (j *Job) Metrics() []sdk.Metric { return j.metrics.Snapshot() }
+// Metrics returns the metrics so far. They start from zero in each process.
+func (j *Job) Metrics() []sdk.Metric { return j.plan.metrics.Snapshot() }
 
 // Watermark returns the least output watermark of the steps.
-func (j *Job) Watermark() sdk.Time {
-	least := driver.Done
-	for _, w := range j.workers {
-		least = min(least, sdk.Time(w.watermark.Load()))
-	}
-	return least
-}
-
-func (j *Job) wakeAll() {
-	for _, w := range j.workers {
-		w.wake()
-	}
-}
-
-// settle returns when two visits to every worker have found nothing to do. One is not enough: a
-// worker can be sent rows just after its visit.
-func (j *Job) settle() {
-	for before := int64(-1); before != j.activity.Load() && j.ctx.Err() == nil; {
-		before = j.activity.Load()
-		for range 2 {
-			for _, w := range j.workers {
-				w.visit()
-			}
-		}
-	}
-}
-
-// maxQueuedCommits is how far a stream's workers may run ahead of its commits.
-const maxQueuedCommits = 256
-
-// commitQueue runs a stream's commits in order as they come, and a bounded job's after it has succeeded.
-type commitQueue struct {
-	job   *Job
-	queue chan driver.Commit
-	done  chan struct{}
-	held  []driver.Commit
-}
-
-func newCommitQueue(j *Job) *commitQueue {
-	q := &commitQueue{job: j, queue: make(chan driver.Commit, maxQueuedCommits), done: make(chan struct{})}
-	hold := j.graph.Bounded()
-	go func() {
-		defer close(q.done)
-		for commit := range q.queue {
-			if hold {
-				q.held = append(q.held, commit)
-			} else {
-				q.run(commit)
-			}
-		}
-	}()
-	return q
-}
-
-func (q *commitQueue) run(commit driver.Commit) {
-	if q.job.ctx.Err() != nil {
-		return
-	}
-	if err := commit(q.job.ctx); err != nil {
-		q.job.fail(err)
-	}
-}
-
-func (q *commitQueue) finish() {
-	close(q.queue)
-	<-q.done
-	for _, commit := range q.held {
-		q.run(commit)
-	}
-}
+func (j *Job) Watermark() sdk.Time { return j.current.Load().watermark() }

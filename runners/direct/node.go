@@ -1,6 +1,10 @@
 package direct
 
-import "github.com/penstock-go/penstock/sdk/driver"
+import (
+	"errors"
+
+	"github.com/penstock-go/penstock/sdk/driver"
+)
 
 // node is one worker's operator of a step.
 type node struct {
@@ -22,11 +26,31 @@ type node struct {
 	early []driver.Batch
 
 	opened, full bool
-	watermark    driver.Time
+	// lastReceipt is the latest due time that a sink has emitted.
+	watermark, lastReceipt driver.Time
 }
 
 // receive takes rows from a step on the same worker.
 func (n *node) receive(rows driver.Batch) error {
+	if n.finished {
+		return n.step.Wrap(errors.New("it had ended at the checkpoint, and has been sent more rows"))
+	}
+	if n.saved != nil && n.logs() {
+		if err := n.worker.log(n.saved, n.step.Inputs[0], rows); err != nil {
+			return err
+		}
+	}
+	return n.deliver(rows)
+}
+
+// logs reports that the step has not used its input yet, so a checkpoint has to have that.
+func (n *node) logs() bool {
+	return n.watermark < driver.Done && (n.step.Kind == driver.Group || !n.opened && len(n.needs) > 0)
+}
+
+func (n *node) put(entry driver.Entry) error { return n.worker.changes.Put(n.saved.Space, entry) }
+
+func (n *node) deliver(rows driver.Batch) error {
 	if n.port != nil {
 		return n.port.route(rows)
 	}
@@ -51,12 +75,17 @@ func (n *node) process(rows driver.Batch) error {
 
 // open opens the operator once its views are ready.
 func (n *node) open() error {
-	if n.opened || anyUnready(n.needs) {
+	if n.opened || n.finished || anyUnready(n.needs) {
 		return nil
 	}
 	n.opened = true
 	if err := n.operator.Open(); err != nil {
 		return err
+	}
+	if n.floor > driver.MinTime {
+		if _, err := n.operator.Advance(n.floor); err != nil {
+			return err
+		}
 	}
 	for i, rows := range n.early {
 		n.early[i] = nil
@@ -69,7 +98,7 @@ func (n *node) open() error {
 
 // pull reads a source once, if it may.
 func (n *node) pull() (bool, error) {
-	if n.watermark == driver.Done || n.paused() {
+	if n.watermark == driver.Done || n.finished || n.paused() {
 		return false, nil
 	}
 	horizon := driver.Done
@@ -84,10 +113,12 @@ func (n *node) advance() (moved bool, err error) {
 	if n.watermark == driver.Done {
 		return false, nil
 	}
-	input := driver.Done
-	for _, in := range n.step.Inputs {
-		input = min(input, n.worker.nodes[in.Producer.ID].watermark)
+	if n.finished {
+		n.watermark = driver.Done
+		n.publish()
+		return true, nil
 	}
+	input := n.localInput()
 	if n.port != nil {
 		if input, err = n.port.advance(input); err != nil {
 			return false, err
@@ -96,7 +127,7 @@ func (n *node) advance() (moved bool, err error) {
 	if err := n.open(); err != nil || !n.opened {
 		return false, err
 	}
-	output, err := n.operator.Advance(input)
+	output, err := n.operator.Advance(max(input, n.floor))
 	if err != nil {
 		return false, err
 	}
@@ -105,11 +136,36 @@ func (n *node) advance() (moved bool, err error) {
 	return moved, nil
 }
 
+// localInput returns the watermark of the step's inputs on this worker.
+func (n *node) localInput() driver.Time {
+	input := driver.Done
+	for _, in := range n.step.Inputs {
+		input = min(input, n.worker.nodes[in.Producer.ID].watermark)
+	}
+	return input
+}
+
+func (n *node) takeCommits() (commits []stepCommit) {
+	if n.committer != nil {
+		for _, commit := range n.committer.TakeCommits() {
+			commits = append(commits, stepCommit{commit, n.step})
+		}
+	}
+	return commits
+}
+
+func (n *node) noteReceipts(rows driver.Batch) error {
+	for _, times := range rows.Stamps().Times {
+		n.lastReceipt = max(n.lastReceipt, times.Due)
+	}
+	return nil
+}
+
 // publish passes on what concerns more than this worker.
 func (n *node) publish() {
 	job := n.worker.job
-	if n.committer != nil {
-		for _, commit := range n.committer.TakeCommits() {
+	if job.keeper == nil {
+		for _, commit := range n.takeCommits() {
 			job.commits.queue <- commit
 		}
 	}

@@ -1,6 +1,7 @@
 package direct
 
 import (
+	"errors"
 	"sync"
 	"sync/atomic"
 
@@ -9,8 +10,10 @@ import (
 
 // view gathers a side input from all workers.
 type view struct {
-	job *Job
+	job *execution
 	of  *driver.View
+	// saved is nil without checkpoints.
+	saved *saved
 	// missing counts the workers that have not yet given all their rows.
 	missing atomic.Int32
 	value   func() (driver.ViewValue, error)
@@ -21,8 +24,11 @@ type view struct {
 	builtCode []byte
 }
 
-func newView(j *Job, of *driver.View) *view {
+func newView(j *execution, of *driver.View) *view {
 	v := &view{job: j, of: of, rows: of.Of.NewBatch()}
+	if j.keeper != nil {
+		v.saved = j.keeper.Holders[viewName(j.graph, of)]
+	}
 	v.missing.Store(int32(len(j.workers)))
 	v.value = sync.OnceValues(v.build)
 	return v
@@ -41,6 +47,14 @@ func (v *view) receive(rows driver.Batch) error {
 	defer v.mu.Unlock()
 	v.rows.Append(rows)
 	return nil
+}
+
+// receiverOn returns the view's receiver for one worker.
+func (v *view) receiverOn(w *worker) driver.Receiver {
+	if v.saved == nil {
+		return v.receive
+	}
+	return func(rows driver.Batch) error { return errors.Join(w.log(v.saved, v.of.Of, rows), v.receive(rows)) }
 }
 
 // complete is called once by each worker.

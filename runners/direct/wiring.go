@@ -15,6 +15,12 @@ type stage struct {
 	// saturated counts the step's operators that can take no more.
 	saturated atomic.Int32
 
+	// saved is the step's record in the checkpoints, if it has one.
+	saved *saved
+	// floor is the watermark that the step had passed on by the checkpoint, and finished says that it had ended.
+	floor              driver.Time
+	finished, logSpent bool
+
 	// The rest is for sources, which wait while a step in brakes is saturated, or while a view in
 	// awaits is not ready and none in feeds is still waiting for them.
 	brakes        []*stage
@@ -24,7 +30,7 @@ type stage struct {
 }
 
 // wire makes the workers and their operators.
-func (j *Job) wire() {
+func (j *execution) wire() {
 	for index := range j.config.settings.Parallelism {
 		j.workers = append(j.workers, newWorker(j, index))
 	}
@@ -45,8 +51,17 @@ func (j *Job) wire() {
 	}
 }
 
-func (j *Job) newStage(step *driver.Step) *stage {
-	s := &stage{step: step, upstream: make([]bool, len(j.graph.Steps))}
+func (j *execution) newStage(step *driver.Step) *stage {
+	s := &stage{step: step, upstream: make([]bool, len(j.graph.Steps)), floor: driver.MinTime}
+	if j.keeper != nil {
+		s.saved = j.keeper.Holders[step.Name]
+	}
+	if s.saved != nil && step.Kind != driver.ParDo {
+		s.finished = s.saved.Watermark == driver.Done || isStream(step) && j.draining.Load()
+		if step.Kind == driver.Keyed || step.Kind == driver.Sink {
+			s.floor = s.saved.Watermark
+		}
+	}
 	reads := slices.Clone(step.Inputs)
 	for _, v := range step.Views {
 		reads = append(reads, v.Of)
@@ -60,7 +75,7 @@ func (j *Job) newStage(step *driver.Step) *stage {
 	return s
 }
 
-func (j *Job) addNodes(s *stage) {
+func (j *execution) addNodes(s *stage) {
 	envs := make([]*driver.Env, len(j.workers))
 	for i, w := range j.workers {
 		envs[i] = &driver.Env{
@@ -68,7 +83,7 @@ func (j *Job) addNodes(s *stage) {
 			Wake: w.wake, BatchSize: j.config.batchSize,
 			View:    func(v *driver.View) (driver.ViewValue, error) { return j.views[v.ID].value() },
 			Outputs: make([]driver.Receiver, len(s.step.Outputs)),
-			Durable: j.config.checked && s.step.Kind == driver.Keyed,
+			Durable: j.keeper != nil, Spill: j.spill, Retry: j.config.retry, Draining: j.draining.Load,
 		}
 	}
 	var shared *exchange
@@ -76,7 +91,7 @@ func (j *Job) addNodes(s *stage) {
 		shared = newExchange(s.step, len(j.workers))
 	}
 	for i, operator := range s.step.New(envs...) {
-		if envs[i].Durable {
+		if j.config.checked && j.keeper == nil && s.step.Kind == driver.Keyed {
 			operator = newRestarting(s.step, envs[i], operator)
 		}
 		j.workers[i].addNode(s, envs[i], operator, shared)
@@ -84,7 +99,7 @@ func (j *Job) addNodes(s *stage) {
 }
 
 // relate finds what decides when a source may be read.
-func (j *Job) relate(source *stage) {
+func (j *execution) relate(source *stage) {
 	id := source.step.ID
 	for _, v := range j.views {
 		if producer := v.of.Of.Producer; producer.ID == id || j.stages[producer.ID].upstream[id] {

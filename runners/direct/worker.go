@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/penstock-go/penstock/runners/direct/internal/checkpoint"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 
@@ -14,7 +15,7 @@ const maxPause = 20 * time.Millisecond
 
 // worker is a goroutine that runs an operator of every step.
 type worker struct {
-	job   *Job
+	job   *execution
 	index int
 	// nodes are indexed like the graph's steps.
 	nodes   []*node
@@ -27,16 +28,29 @@ type worker struct {
 	visits    chan chan struct{}
 	ended     chan struct{}
 	watermark atomic.Int64
+	// again tells a worker in a cut whether to empty the steps once more.
+	again chan bool
+
+	// changes are for the next checkpoint. block is memory to reuse, and logged counts the blocks.
+	changes *checkpoint.Changes
+	block   driver.Entry
+	logged  uint64
 }
 
-func newWorker(j *Job, index int) *worker {
-	w := &worker{job: j, index: index, woken: make(chan struct{}, 1), visits: make(chan chan struct{}), ended: make(chan struct{})}
+func newWorker(j *execution, index int) *worker {
+	w := &worker{job: j, index: index, woken: make(chan struct{}, 1), visits: make(chan chan struct{}), ended: make(chan struct{}), again: make(chan bool, 1)}
+	if j.keeper != nil {
+		w.changes = j.keeper.store.NewChanges()
+	}
 	w.watermark.Store(int64(driver.MinTime))
 	return w
 }
 
 func (w *worker) addNode(s *stage, env *driver.Env, operator driver.Operator, shared *exchange) {
-	n := &node{stage: s, worker: w, env: env, operator: operator, watermark: driver.MinTime}
+	n := &node{stage: s, worker: w, env: env, operator: operator, watermark: driver.MinTime, lastReceipt: driver.MinTime}
+	if s.saved != nil {
+		env.Stage = n.put
+	}
 	n.puller, _ = operator.(driver.Puller)
 	n.buffering, _ = operator.(driver.Buffering)
 	n.committer, _ = operator.(driver.Committer)
@@ -67,11 +81,14 @@ func (w *worker) connect() {
 	}
 	for _, v := range w.job.views {
 		of := v.of.Of
-		readers[of.ID] = append(readers[of.ID], w.checked(of, nil, v.receive))
+		readers[of.ID] = append(readers[of.ID], w.checked(of, nil, v.receiverOn(w)))
 		w.nodes[of.Producer.ID].fills = append(w.nodes[of.Producer.ID].fills, v)
 	}
 	for _, n := range w.nodes {
 		for i, out := range n.step.Outputs {
+			if n.step.Cleanup != nil {
+				readers[out.ID] = append(readers[out.ID], n.noteReceipts)
+			}
 			n.env.Outputs[i] = fanOut(readers[out.ID])
 		}
 	}
@@ -140,13 +157,27 @@ func (w *worker) work() error {
 			return err
 		}
 	}
+	if w.index == 0 && w.job.keeper != nil {
+		if err := w.replay(); err != nil {
+			return err
+		}
+	}
 	pause := time.NewTimer(maxPause)
 	defer pause.Stop()
 	var visitor chan struct{}
-	for lastSend := time.Now(); w.job.ctx.Err() == nil; {
+	for lastSend, ended := time.Now(), false; w.job.ctx.Err() == nil; {
+		if c := w.job.cut.Load(); c != nil {
+			if err := w.join(c); err != nil || c.last {
+				return err
+			}
+		}
 		busy, err := w.round()
-		if err != nil || driver.Time(w.watermark.Load()) == driver.Done {
+		if err != nil {
 			return err
+		}
+		if !ended && driver.Time(w.watermark.Load()) == driver.Done {
+			ended = true
+			w.job.ended <- struct{}{}
 		}
 		if !busy || len(w.ports) > 0 && time.Since(lastSend) > maxPause {
 			sent, err := w.sendAll()

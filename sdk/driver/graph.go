@@ -28,6 +28,8 @@ type Collection struct {
 	Type, Schema string
 	Bounded      bool
 	NewBatch     func() Batch
+	// Upgrade is for entries whose values are blocks that [Batch.Encode] wrote under another Schema.
+	Upgrade func(schema string) (*Upgrade, error)
 }
 
 // View is a bounded collection that steps read whole, as a side input.
@@ -49,7 +51,7 @@ type Kind string
 
 // The primitives.
 const (
-	// Source operators are Pullers. One without inputs finds its own splits; one
+	// Source operators are Pullers, and Stateful. One without inputs finds its own splits; one
 	// with an input reads each element as a split.
 	Source Kind = "Source"
 	ParDo  Kind = "ParDo"
@@ -92,8 +94,10 @@ type Step struct {
 	Views   []*View
 	Outputs []*Collection
 	Needs   Needs
-	// StateSchema describes what a Keyed step saves. State saved under another description cannot be loaded.
-	StateSchema string
+	State   StateFormat
+	// Siblings is empty if the name says which step is meant. If it has a count in it that could
+	// shift, this changes with the steps that could shift it.
+	Siblings string
 
 	// New makes one operator for each Env. Those made by one call run in one process and share out
 	// the step's work: a source without inputs is read once for each call.
@@ -101,6 +105,10 @@ type Step struct {
 	// Hash appends the hash of each row's key to dst. It is set on Group and Keyed steps only, gives
 	// the same in every process, and is safe for concurrent use.
 	Hash func(in Batch, dst []uint32) ([]uint32, error)
+	// Upgrade is set if State has types. It takes those of an earlier program.
+	Upgrade func(from map[string]string) (*Upgrade, error)
+	// Recommit is set on a step whose commits have a [Commit.Record].
+	Recommit func(ctx context.Context, record []byte) error
 	// Cleanup, if set, removes what a run that has ended left uncommitted.
 	Cleanup func(ctx context.Context, runID string) error
 }

@@ -74,25 +74,6 @@ type Buffering interface {
 	Saturated() bool
 }
 
-// Entry is one piece of saved state. Its slices are valid only during the call that passes it.
-type Entry struct {
-	// Hash is that of the key that owns the entry, as in Step.Hash.
-	Hash uint32
-	Key  []byte
-	// Value is nil to delete the entry, and otherwise not empty.
-	Value []byte
-}
-
-// Stateful is an operator whose state is a set of entries: a Keyed step or an unbounded source.
-type Stateful interface {
-	// Save puts the entries changed since the last Save, or else all of them, to replace all before.
-	// A later entry replaces an earlier one with its key.
-	Save(all bool, put func(Entry) error) error
-	// Load takes each live entry once, in any order, before Open. The watermark is the runner's
-	// to save, and to give again with Advance after Open.
-	Load(Entry) error
-}
-
 // Timed is an operator with timers.
 type Timed interface {
 	// NextTimer returns the least t such that a watermark past t gives the operator work. Nothing
@@ -102,8 +83,14 @@ type Timed interface {
 	NextClockTimer() (t time.Time, ok bool)
 }
 
-// Commit makes output visible or acknowledges input. It is safe to repeat, and may run on any goroutine.
-type Commit func(ctx context.Context) error
+// Commit makes output visible or acknowledges input.
+type Commit struct {
+	// Run is safe to repeat, and may run on any goroutine.
+	Run func(ctx context.Context) error
+	// Record, in a Durable run, is what [Step.Recommit] needs to run it in another process. It is
+	// nil if the operator will offer the commit again after Load.
+	Record []byte
+}
 
 // Committer is an operator that hands its commits to the runner.
 type Committer interface {

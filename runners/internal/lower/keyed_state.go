@@ -28,7 +28,7 @@ type head struct {
 	// Token is new with each write, so a parked operator that has it matches the log.
 	Token     uint64
 	KeyGroups int64
-	// Schema is a checksum of the step's StateSchema.
+	// Schema is a checksum of the step's State.
 	Schema    uint32
 	Watermark driver.Time
 	// ClockHold is Done unless a processing-time timer is set.
@@ -69,7 +69,7 @@ func (f *keyedViewsFn) enter(t *task, cells state.Provider, group int) (*rootOpe
 
 func (f *keyedViewsFn) load(t *task, cells state.Provider, group int, version []byte) (*rootOperator, error) {
 	groups := int64(t.job.groups(t.root))
-	schema := crc32.ChecksumIEEE([]byte(t.root.StateSchema))
+	schema := crc32.ChecksumIEEE(fmt.Append(nil, t.root.State))
 	stored := head{KeyGroups: groups, Schema: schema, Watermark: driver.MinTime, ClockHold: driver.Done}
 	r := t.newRoot(group)
 	if len(version) > 0 {

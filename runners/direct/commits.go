@@ -1,0 +1,51 @@
+package direct
+
+import "github.com/penstock-go/penstock/sdk/driver"
+
+// maxQueuedCommits is how far a stream's workers may run ahead of its commits.
+const maxQueuedCommits = 256
+
+type stepCommit struct {
+	driver.Commit
+	step *driver.Step
+}
+
+func (j *execution) runCommit(c stepCommit) error {
+	if err := j.ctx.Err(); err != nil {
+		return err
+	}
+	return j.config.retry.Do(j.ctx, c.step.Name, func() error { return c.Run(j.ctx) })
+}
+
+// commitQueue is for a job without checkpoints. It runs a stream's commits in order as they come, and a
+// bounded job's after it has succeeded.
+type commitQueue struct {
+	job   *execution
+	queue chan stepCommit
+	done  chan struct{}
+	held  []stepCommit
+}
+
+func newCommitQueue(j *execution) *commitQueue {
+	q := &commitQueue{job: j, queue: make(chan stepCommit, maxQueuedCommits), done: make(chan struct{})}
+	hold := j.graph.Bounded()
+	go func() {
+		defer close(q.done)
+		for commit := range q.queue {
+			if hold {
+				q.held = append(q.held, commit)
+			} else {
+				j.failOn(j.runCommit(commit))
+			}
+		}
+	}()
+	return q
+}
+
+func (q *commitQueue) finish() {
+	close(q.queue)
+	<-q.done
+	for _, commit := range q.held {
+		q.job.failOn(q.job.runCommit(commit))
+	}
+}

@@ -1,0 +1,149 @@
+package direct
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/penstock-go/penstock/sdk/driver"
+)
+
+// execution is a job from a start or a restart until its workers end.
+type execution struct {
+	*plan
+	runID string
+	spill driver.Spill
+	// keeper is nil without checkpoints, and commits with them.
+	keeper  *keeper
+	commits *commitQueue
+
+	ctx context.Context
+	// fail ends ctx. The first cause is the job's error.
+	fail context.CancelCauseFunc
+
+	workers []*worker
+	// stages and views are indexed like the graph's steps and views.
+	stages []*stage
+	views  []*view
+	// activity counts the rounds in which a worker did something.
+	activity atomic.Int64
+
+	// cut is set while the workers are to join it.
+	cut      atomic.Pointer[cut]
+	draining atomic.Bool
+	// ended gets a value from each worker whose steps have all ended.
+	ended   chan struct{}
+	stopped bool
+}
+
+// run returns when the workers have ended and the last commits are made.
+func (j *execution) run() error {
+	defer j.fail(nil)
+	if manual, ok := j.config.clock.(driver.ManualClock); ok {
+		defer manual.Attach(j.settle)()
+	}
+	if j.keeper == nil {
+		j.commits = newCommitQueue(j)
+	}
+	var workers sync.WaitGroup
+	for _, w := range j.workers {
+		workers.Go(w.run)
+	}
+	last, err := j.coordinate()
+	j.failOn(err)
+	workers.Wait()
+	if j.config.checked && j.ctx.Err() == nil {
+		j.failOn(j.verify())
+	}
+	if j.keeper != nil {
+		if j.ctx.Err() == nil {
+			j.failOn(j.keeper.keep(last))
+		}
+		return context.Cause(j.ctx)
+	}
+	j.commits.finish()
+	err = context.Cause(j.ctx)
+	if cleanup := j.graph.Cleanup(context.WithoutCancel(j.ctx), j.runID); cleanup != nil {
+		err = errors.Join(err, cleanup)
+	}
+	return err
+}
+
+func (j *execution) failOn(err error) {
+	if err != nil {
+		j.fail(err)
+	}
+}
+
+// coordinate takes checkpoints until it is time for the last cut, which it returns.
+func (j *execution) coordinate() (*cut, error) {
+	// The timer starts anew after each checkpoint, so that slow ones leave time for work.
+	timer := time.NewTimer(j.config.checkpointInterval)
+	defer timer.Stop()
+	if j.keeper == nil {
+		timer.Stop()
+	} else if err := j.keeper.commit(); err != nil {
+		return nil, err
+	}
+	for running, drain := len(j.workers), j.drain; ; {
+		var asked request
+		c := newCut(j)
+		select {
+		case <-j.ended:
+			if running--; running > 0 {
+				continue
+			}
+			c.last = true
+		case <-j.stop:
+			c.last = true
+		case <-drain:
+			c.drain, drain = true, nil
+		case asked = <-j.requests:
+		case <-timer.C:
+		case <-j.ctx.Done():
+			return nil, j.ctx.Err()
+		}
+		err := c.take()
+		if err == nil && c.last {
+			j.stopped = !c.finished
+			return c, nil
+		}
+		if err == nil && j.keeper != nil {
+			err = j.keeper.keep(c)
+			timer.Reset(j.config.checkpointInterval)
+		}
+		if asked.answer(j, err); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// watermark returns the least output watermark of the steps.
+func (j *execution) watermark() driver.Time {
+	least := driver.Done
+	for _, w := range j.workers {
+		least = min(least, driver.Time(w.watermark.Load()))
+	}
+	return least
+}
+
+func (j *execution) wakeAll() {
+	for _, w := range j.workers {
+		w.wake()
+	}
+}
+
+// settle returns when two visits to every worker have found nothing to do. One is not enough: a
+// worker can be sent rows just after its visit.
+func (j *execution) settle() {
+	for before := int64(-1); before != j.activity.Load() && j.ctx.Err() == nil; {
+		before = j.activity.Load()
+		for range 2 {
+			for _, w := range j.workers {
+				w.visit()
+			}
+		}
+	}
+}

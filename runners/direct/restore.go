@@ -1,0 +1,116 @@
+package direct
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+
+	"github.com/penstock-go/penstock/runners/direct/internal/checkpoint"
+	"github.com/penstock-go/penstock/sdk/driver"
+)
+
+func (c *config) openStore() (*checkpoint.Store, error) {
+	return checkpoint.Open(c.checkpointDir, checkpoint.Options{FS: c.checkpointFS, MemoryBytes: c.memoryLimit / 16})
+}
+
+// openKeeper takes the job's folder, and fits its checkpoint to the graph.
+func openKeeper(j *execution) (*keeper, error) {
+	store, err := j.config.openStore()
+	if err != nil {
+		return nil, err
+	}
+	k := newKeeper(j, store)
+	if err := k.resume(); err != nil {
+		_ = store.Close() // It would only repeat the error.
+		return nil, err
+	}
+	return k, nil
+}
+
+func (k *keeper) resume() (err error) {
+	j, savepoint := k.job, k.job.config.savepoint
+	if savepoint != "" && k.store.Manifest() == nil {
+		if err := k.store.Import(savepoint, func(text []byte) ([]byte, error) { return adopt(text, savepoint) }); err != nil {
+			return err
+		}
+	}
+	if k.manifest, err = parseManifest(k.store.Manifest()); err != nil {
+		return fmt.Errorf("the checkpoint in %s cannot be read: %w", j.config.checkpointDir, err)
+	}
+	if savepoint != "" && savepoint != k.Savepoint {
+		return fmt.Errorf("%s has the checkpoint of a job that did not start from %s; give an empty folder, or leave the savepoint out to go on from the checkpoint", j.config.checkpointDir, savepoint)
+	}
+	u := &upgrade{store: k.store, manifest: k.manifest, changes: k.store.NewChanges()}
+	if err := u.fit(j.graph, j.config.edits); u.failure != nil {
+		return err
+	} else if err != nil {
+		return fmt.Errorf("the program does not fit the checkpoint in %s, which is left as it is:\n%w", j.config.checkpointDir, err)
+	}
+	for _, c := range k.Commits {
+		step := j.graph.Steps[slices.IndexFunc(j.graph.Steps, func(step *driver.Step) bool { return step.Name == c.Step })]
+		run := func(ctx context.Context) error { return step.Recommit(ctx, c.Record) }
+		k.pending = append(k.pending, stepCommit{driver.Commit{Run: run, Record: c.Record}, step})
+	}
+	k.announce()
+	// The run is on record before it writes, so that what it leaves in a crash is found.
+	for _, step := range j.graph.Steps {
+		if s := k.Holders[step.Name]; step.Cleanup != nil {
+			if s.Runs == nil {
+				s.Runs = map[string]driver.Time{}
+			}
+			s.Runs[j.runID] = driver.MinTime
+		}
+	}
+	k.Starts++
+	j.draining.Store(k.Draining)
+	return k.write([]*checkpoint.Changes{u.changes}, u.unused)
+}
+
+func adopt(text []byte, savepoint string) ([]byte, error) {
+	m, err := parseManifest(text)
+	if err != nil {
+		return nil, fmt.Errorf("the savepoint %s cannot be read: %w", savepoint, err)
+	}
+	m.Savepoint, m.Edits = savepoint, nil
+	return json.Marshal(m)
+}
+
+func (k *keeper) announce() {
+	for _, s := range k.Holders {
+		k.Finished = k.Finished && (s.Watermark == driver.Done || s.Kind == viewKind)
+	}
+	switch dir := k.job.config.checkpointDir; {
+	case k.Starts == 0:
+	case k.Finished || k.Draining:
+		slog.Info("the job has ended, and reads no more; a new job needs a new folder", "checkpoint_dir", dir)
+	default:
+		slog.Info("resuming from the last checkpoint", "checkpoint_dir", dir)
+	}
+}
+
+// load gives the operators their entries, before the workers start.
+func (k *keeper) load() error {
+	j := k.job
+	for _, s := range j.stages {
+		if s.step.Kind != driver.Keyed && s.step.Kind != driver.Source {
+			continue
+		}
+		var operators []driver.Stateful
+		for _, w := range j.workers {
+			operators = append(operators, w.nodes[s.step.ID].operator.(driver.Stateful))
+		}
+		if s.step.Kind == driver.Source {
+			operators = operators[:1]
+		}
+		err := k.store.Scan(s.saved.Space, func(entry driver.Entry) error {
+			return errors.Join(j.ctx.Err(), operators[driver.Owner(entry.Hash, len(operators))].Load(entry))
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,8 @@
+//go:build !unix
+
+package runners
+
+import "os"
+
+// notifyOfSavepoints has no signal to listen for here.
+func notifyOfSavepoints(chan<- os.Signal) {}

@@ -1,0 +1,11 @@
+//go:build unix
+
+package runners
+
+import (
+	"os"
+	"os/signal"
+	"syscall"
+)
+
+func notifyOfSavepoints(to chan<- os.Signal) { signal.Notify(to, syscall.SIGUSR1) }
