@@ -1,0 +1,109 @@
+// Package connector is the contract between SQL and the systems that its tables are kept in. It is for
+// the authors of connectors; package sqlio has those that come with Penstock.
+package connector
+
+import (
+	"github.com/penstock-go/penstock/sdk"
+	"github.com/penstock-go/penstock/transforms/sql/row"
+	"github.com/penstock-go/penstock/transforms/table"
+)
+
+// Connector serves the tables whose option 'connector' is its Name.
+//
+// Source and Sink are called when a statement reads or writes such a table. They check its options and
+// columns and touch nothing outside the process. Each must take from [Table.Options] every option that
+// it accepts, also those that only the other has a use for, because the rest are refused.
+type Connector struct {
+	Name string
+	// Source is nil if the tables cannot be read.
+	Source func(t Table) (Source, error)
+	// Sink is nil if the tables cannot be written.
+	Sink func(t Table) (Sink, error)
+}
+
+// Table is what a CREATE TABLE statement tells a connector.
+type Table struct {
+	Name string
+	// Columns are those that the system stores, in order. Computed columns are not among them.
+	Columns []row.Column
+	// Metadata are the METADATA columns. They are numbered after Columns. A sink is not told of VIRTUAL ones.
+	Metadata []Metadata
+	// Key has the numbers of the PRIMARY KEY's columns, if there is one.
+	Key     []int
+	Options *Options
+	// Batch says that the job runs in batch mode, in which every source must be bounded.
+	Batch bool
+}
+
+// Metadata is a column that holds a fact about a record, such as its offset.
+type Metadata struct {
+	// Key names the fact.
+	Key string
+	// Type is the one that the table declares. Values are cast between it and the connector's own.
+	Type row.Type
+}
+
+// Changelog is a way to tell how a table changes.
+type Changelog int8
+
+const (
+	// Append has only inserts.
+	Append Changelog = iota
+	// Retract has inserts and deletes of whole rows.
+	Retract
+	// Upsert has the new row of a key, or the key's deletion.
+	Upsert
+)
+
+// String returns "append", "retract" or "upsert".
+func (c Changelog) String() string { return [...]string{"append", "retract", "upsert"}[c] }
+
+// Record is one change to a table. Its zero Op is table.Insert.
+type Record struct {
+	Op table.Op
+	// Row is never changed once it has been handed over. In an upsert's delete, a source needs to fill in only the
+	// key's columns, and those of the event time if it has them.
+	Row row.Row
+	// Version, and then Sequence, order the upserts of a key, as in table.Upsert. A sink's Version is the
+	// last millisecond of the tick.
+	Version, Sequence int64
+}
+
+// Source says how a table is read.
+type Source struct {
+	// Changelog is the kind of the records. Upsert needs a [Table.Key].
+	Changelog Changelog
+	// Metadata has the type of each fact that the source can give. Others are refused.
+	Metadata map[string]row.Type
+	// Read adds the steps that read the table, within a scope of their own. It reports mistakes with p.Errorf.
+	Read func(p *sdk.Pipeline, scan Scan) sdk.PCollection[Record]
+}
+
+// Scan is what a job asks of a source.
+type Scan struct {
+	// Columns has the numbers of the columns that each row is to have, in rising order. It may be empty.
+	// The others need not be parsed. In an upsert source it includes the key.
+	Columns []int
+	// Replay says that the job is streaming and the table has a WATERMARK, so input that ends, such as a
+	// file, is to be replayed as a stream. Otherwise such input is bounded.
+	Replay bool
+	// Options are for sdk.Read. If the table has a WATERMARK they hold an sdk.EventTime of a Record, in batch mode too.
+	Options []sdk.Option
+	// StreamOptions are further options for sdk.Read, for a source that is a stream.
+	StreamOptions []sdk.Option
+}
+
+// Sink says how a table is written.
+type Sink struct {
+	// Changelog is the kind of the records. Append refuses a query whose rows can be updated, except in
+	// batch mode, and Upsert needs a [Table.Key].
+	Changelog Changelog
+	// Ordered asks that one task put out all the records, by tick and then by row. Otherwise the records of
+	// each key are in order on one task, and those of a query that only appends are in no order.
+	Ordered bool
+	// Metadata has the type of each fact that the sink can take. Others are refused.
+	Metadata map[string]row.Type
+	// Write adds the steps that write the records, within a scope of their own. Their rows have all the table's Columns
+	// and then its Metadata, and their event time is the last millisecond of their tick.
+	Write func(records sdk.PCollection[Record])
+}
