@@ -1,0 +1,354 @@
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/penstock-go/penstock/transforms/sql/internal/decimal"
+	"github.com/penstock-go/penstock/transforms/sql/row"
+)
+
+// Cast is CAST(e AS to). It ignores the nullability of to, and returns e itself if that has the type already.
+func (env Env) Cast(e *Expr, to row.Type) (*Expr, error) {
+	convert, err := env.checkedConversion(e.Type, to)
+	if err != nil {
+		return nil, err
+	}
+	return converted(OpCast, e, to, convert), nil
+}
+
+// TryCast is [Env.Cast] that gives NULL for a value that does not convert.
+func (env Env) TryCast(e *Expr, to row.Type) (*Expr, error) {
+	convert, err := env.checkedConversion(e.Type, to)
+	if err != nil {
+		return nil, err
+	}
+	return converted(OpTryCast, e, to, func(v row.Value) (row.Value, error) {
+		if v, err := convert(v); err == nil {
+			return v, nil
+		}
+		return null, nil
+	}), nil
+}
+
+// A conversion is given no NULL.
+type conversion func(row.Value) (row.Value, error)
+
+func unchanged(v row.Value) (row.Value, error) { return v, nil }
+
+func converted(op string, e *Expr, to row.Type, convert conversion) *Expr {
+	if e.Type.WithNull(true).String() == to.WithNull(true).String() {
+		return e
+	}
+	to.NotNull = e.Type.NotNull && op == OpCast && (to.Kind != row.Decimal || holdsAll(to, e.Type))
+	return (&Expr{Op: op, Type: to, Args: []*Expr{e}, link: unary(convert)}).folded()
+}
+
+// holdsAll reports whether no value of a type overflows a decimal.
+func holdsAll(to, from row.Type) bool {
+	from = asDecimal(from)
+	return from.Kind == row.Decimal && from.Scale <= to.Scale && from.Precision-from.Scale <= to.Precision-to.Scale
+}
+
+func (env Env) checkedConversion(from, to row.Type) (conversion, error) {
+	if convert := env.conversion(from, to); convert != nil {
+		return convert, nil
+	}
+	hint := ""
+	switch {
+	case from.Kind.IsNumber() && to.Kind.IsTimestamp():
+		hint = "; use TO_TIMESTAMP_LTZ(number, precision)"
+	case from.Kind.IsTimestamp() && to.Kind.IsNumber():
+		hint = "; use EXTRACT(EPOCH FROM timestamp)"
+	}
+	return nil, fmt.Errorf("cannot cast %v to %v%s", from.WithNull(true), to.WithNull(true), hint)
+}
+
+// conversion returns nil if there is none.
+func (env Env) conversion(from, to row.Type) conversion {
+	switch source, target := from.Kind, to.Kind; {
+	case source == row.Null || from.Same(to):
+		return unchanged
+	case target.IsString():
+		return env.toString(from, to)
+	case target.IsBytes() && (source.IsString() || source.IsBytes()):
+		return func(v row.Value) (row.Value, error) { return text(fitBytes(v.Text(), to)) }
+	case source.IsString() && !target.IsNested() && !target.IsInterval():
+		return env.fromString(to)
+	case target == row.Boolean && source.IsNumber():
+		toDouble := toNumber(source, typeDouble)
+		return func(v row.Value) (row.Value, error) {
+			v, err := toDouble(v)
+			return row.BoolValue(v.Float() != 0), err
+		}
+	case target.IsNumber() && (source.IsNumber() || source == row.Boolean), target.IsInteger() && source.IsInterval():
+		return toNumber(source, to)
+	case target.IsInterval() && source.IsInteger():
+		return unchanged
+	case source == target && source.IsNested():
+		return env.nestedConversion(from, to)
+	}
+	return env.timeConversion(from, to)
+}
+
+func (env Env) toString(from, to row.Type) conversion {
+	zone := env.zone()
+	switch {
+	case from.Kind.IsString():
+		return func(v row.Value) (row.Value, error) { return text(fitString(v.Text(), to)) }
+	case from.Kind.IsBytes():
+		return func(v row.Value) (row.Value, error) { return text(fitString(validUTF8(v.Text()), to)) }
+	}
+	return func(v row.Value) (row.Value, error) {
+		return text(fitString(string(from.AppendText(make([]byte, 0, 32), v, zone)), to))
+	}
+}
+
+func validUTF8(s string) string {
+	if utf8.ValidString(s) {
+		return s
+	}
+	return string([]rune(s))
+}
+
+// fitString cuts s to the length of t, and pads a CHAR.
+func fitString(s string, t row.Type) string {
+	if s = s[:offsetOf(s, t.Precision)]; t.Kind == row.Char {
+		return s + strings.Repeat(" ", t.Precision-utf8.RuneCountInString(s))
+	}
+	return s
+}
+
+// offsetOf returns where in s its first n characters end.
+func offsetOf(s string, n int) int {
+	if n < len(s) {
+		for offset := range s {
+			if n--; n < 0 {
+				return offset
+			}
+		}
+	}
+	return len(s)
+}
+
+func fitBytes(s string, t row.Type) string {
+	if s = s[:min(len(s), t.Precision)]; t.Kind == row.Binary {
+		return s + strings.Repeat("\x00", t.Precision-len(s))
+	}
+	return s
+}
+
+func (env Env) fromString(to row.Type) conversion {
+	switch {
+	case to.Kind.IsInteger():
+		return func(v row.Value) (row.Value, error) {
+			if whole, fraction, found := strings.Cut(strings.TrimSpace(v.Text()), "."); found && strings.Trim(fraction, "0123456789") == "" {
+				if n, err := to.Parse(whole); err == nil {
+					return n, nil
+				}
+			}
+			return to.Parse(v.Text())
+		}
+	case to.Kind == row.Decimal:
+		return func(v row.Value) (row.Value, error) { return parseDecimal(v.Text(), &to) }
+	case to.Kind == row.Date:
+		return func(v row.Value) (row.Value, error) {
+			day, _, _ := strings.Cut(strings.TrimSpace(v.Text()), " ")
+			return to.Parse(day)
+		}
+	case to.Kind == row.TimestampLTZ:
+		local := row.Type{Kind: row.Timestamp, Precision: to.Precision}
+		return then(env.fromString(local), env.timeConversion(local, to))
+	}
+	return func(v row.Value) (row.Value, error) { return to.Parse(v.Text()) }
+}
+
+// parseDecimal gives NULL for an overflow.
+func parseDecimal(s string, t *row.Type) (row.Value, error) {
+	v, err := t.Parse(s)
+	if errors.Is(err, row.ErrRange) {
+		return null, nil
+	}
+	return v, err
+}
+
+func then(first, second conversion) conversion {
+	return func(v row.Value) (row.Value, error) {
+		v, err := first(v)
+		if v.IsNull() {
+			return null, err
+		}
+		return second(v)
+	}
+}
+
+// wrap keeps as many of n's low bits as an integer kind has, as Java does.
+func wrap(n int64, k row.Kind) row.Value {
+	unused := 64 - k.Bits()
+	return row.IntValue(n << unused >> unused)
+}
+
+// rounded keeps as many of f's bits as a float kind has.
+func rounded(f float64, k row.Kind) row.Value {
+	if k == row.Float {
+		f = float64(float32(f))
+	}
+	return row.FloatValue(f)
+}
+
+// saturate converts as Java does: to the nearest int or long, and NaN to 0.
+func saturate(f float64, k row.Kind) int64 {
+	most := int64(math.MaxInt32)
+	if k == row.BigInt {
+		most = math.MaxInt64
+	}
+	switch {
+	case math.IsNaN(f):
+		return 0
+	case f >= float64(most):
+		return most
+	case f <= float64(-most-1):
+		return -most - 1
+	}
+	return int64(f)
+}
+
+func toNumber(from row.Kind, to row.Type) conversion {
+	k, size := to.Kind, decimal.SizeOf(to)
+	switch {
+	case from.IsFloat() && k.IsFloat():
+		return func(v row.Value) (row.Value, error) { return rounded(v.Float(), k), nil }
+	case from.IsFloat() && k.IsInteger():
+		return func(v row.Value) (row.Value, error) { return wrap(saturate(v.Float(), k), k), nil }
+	case from.IsFloat():
+		return func(v row.Value) (row.Value, error) {
+			return parseDecimal(strconv.FormatFloat(v.Float(), 'g', -1, 64), &to)
+		}
+	case k == row.Decimal:
+		return func(v row.Value) (row.Value, error) { return size.Fit(v), nil }
+	case k.IsInteger():
+		return func(v row.Value) (row.Value, error) { return wrap(decimal.Int(v), k), nil }
+	case from == row.Decimal:
+		return func(v row.Value) (row.Value, error) { return rounded(decimal.Float(v), k), nil }
+	}
+	return func(v row.Value) (row.Value, error) { return rounded(float64(v.Int()), k), nil }
+}
+
+func (env Env) timeConversion(from, to row.Type) conversion {
+	isTime := paramKinds['t'].accepts
+	if !isTime(from.Kind) || !isTime(to.Kind) || from.Kind != to.Kind && !from.Kind.IsTimestamp() && !to.Kind.IsTimestamp() {
+		return nil
+	}
+	if from.Kind == to.Kind && to.Kind == row.Time {
+		return unchanged
+	}
+	if from.Kind == to.Kind {
+		return func(v row.Value) (row.Value, error) { return row.TimeValue(v.Time(), to.Precision), nil }
+	}
+	read, write := env.clockReader(from.Kind), env.clockWriter(to)
+	return func(v row.Value) (row.Value, error) { return write(read(v)), nil }
+}
+
+const (
+	millisPerSecond = 1000
+	millisPerMinute = 60 * millisPerSecond
+	millisPerHour   = 60 * millisPerMinute
+	millisPerDay    = 24 * millisPerHour
+)
+
+// clockReader gives what a calendar and a clock on the wall show for a date, a time or a timestamp, as a time in UTC.
+func (env Env) clockReader(k row.Kind) func(row.Value) time.Time {
+	switch zone := env.zone(); {
+	case k == row.Date:
+		return func(v row.Value) time.Time { return time.UnixMilli(v.Int() * millisPerDay).UTC() }
+	case k == row.TimestampLTZ && zone != time.UTC:
+		return func(v row.Value) time.Time { return wallClock(v.Time(), zone) }
+	}
+	return row.Value.Time
+}
+
+// clockWriter undoes clockReader.
+func (env Env) clockWriter(t row.Type) func(time.Time) row.Value {
+	switch zone := env.zone(); {
+	case t.Kind == row.Date:
+		return func(wall time.Time) row.Value { return row.IntValue(floorDiv(wall.UnixMilli(), millisPerDay)) }
+	case t.Kind == row.Time:
+		return func(wall time.Time) row.Value { return row.IntValue(floorMod(wall.UnixMilli(), millisPerDay)) }
+	case t.Kind == row.TimestampLTZ && zone != time.UTC:
+		return func(wall time.Time) row.Value { return row.TimeValue(instantOf(wall, zone), t.Precision) }
+	}
+	return func(wall time.Time) row.Value { return row.TimeValue(wall, t.Precision) }
+}
+
+func offsetAt(t time.Time, zone *time.Location) time.Duration {
+	_, seconds := t.In(zone).Zone()
+	return time.Duration(seconds) * time.Second
+}
+
+func wallClock(instant time.Time, zone *time.Location) time.Time {
+	return instant.Add(offsetAt(instant, zone)).UTC()
+}
+
+// instantOf undoes wallClock. Where clocks change it takes the offset from before, as Java does.
+func instantOf(wall time.Time, zone *time.Location) time.Time {
+	const day = 24 * time.Hour
+	before, after := wall.Add(-offsetAt(wall.Add(-day), zone)), wall.Add(-offsetAt(wall.Add(day), zone))
+	if !wallClock(before, zone).Equal(wall) && wallClock(after, zone).Equal(wall) {
+		return after
+	}
+	return before
+}
+
+func floorMod(n, unit int64) int64 { return (n%unit + unit) % unit }
+func floorDiv(n, unit int64) int64 { return (n - floorMod(n, unit)) / unit }
+
+func (env Env) nestedConversion(from, to row.Type) conversion {
+	var parts []conversion
+	switch from.Kind {
+	case row.Array:
+		parts = []conversion{env.conversion(*from.Elem, *to.Elem)}
+	case row.Struct:
+		if len(from.Fields) != len(to.Fields) {
+			return nil
+		}
+		for i, f := range from.Fields {
+			parts = append(parts, env.conversion(f.Type, to.Fields[i].Type))
+		}
+	default:
+		parts = []conversion{env.conversion(*from.Key, *to.Key), env.conversion(*from.Elem, *to.Elem)}
+	}
+	for _, part := range parts {
+		if part == nil {
+			return nil
+		}
+	}
+	return func(v row.Value) (_ row.Value, err error) {
+		items := v.Items()
+		for i, item := range items {
+			if item.IsNull() {
+				continue
+			}
+			if items[i], err = parts[i%len(parts)](item); err != nil {
+				return null, err
+			}
+		}
+		if to.Key != nil {
+			return mapOf(items), nil
+		}
+		return row.ListValue(items...), nil
+	}
+}
+
+// mapOf takes keys and values in turn.
+func mapOf(items row.Row) row.Value {
+	entries := make([]row.Entry, len(items)/2)
+	for i := range entries {
+		entries[i] = row.Entry{Key: items[2*i], Value: items[2*i+1]}
+	}
+	return row.MapValue(entries...)
+}
