@@ -9,6 +9,9 @@ import (
 // enough for what they load to stay in the nearest cache.
 const runLength = 128
 
+// minRun is the fewest keys that are not cheaper to look up one by one.
+const minRun = 8
+
 // InsertEach is [Table.Insert] for the key of each row. It returns the indexes in reuse.
 //
 // In a large table a look-up mostly waits for memory: for the slot, then the entry, then what the key
@@ -16,6 +19,12 @@ const runLength = 128
 // branches seldom depend on what is loaded, and the processor waits for them all at once.
 func InsertEach[R, K, V any](t *Table[K, V], reuse []int32, rows []R, key func(*R) *K) []int32 {
 	all := slices.Grow(reuse[:0], len(rows))[:len(rows)]
+	if len(rows) < minRun {
+		for i := range rows {
+			all[i] = t.Insert(key(&rows[i]))
+		}
+		return all
+	}
 	var keys [runLength]*K
 	var hashes [runLength]uint32
 	for at := 0; at < len(rows); at += runLength {

@@ -12,7 +12,7 @@ import (
 
 // catalog has a function for each family of operators.
 var catalog = []func(*Query) *node{
-	drawRowwise, drawSets, drawAggregate, drawJoin, drawTop, drawRetain, drawWindows, drawSessions, drawOver, drawIntervalJoin, drawTemporalJoin,
+	drawRowwise, drawSets, drawAggregate, drawJoin, drawTop, drawRetain, drawWindows, drawSessions, drawOver, drawIntervalJoin, drawTemporalJoin, drawTake,
 }
 
 func drawRowwise(q *Query) *node {

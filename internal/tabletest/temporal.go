@@ -97,11 +97,69 @@ func drawSessions(q *Query) *node {
 			return everything.windows(in[0], window.Sessions(millis(gap)), f.opts)
 		},
 		func(n *node, tick int, out state) {
-			for key, values := range groups(taken(in, tick, func(value int) int { return n.tickOf(value + f.lateness) })) {
-				for first, i := 0, 0; i < len(values); i++ {
-					if i+1 == len(values) || values[i+1] >= values[i]+gap {
-						f.show(n, tick, out, key, values[first], values[i]+gap, values[first:i+1])
-						first = i + 1
+			open, closedEnd := state{}, map[int]int{}
+			for now := range tick + 1 {
+				closes := func(end int) bool { return n.tickOf(end-1+f.lateness) <= now }
+				before := groups(open)
+				in.changed(now, func(at int, r row, weight int) {
+					end, anyClosed := closedEnd[r.Key]
+					inOpen := len(before[r.Key]) > 0 && before[r.Key][0] <= r.Value
+					if at == now && (!anyClosed || r.Value >= end) && (inOpen || now <= n.tickOf(r.Value+gap-1+f.lateness)) {
+						open[r] += weight
+					}
+				})
+				for key, values := range groups(open) {
+					for _, session := range sessions(values, gap) {
+						end := session[len(session)-1] + gap
+						if closes(end) || now == tick {
+							f.show(n, tick, out, key, session[0], end, session)
+						}
+						if closes(end) {
+							closedEnd[key] = end
+							maps.DeleteFunc(open, func(r row, _ int) bool { return r.Key == key && r.Value < end })
+						}
+					}
+				}
+			}
+		})
+}
+
+// sessions cuts sorted times at their gaps.
+func sessions(times []int, gap int) (cut [][]int) {
+	for first, i := 0, 0; i < len(times); i++ {
+		if i+1 == len(times) || times[i+1] >= times[i]+gap {
+			cut, first = append(cut, times[first:i+1]), i+1
+		}
+	}
+	return cut
+}
+
+func drawTake(q *Query) *node {
+	in, count := q.pickAppendOnly(), q.intn(4)
+	if count == 0 {
+		return derive("Earliest", true, []*node{in},
+			func(_ *sdk.Pipeline, in []rows) rows { return table.Earliest(in[0], timeOf) },
+			func(n *node, tick int, out state) {
+				for key, values := range groups(punctual(n, in, tick)) {
+					out[row{Key: key, Value: values[0]}]++
+				}
+			})
+	}
+	return derive(fmt.Sprint("Take", count), true, []*node{in},
+		func(_ *sdk.Pipeline, in []rows) rows { return table.Take(in[0], count, nil) },
+		func(_ *node, tick int, out state) {
+			got := map[int]int{}
+			for now := range tick + 1 {
+				added := state{}
+				in.changed(now, func(at int, r row, weight int) {
+					if at == now {
+						added[r] = weight
+					}
+				})
+				for key, values := range groups(added) {
+					for _, value := range values[:min(len(values), count-got[key])] {
+						out[row{Key: key, Value: value}]++
+						got[key]++
 					}
 				}
 			}

@@ -40,16 +40,20 @@ type bags[T any] struct {
 }
 
 func (s bagStore[T]) open() *bags[T] {
-	compare := s.rows.Compare
-	if s.order != nil {
-		compare = func(a, b *T) int {
-			if order := s.order(*a, *b); order != 0 {
-				return order
-			}
-			return s.rows.Compare(a, b)
-		}
+	return &bags[T]{bagStore: s, netter: netter[T]{compare: thenAsKeys(s.order, s.rows)}}
+}
+
+// thenAsKeys breaks the ties of an order, which may be nil.
+func thenAsKeys[T any](order func(a, b T) int, rows *coder.Coder[T]) func(a, b *T) int {
+	if order == nil {
+		return rows.Compare
 	}
-	return &bags[T]{bagStore: s, netter: netter[T]{compare: compare}}
+	return func(a, b *T) int {
+		if sign := order(*a, *b); sign != 0 {
+			return sign
+		}
+		return rows.Compare(a, b)
+	}
 }
 
 // note adds changes to a bag that is not in a key's state, and so never moves.

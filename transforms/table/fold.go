@@ -15,8 +15,6 @@ const (
 	maxFoldedGroups = 1 << 18
 	maxFoldedRows   = 1 << 22
 	maxSpareTicks   = 4
-	// Fewer keys than this are cheaper to look up one by one.
-	minRunToBatch = 8
 )
 
 // group is the rows of one key, or a change to them.
@@ -80,14 +78,7 @@ func (f *fold[T, K, A]) addRun(tick sdk.Time, keys []K, changes []change[T]) {
 	}
 	groups := f.table(tick)
 	f.groups -= groups.Len()
-	if len(keys) >= minRunToBatch {
-		f.indexes = keytable.InsertEach(groups, f.indexes, keys, func(key *K) *K { return key })
-	} else {
-		f.indexes = f.indexes[:0]
-		for i := range keys {
-			f.indexes = append(f.indexes, groups.Insert(&keys[i]))
-		}
-	}
+	f.indexes = keytable.InsertEach(groups, f.indexes, keys, func(key *K) *K { return key })
 	f.groups += groups.Len()
 	for i, index := range f.indexes {
 		g := groups.Value(index)

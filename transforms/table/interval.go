@@ -25,7 +25,7 @@ func Between[L, R any](left func(L) time.Time, right func(R) time.Time, lower, u
 // can still come. A pair is added in the tick that holds the later of its times, and the result is append-only.
 // A row that comes after the tick that holds its time is late: see [LateRows] and [LateRightRows].
 func IntervalJoin[K, L, R any](left Table[sdk.KV[K, L]], right Table[sdk.KV[K, R]], interval Interval[L, R], opts ...sdk.Option) Table[sdk.KV[K, transforms.Joined[L, R]]] {
-	return joinWithin("IntervalJoin", left, right, interval, opts, joinShape[L, R, transforms.Joined[L, R]]{pair: joined[L, R]})
+	return joinWithin("IntervalJoin", left, right, interval, opts, JoinShape[L, R, transforms.Joined[L, R]]{Pair: joined[L, R]})
 }
 
 // LeftIntervalJoin is [IntervalJoin] that also adds each left value that has got no partner, once none can come.
@@ -43,12 +43,18 @@ func FullIntervalJoin[K, L, R any](left Table[sdk.KV[K, L]], right Table[sdk.KV[
 	return joinWithin("FullIntervalJoin", left, right, interval, opts, fullOuter[L, R]())
 }
 
-func joinWithin[K, L, R, Out any](kind string, left Table[sdk.KV[K, L]], right Table[sdk.KV[K, R]], interval Interval[L, R], opts []sdk.Option, shape joinShape[L, R, Out]) Table[sdk.KV[K, Out]] {
+// IntervalJoinInto is any of the interval joins, with rows of the caller's making.
+func IntervalJoinInto[K, L, R, Out any](left Table[sdk.KV[K, L]], right Table[sdk.KV[K, R]], interval Interval[L, R], shape JoinShape[L, R, Out], opts ...sdk.Option) Table[sdk.KV[K, Out]] {
+	return joinWithin("IntervalJoin", left, right, interval, opts, shape)
+}
+
+func joinWithin[K, L, R, Out any](kind string, left Table[sdk.KV[K, L]], right Table[sdk.KV[K, R]], interval Interval[L, R], opts []sdk.Option, shape JoinShape[L, R, Out]) Table[sdk.KV[K, Out]] {
 	p := left.Pipeline()
 	opts, leave := p.Composite(kind, opts)
 	defer leave()
 	left.needAppendOnly("the left table of an interval join")
 	right.needAppendOnly("the right table of an interval join")
+	shape.needPair(p, true)
 	if interval.left == nil || interval.right == nil {
 		p.Errorf("the interval needs the time of each side; use table.Between")
 	}
@@ -59,9 +65,9 @@ func joinWithin[K, L, R, Out any](kind string, left Table[sdk.KV[K, L]], right T
 	spec := intervaljoin.Spec[change[timed[L]], change[timed[R]], change[Out]]{
 		Lower: interval.lower, Upper: interval.upper, LastDue: length.last,
 		Pair: func(l change[timed[L]], r change[timed[R]]) change[Out] {
-			return change[Out]{shape.pair(l.Row.Value, r.Row.Value), l.Weight * r.Weight}
+			return change[Out]{shape.Pair(l.Row.Value, r.Row.Value), l.Weight * r.Weight}
 		},
-		LoneLeft: weighed(shape.left), LoneRight: weighed(shape.right),
+		LoneLeft: weighed(shape.Left), LoneRight: weighed(shape.Right),
 	}
 	if on != nil {
 		spec.On = func(l change[timed[L]], r change[timed[R]]) bool { return on(l.Row.Value, r.Row.Value) }

@@ -19,31 +19,31 @@ func joined[L, R any](left L, right R) transforms.Joined[L, R] {
 // Join pairs each left value with each right value of its key. Like the other joins, it takes [On] as
 // an option, and the result has a key if both tables do. A stream's rows that meet a bounded table are not stored.
 func Join[K, L, R any](left Table[sdk.KV[K, L]], right Table[sdk.KV[K, R]], opts ...sdk.Option) Table[sdk.KV[K, transforms.Joined[L, R]]] {
-	return join("Join", left, right, opts, joinShape[L, R, transforms.Joined[L, R]]{pair: joined[L, R]})
+	return join("Join", left, right, opts, JoinShape[L, R, transforms.Joined[L, R]]{Pair: joined[L, R]})
 }
 
-func leftOuter[L, R any]() joinShape[L, R, transforms.Joined[L, transforms.Optional[R]]] {
+func leftOuter[L, R any]() JoinShape[L, R, transforms.Joined[L, transforms.Optional[R]]] {
 	type row = transforms.Joined[L, transforms.Optional[R]]
-	return joinShape[L, R, row]{
-		pair: func(l L, r R) row { return joined(l, present(r)) },
-		left: func(l L) row { return row{Left: l} },
+	return JoinShape[L, R, row]{
+		Pair: func(l L, r R) row { return joined(l, present(r)) },
+		Left: func(l L) row { return row{Left: l} },
 	}
 }
 
-func rightOuter[L, R any]() joinShape[L, R, transforms.Joined[transforms.Optional[L], R]] {
+func rightOuter[L, R any]() JoinShape[L, R, transforms.Joined[transforms.Optional[L], R]] {
 	type row = transforms.Joined[transforms.Optional[L], R]
-	return joinShape[L, R, row]{
-		pair:  func(l L, r R) row { return joined(present(l), r) },
-		right: func(r R) row { return row{Right: r} },
+	return JoinShape[L, R, row]{
+		Pair:  func(l L, r R) row { return joined(present(l), r) },
+		Right: func(r R) row { return row{Right: r} },
 	}
 }
 
-func fullOuter[L, R any]() joinShape[L, R, transforms.Joined[transforms.Optional[L], transforms.Optional[R]]] {
+func fullOuter[L, R any]() JoinShape[L, R, transforms.Joined[transforms.Optional[L], transforms.Optional[R]]] {
 	type row = transforms.Joined[transforms.Optional[L], transforms.Optional[R]]
-	return joinShape[L, R, row]{
-		pair:  func(l L, r R) row { return joined(present(l), present(r)) },
-		left:  func(l L) row { return row{Left: present(l)} },
-		right: func(r R) row { return row{Right: present(r)} },
+	return JoinShape[L, R, row]{
+		Pair:  func(l L, r R) row { return joined(present(l), present(r)) },
+		Left:  func(l L) row { return row{Left: present(l)} },
+		Right: func(r R) row { return row{Right: present(r)} },
 	}
 }
 
@@ -78,30 +78,43 @@ func sieve[K, L, R any](kind string, left Table[sdk.KV[K, L]], right Table[sdk.K
 	defer leave()
 	itself := func(l L) L { return l }
 	if on, _ := sdk.TakeOption[condition[L, R]](opts, nil); on != nil {
-		kept = join("Match", left, right, opts, joinShape[L, R, L]{left: itself, leftIfMatched: matched})
+		kept = join("Match", left, right, opts, JoinShape[L, R, L]{Left: itself, leftIfMatched: matched})
 	} else {
 		// Only a key's first and last right row matter, so the others need not visit the left rows.
 		keys := Distinct(MapValues(right, func(R) struct{} { return struct{}{} }))
-		kept = join("Match", left, keys, opts, joinShape[L, struct{}, L]{left: itself, leftIfMatched: matched})
+		kept = join("Match", left, keys, opts, JoinShape[L, struct{}, L]{Left: itself, leftIfMatched: matched})
 	}
 	kept.key = left.key
 	return kept
 }
 
-// joinShape says which rows a join has. A nil function stands for none of its kind.
-type joinShape[L, R, Out any] struct {
-	pair func(L, R) Out
-	// left and right make the row for a value that has no partner, or with leftIfMatched, that has one.
-	left          func(L) Out
-	right         func(R) Out
+// JoinShape says which rows a join has, and makes them. A nil function stands for none of its kind.
+type JoinShape[L, R, Out any] struct {
+	Pair func(L, R) Out
+	// Left and Right make the row for a value that has no partner.
+	Left  func(L) Out
+	Right func(R) Out
+	// leftIfMatched makes Left serve the values that have a partner.
 	leftIfMatched bool
 }
 
-func join[K, L, R, Out any](kind string, left Table[sdk.KV[K, L]], right Table[sdk.KV[K, R]], opts []sdk.Option, shape joinShape[L, R, Out]) Table[sdk.KV[K, Out]] {
+func (s JoinShape[L, R, Out]) needPair(p *sdk.Pipeline, needed bool) {
+	if needed && s.Pair == nil {
+		p.Errorf("the shape of this join needs Pair")
+	}
+}
+
+// JoinInto is any of the joins, with rows of the caller's making.
+func JoinInto[K, L, R, Out any](left Table[sdk.KV[K, L]], right Table[sdk.KV[K, R]], shape JoinShape[L, R, Out], opts ...sdk.Option) Table[sdk.KV[K, Out]] {
+	return join("Join", left, right, opts, shape)
+}
+
+func join[K, L, R, Out any](kind string, left Table[sdk.KV[K, L]], right Table[sdk.KV[K, R]], opts []sdk.Option, shape JoinShape[L, R, Out]) Table[sdk.KV[K, Out]] {
 	type input = sdk.KV[K, joinChange[L, R]]
 	p := left.Pipeline()
 	opts, leave := p.Composite(kind, opts)
 	defer leave()
+	shape.needPair(p, shape.Left == nil && shape.Right == nil)
 	on, opts := sdk.TakeOption[condition[L, R]](opts, nil)
 	growing, endless := left.appendOnly && right.appendOnly, left.endless || right.endless
 	leftFixed, rightFixed := left.changes.Bounded(), right.changes.Bounded()
@@ -117,16 +130,16 @@ func join[K, L, R, Out any](kind string, left Table[sdk.KV[K, L]], right Table[s
 	changes := sdk.KeyedWith(both, func(*sdk.Context) (sdk.KeyedFn[K, joinChange[L, R], joinState[L, R], change[sdk.KV[K, Out]]], error) {
 		j := newJoiner[K](shape, on, lefts, rights)
 		// A left row that is only tested for partners is settled by its first, if neither can leave.
-		j.left.forgetMatched = growing && shape.pair == nil
+		j.left.forgetMatched = growing && shape.Pair == nil && shape.Right == nil
 		j.left.otherFixed, j.right.otherFixed = rightFixed, leftFixed
 		return sdk.KeyedFn[K, joinChange[L, R], joinState[L, R], change[sdk.KV[K, Out]]]{ProcessDue: j.apply}, nil
 	}, applyOptions(opts, stateGrows, "the rows of both tables; see table.Retain and table.IntervalJoin", lefts.large, rights.large)...)
-	enriches := left.appendOnly && rightFixed && shape.right == nil || right.appendOnly && leftFixed && shape.left == nil
-	bothAlone := on != nil && shape.left != nil && shape.right != nil
+	enriches := left.appendOnly && rightFixed && shape.Right == nil || right.appendOnly && leftFixed && shape.Left == nil
+	bothAlone := on != nil && shape.Left != nil && shape.Right != nil
 	return Table[sdk.KV[K, Out]]{
 		changes:    changes,
 		key:        keyIf[K, Out](p, left.HasKey() && right.HasKey() && !bothAlone),
-		appendOnly: enriches || growing && shape.right == nil && (shape.left == nil || shape.leftIfMatched),
+		appendOnly: enriches || growing && shape.Right == nil && (shape.Left == nil || shape.leftIfMatched),
 		endless:    endless,
 	}
 }

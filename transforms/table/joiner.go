@@ -46,10 +46,10 @@ type joiner[K, L, R, Out any] struct {
 	right joinSide[R, L, Out]
 }
 
-func newJoiner[K, L, R, Out any](shape joinShape[L, R, Out], on func(L, R) bool, lefts bagStore[tallied[L]], rights bagStore[tallied[R]]) *joiner[K, L, R, Out] {
+func newJoiner[K, L, R, Out any](shape JoinShape[L, R, Out], on func(L, R) bool, lefts bagStore[tallied[L]], rights bagStore[tallied[R]]) *joiner[K, L, R, Out] {
 	return &joiner[K, L, R, Out]{
-		left:  joinSide[L, R, Out]{rows: lefts.open(), on: on, pair: shape.pair, single: shape.left, ifMatched: shape.leftIfMatched},
-		right: joinSide[R, L, Out]{rows: rights.open(), on: swapped(on), pair: swapped(shape.pair), single: shape.right},
+		left:  joinSide[L, R, Out]{rows: lefts.open(), on: on, pair: shape.Pair, single: shape.Left, ifMatched: shape.leftIfMatched},
+		right: joinSide[R, L, Out]{rows: rights.open(), on: swapped(on), pair: swapped(shape.Pair), single: shape.Right},
 	}
 }
 

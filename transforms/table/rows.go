@@ -47,6 +47,14 @@ func KeyBy[K, T any](t Table[T], key func(T) K, opts ...sdk.Option) Table[sdk.KV
 	return Map(t, func(row T) sdk.KV[K, T] { return sdk.KV[K, T]{Key: key(row), Value: row} }, withKind(opts, "KeyBy")...)
 }
 
+// KeyByUnique is [KeyBy] for a key that follows from the query, such as the columns that it groups by. The
+// result has a key at no cost, since nothing checks that it is unique; [WithKey] does.
+func KeyByUnique[K, T any](t Table[T], key func(T) K, opts ...sdk.Option) Table[sdk.KV[K, T]] {
+	keyed := KeyBy(t, key, opts...)
+	keyed.key = keyIf[K, T](t.Pipeline(), true)
+	return keyed
+}
+
 // Values returns the value of each pair.
 func Values[K, V any](t Table[sdk.KV[K, V]], opts ...sdk.Option) Table[V] {
 	return Map(t, func(row sdk.KV[K, V]) V { return row.Value }, withKind(opts, "Values")...)
@@ -65,6 +73,21 @@ func FlatMap[In, Out any](t Table[In], fn func(In) []Out, opts ...sdk.Option) Ta
 			out.Emit(change[Out]{row, c.Weight})
 		}
 		return nil
+	}, withKind(opts, "FlatMap")...)
+	return Table[Out]{changes: changes, appendOnly: t.appendOnly, endless: t.endless}
+}
+
+// FlatMapWith replaces each row by those that a function emits for it. setup makes that function for each
+// task, so it may keep buffers. An error fails the run.
+func FlatMapWith[In, Out any](t Table[In], setup func(emit func(Out)) func(In) error, opts ...sdk.Option) Table[Out] {
+	changes := sdk.ParDoWith(t.changes, func(*sdk.Context) (sdk.DoFn[change[In], change[Out]], error) {
+		var to *sdk.Emitter[change[Out]]
+		var weight int64
+		fn := setup(func(row Out) { to.Emit(change[Out]{row, weight}) })
+		return sdk.DoFn[change[In], change[Out]]{Process: func(_ *sdk.Context, c change[In], out *sdk.Emitter[change[Out]]) error {
+			to, weight = out, c.Weight
+			return fn(c.Row)
+		}}, nil
 	}, withKind(opts, "FlatMap")...)
 	return Table[Out]{changes: changes, appendOnly: t.appendOnly, endless: t.endless}
 }

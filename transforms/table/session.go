@@ -15,10 +15,26 @@ type session[A any] struct {
 	Group group[A]
 }
 
+// sessionChange is the changes of one key and millisecond.
+type sessionChange[T, A any] struct {
+	Time  sdk.Time
+	Value group[A]
+	// Straggler takes the place of Value for a change that comes after the tick that holds its time. Only the
+	// key's sessions can tell whether it is late.
+	Straggler *change[T]
+}
+
+// lastClosed is a key's last closed session. It is kept while a row could still overlap it.
+type lastClosed struct {
+	Known bool
+	End   sdk.Time
+}
+
 // sessioner keeps the sessions of keys, in one task. Their accumulators stay whole, so that they can merge.
 type sessioner[T, K, A, R any] struct {
 	closing
 	accumulator[T, A, R]
+	late     lateRows[T]
 	gap      sdk.Time
 	results  *coder.Coder[R]
 	sessions *sdk.SortedMap[sdk.Time, session[A]]
@@ -34,30 +50,31 @@ type sessioner[T, K, A, R any] struct {
 }
 
 func (w *windowQuery[T, K, A, R]) sessions(gap sdk.Time, retracts bool, opts []sdk.Option) sdk.PCollection[change[sdk.KV[Windowed[K], R]]] {
-	type folded = sdk.KV[K, timed[group[A]]]
+	type input = sdk.KV[K, sessionChange[T, A]]
 	p := w.in.Pipeline()
+	stragglers := sdk.NewOutput[input]()
 	place := func(ctx *sdk.Context, c *change[T], key *Pair[K, sdk.Time]) (sdk.Time, bool) {
-		if key.Second = sdk.TimeOf(w.at(c.Row)); ctx.Due() > w.lastTick(key.Second) {
-			w.late.add(ctx, *c)
+		key.First, key.Second = w.key(c.Row), sdk.TimeOf(w.at(c.Row))
+		if ctx.Due() > w.lastTick(key.Second) {
+			stragglers.Emit(ctx, input{Key: key.First, Value: sessionChange[T, A]{Time: key.Second, Straggler: new(*c)}})
 			return 0, false
 		}
-		key.First = w.key(c.Row)
 		return ctx.Due(), true
 	}
-	groups := transforms.Map(foldLocally(w.in, w.open, func() placer[T, Pair[K, sdk.Time]] { return place }, w.late.options()...),
-		func(g sdk.KV[Pair[K, sdk.Time], group[A]]) folded {
-			return folded{Key: g.Key.First, Value: timed[group[A]]{g.Key.Second, g.Value}}
+	groups := transforms.Map(foldLocally(w.in, w.open, func() placer[T, Pair[K, sdk.Time]] { return place }, stragglers),
+		func(g sdk.KV[Pair[K, sdk.Time], group[A]]) input {
+			return input{Key: g.Key.First, Value: sessionChange[T, A]{Time: g.Key.Second, Value: g.Value}}
 		}, sdk.Named("ByKey"))
-	shared := sessioner[T, K, A, R]{closing: w.closing, gap: gap, results: sdk.KeyCoderFor[R](p), sessions: sdk.NewSortedMap[sdk.Time, session[A]](p, "sessions")}
-	if opts = append(opts, shared.sessions); retracts {
+	shared := sessioner[T, K, A, R]{closing: w.closing, late: w.late, gap: gap, results: sdk.KeyCoderFor[R](p), sessions: sdk.NewSortedMap[sdk.Time, session[A]](p, "sessions")}
+	if opts = append(append(opts, shared.sessions), w.late.options()...); retracts {
 		shared.instants = sdk.NewSortedMap[sdk.Time, group[A]](p, "instants")
 		opts = append(opts, shared.instants)
 	}
 	shown := sdk.KeyCoderFor[Pair[sdk.Window, R]](p)
-	return sdk.KeyedWith(groups, func(*sdk.Context) (sdk.KeyedFn[K, timed[group[A]], struct{}, change[sdk.KV[Windowed[K], R]]], error) {
+	return sdk.KeyedWith(sdk.Flatten(groups, stragglers.Collection()), func(*sdk.Context) (sdk.KeyedFn[K, sessionChange[T, A], lastClosed, change[sdk.KV[Windowed[K], R]]], error) {
 		s := shared
 		s.accumulator, s.netter = w.open(), newNetter(shown)
-		return sdk.KeyedFn[K, timed[group[A]], struct{}, change[sdk.KV[Windowed[K], R]]]{ProcessDue: s.apply, OnTimer: s.close}, nil
+		return sdk.KeyedFn[K, sessionChange[T, A], lastClosed, change[sdk.KV[Windowed[K], R]]]{ProcessDue: s.apply, OnTimer: s.close}, nil
 	}, opts...)
 }
 
@@ -66,8 +83,9 @@ func (s *sessioner[T, K, A, R]) absorb(into, from *group[A]) {
 	s.merge(nil, &into.Acc, &from.Acc)
 }
 
-func (s *sessioner[T, K, A, R]) apply(ctx *sdk.Context, key *sdk.Key[K, struct{}], due []timed[group[A]], out *sdk.Emitter[change[sdk.KV[Windowed[K], R]]]) error {
-	slices.SortFunc(due, func(a, b timed[group[A]]) int { return cmp.Compare(a.Time, b.Time) })
+func (s *sessioner[T, K, A, R]) apply(ctx *sdk.Context, key *sdk.Key[K, lastClosed], due []sessionChange[T, A], out *sdk.Emitter[change[sdk.KV[Windowed[K], R]]]) error {
+	due = s.admit(ctx, *key.State(), due)
+	slices.SortFunc(due, func(a, b sessionChange[T, A]) int { return cmp.Compare(a.Time, b.Time) })
 	for len(due) > 0 {
 		// Each round takes out the sessions that a run of changes touches, and puts back what they become.
 		span, run := sdk.Window{Start: due[0].Time, End: due[0].Time + s.gap}, 0
@@ -95,6 +113,25 @@ func (s *sessioner[T, K, A, R]) apply(ctx *sdk.Context, key *sdk.Key[K, struct{}
 	return nil
 }
 
+// admit returns the changes that are not late.
+func (s *sessioner[T, K, A, R]) admit(ctx *sdk.Context, closed lastClosed, due []sessionChange[T, A]) []sessionChange[T, A] {
+	kept := 0
+	for i := range due {
+		if c := &due[i]; c.Straggler != nil {
+			start, _, open := s.sessions.Of(ctx).First()
+			inTime := open && start <= c.Time || ctx.Due() <= s.lastTick(c.Time+s.gap-1)
+			if !inTime || closed.Known && c.Time < closed.End {
+				s.late.add(ctx, *c.Straggler)
+				continue
+			}
+			c.Value.Rows = c.Straggler.Weight
+			s.add(&c.Value.Acc, c.Straggler.Row, c.Straggler.Weight)
+		}
+		due[kept], kept = due[i], kept+1
+	}
+	return due[:kept]
+}
+
 // takeOverlapping merges into the current session those that a row's own window overlaps, and returns its new span.
 func (s *sessioner[T, K, A, R]) takeOverlapping(ctx *sdk.Context, span, own sdk.Window) sdk.Window {
 	span.End = max(span.End, own.End)
@@ -114,7 +151,7 @@ func (s *sessioner[T, K, A, R]) takeOverlapping(ctx *sdk.Context, span, own sdk.
 }
 
 // noteInstants reports whether the changes, which are in order, leave any of their instants without rows.
-func (s *sessioner[T, K, A, R]) noteInstants(ctx *sdk.Context, changes []timed[group[A]]) (emptied bool, err error) {
+func (s *sessioner[T, K, A, R]) noteInstants(ctx *sdk.Context, changes []sessionChange[T, A]) (emptied bool, err error) {
 	if s.instants == nil {
 		return false, nil
 	}
@@ -138,7 +175,7 @@ func (s *sessioner[T, K, A, R]) noteInstants(ctx *sdk.Context, changes []timed[g
 }
 
 // shrink puts back the current session, in which the changes have left instants without rows.
-func (s *sessioner[T, K, A, R]) shrink(ctx *sdk.Context, span sdk.Window, changes []timed[group[A]]) {
+func (s *sessioner[T, K, A, R]) shrink(ctx *sdk.Context, span sdk.Window, changes []sessionChange[T, A]) {
 	if s.current.Rows == 0 {
 		return
 	}
@@ -197,16 +234,21 @@ func (s *sessioner[T, K, A, R]) show(span sdk.Window, weight int64) {
 	}
 }
 
-func (s *sessioner[T, K, A, R]) schedule(ctx *sdk.Context, key *sdk.Key[K, struct{}]) {
-	if _, first, ok := s.sessions.Of(ctx).First(); ok && !s.never {
+func (s *sessioner[T, K, A, R]) schedule(ctx *sdk.Context, key *sdk.Key[K, lastClosed]) {
+	_, first, open := s.sessions.Of(ctx).First()
+	switch closed := *key.State(); {
+	case open && !s.never:
 		// A delete can leave a session that would have closed already.
 		key.SetTimer(0, max(s.lastTick(first.End-1), ctx.Due()))
-	} else {
+	case closed.Known && s.lastTick(closed.End+s.gap-2) > ctx.Due():
+		key.SetTimer(0, s.lastTick(closed.End+s.gap-2))
+	default:
 		key.ClearTimer(0)
+		key.Clear()
 	}
 }
 
-func (s *sessioner[T, K, A, R]) close(ctx *sdk.Context, key *sdk.Key[K, struct{}], _ sdk.Timer, out *sdk.Emitter[change[sdk.KV[Windowed[K], R]]]) error {
+func (s *sessioner[T, K, A, R]) close(ctx *sdk.Context, key *sdk.Key[K, lastClosed], _ sdk.Timer, out *sdk.Emitter[change[sdk.KV[Windowed[K], R]]]) error {
 	sessions, end := s.sessions.Of(ctx), sdk.MinTime
 	for start, closed := range sessions.All() {
 		if s.lastTick(closed.End-1) > ctx.Due() {
@@ -217,6 +259,7 @@ func (s *sessioner[T, K, A, R]) close(ctx *sdk.Context, key *sdk.Key[K, struct{}
 			emitPair(out, Windowed[K]{sdk.Window{Start: start, End: end}, key.Key()}, s.value, 1)
 		}
 		sessions.Delete(start)
+		*key.State() = lastClosed{true, end}
 	}
 	if s.instants != nil {
 		for t := range s.instants.Of(ctx).Before(end) {

@@ -32,6 +32,16 @@ func (t Table[T]) AppendOnly() bool { return t.appendOnly }
 // HasKey reports whether t's rows are pairs whose keys are known to be unique.
 func (t Table[T]) HasKey() bool { return t.key != nil }
 
+// Bounded reports whether all of t's input is bounded, so that it has one tick.
+func (t Table[T]) Bounded() bool { return t.changes.Bounded() }
+
+// Settled returns a bounded table as an append-only one, whatever query gave it: with one tick, no row
+// is ever taken back. Any other table is returned as it is.
+func Settled[T any](t Table[T]) Table[T] {
+	t.appendOnly = t.appendOnly || t.Bounded()
+	return t
+}
+
 // Pipeline returns the pipeline that t is part of.
 func (t Table[T]) Pipeline() *sdk.Pipeline { return t.changes.Pipeline() }
 

@@ -41,12 +41,17 @@ func VersionsFromUpserts[K, V any](in sdk.PCollection[Upsert[K, V]], opts ...sdk
 // serves only later rows. A left row that comes after it is late: see [LateRows]. It also takes [On].
 // Only the versions that a row can still ask for are kept.
 func TemporalJoin[K, L, R any](left Table[sdk.KV[K, L]], at func(L) time.Time, versions Versions[K, R], opts ...sdk.Option) Table[sdk.KV[K, transforms.Joined[L, R]]] {
-	return joinAsOf("TemporalJoin", left, at, versions, opts, joinShape[L, R, transforms.Joined[L, R]]{pair: joined[L, R]})
+	return joinAsOf("TemporalJoin", left, at, versions, opts, JoinShape[L, R, transforms.Joined[L, R]]{Pair: joined[L, R]})
 }
 
 // LeftTemporalJoin is [TemporalJoin] that also adds each left value that has no partner.
 func LeftTemporalJoin[K, L, R any](left Table[sdk.KV[K, L]], at func(L) time.Time, versions Versions[K, R], opts ...sdk.Option) Table[sdk.KV[K, transforms.Joined[L, transforms.Optional[R]]]] {
 	return joinAsOf("LeftTemporalJoin", left, at, versions, opts, leftOuter[L, R]())
+}
+
+// TemporalJoinInto is either of the temporal joins, with rows of the caller's making. The shape has no Right.
+func TemporalJoinInto[K, L, R, Out any](left Table[sdk.KV[K, L]], at func(L) time.Time, versions Versions[K, R], shape JoinShape[L, R, Out], opts ...sdk.Option) Table[sdk.KV[K, Out]] {
+	return joinAsOf("TemporalJoin", left, at, versions, opts, shape)
 }
 
 // asOf is a row that asks for a version or, if that has no weight, a version.
@@ -55,12 +60,15 @@ type asOf[L, R any] struct {
 	Version revision[R]
 }
 
-func joinAsOf[K, L, R, Out any](kind string, left Table[sdk.KV[K, L]], at func(L) time.Time, versions Versions[K, R], opts []sdk.Option, shape joinShape[L, R, Out]) Table[sdk.KV[K, Out]] {
+func joinAsOf[K, L, R, Out any](kind string, left Table[sdk.KV[K, L]], at func(L) time.Time, versions Versions[K, R], opts []sdk.Option, shape JoinShape[L, R, Out]) Table[sdk.KV[K, Out]] {
 	type output = change[sdk.KV[K, Out]]
 	p := left.Pipeline()
 	opts, leave := p.Composite(kind, opts)
 	defer leave()
 	left.needAppendOnly("the left table of a temporal join")
+	if shape.needPair(p, true); shape.Right != nil {
+		p.Errorf("a temporal join cannot show the versions that have no partner")
+	}
 	on, opts := sdk.TakeOption[condition[L, R]](opts, nil)
 	late, opts := takeLateRows[sdk.KV[K, L]](p, opts)
 	length := ticksOf(p, left.changes.Bounded() && versions.revisions.Bounded())
@@ -86,9 +94,9 @@ func joinAsOf[K, L, R, Out any](kind string, left Table[sdk.KV[K, L]], at func(L
 					continue
 				}
 				if version, ok := versionAt(known, probe.Row.Time); ok && !version.Deleted && (on == nil || on(probe.Row.Value, version.Row)) {
-					emitPair(out, key.Key(), shape.pair(probe.Row.Value, version.Row), probe.Weight)
-				} else if shape.left != nil {
-					emitPair(out, key.Key(), shape.left(probe.Row.Value), probe.Weight)
+					emitPair(out, key.Key(), shape.Pair(probe.Row.Value, version.Row), probe.Weight)
+				} else if shape.Left != nil {
+					emitPair(out, key.Key(), shape.Left(probe.Row.Value), probe.Weight)
 				}
 			}
 			if current, ok := versionAt(known, ctx.Due()); ok {

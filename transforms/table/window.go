@@ -76,10 +76,23 @@ func takeClosing[T any](t Table[T], opts []sdk.Option) (closing, []sdk.Option) {
 //
 // A result is added once, in the tick in which its window ends, so the table is append-only; see also
 // [Updating]. A change that comes after that misses the window, and one that misses all its windows is
-// late: see [LateRows]. For sessions, a change is late if it comes after the tick that holds its row's time.
+// late: see [LateRows]. For sessions, a change is late if its row would touch a closed session, or if it
+// lies in no open one and a session of its own would have closed.
 func AggregateWindows[T, K, A, R any](t Table[T], key func(T) K, at func(T) time.Time, windows window.Windows, aggregator Aggregator[T, A, R], opts ...sdk.Option) Table[sdk.KV[Windowed[K], R]] {
+	return aggregateWindows("AggregateWindows", t, key, at, aggregator, opts, windows.Windowing)
+}
+
+// AggregateInstants is [AggregateWindows] with a window for each millisecond. It serves rows that have been
+// given their windows already, by the last millisecond of those: a query over the results of a windowed one.
+func AggregateInstants[T, K, A, R any](t Table[T], key func(T) K, at func(T) time.Time, aggregator Aggregator[T, A, R], opts ...sdk.Option) Table[sdk.KV[Windowed[K], R]] {
+	return aggregateWindows("AggregateInstants", t, key, at, aggregator, opts, func(*sdk.Pipeline) (sdk.Windowing, error) {
+		return windowing.Strategy{Assigner: windowing.Sliding{Size: time.Millisecond, Period: time.Millisecond}}, nil
+	})
+}
+
+func aggregateWindows[T, K, A, R any](kind string, t Table[T], key func(T) K, at func(T) time.Time, aggregator Aggregator[T, A, R], opts []sdk.Option, resolve func(*sdk.Pipeline) (sdk.Windowing, error)) Table[sdk.KV[Windowed[K], R]] {
 	p := t.Pipeline()
-	opts, leave := p.Composite("AggregateWindows", opts)
+	opts, leave := p.Composite(kind, opts)
 	defer leave()
 	w := windowQuery[T, K, A, R]{in: t, key: key, at: at}
 	w.closing, opts = takeClosing(t, opts)
@@ -87,7 +100,7 @@ func AggregateWindows[T, K, A, R any](t Table[T], key func(T) K, at func(T) time
 	q := &aggregation{p: p, retracts: !t.appendOnly}
 	w.open = aggregator.planFor(q)
 	result := Table[sdk.KV[Windowed[K], R]]{key: keyIf[Windowed[K], R](p, true), appendOnly: w.quiet, endless: !t.changes.Bounded()}
-	resolved, err := windows.Windowing(p)
+	resolved, err := resolve(p)
 	if err != nil {
 		p.Errorf("%w", err)
 		resolved = windowing.Strategy{Assigner: windowing.Sliding{Size: p.Tick(), Period: p.Tick()}}

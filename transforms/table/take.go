@@ -1,0 +1,54 @@
+package table
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/penstock-go/penstock/sdk"
+	"github.com/penstock-go/penstock/transforms"
+)
+
+// Take keeps the first n values that each key of an append-only table gets: those of earlier ticks, and
+// within a tick the least by compare, which may be nil, and then as keys sort. The result is append-only,
+// and only a count is stored for each key.
+func Take[K, V any](t Table[sdk.KV[K, V]], n int, compare func(a, b V) int, opts ...sdk.Option) Table[sdk.KV[K, V]] {
+	type output = change[sdk.KV[K, V]]
+	p := t.Pipeline()
+	opts, leave := p.Composite("Take", opts)
+	defer leave()
+	t.needAppendOnly("the input")
+	if n < 1 {
+		p.Errorf("this needs to take at least one value; it takes %d", n)
+	}
+	order := thenAsKeys(compare, sdk.KeyCoderFor[V](p))
+	changes := sdk.KeyedWith(byKey(t), func(*sdk.Context) (sdk.KeyedFn[K, change[V], int64, output], error) {
+		sorter := &netter[V]{compare: order}
+		return sdk.KeyedFn[K, change[V], int64, output]{ProcessDue: func(_ *sdk.Context, key *sdk.Key[K, int64], due []change[V], out *sdk.Emitter[output]) error {
+			taken := key.State()
+			if *taken == int64(n) {
+				return nil
+			}
+			for _, c := range sorter.net(due) {
+				if copies := min(c.Weight, int64(n)-*taken); copies > 0 {
+					*taken += copies
+					emitPair(out, key.Key(), c.Row, copies)
+				}
+			}
+			return nil
+		}}, nil
+	}, applyOptions(opts, t.endless, "a count for every key")...)
+	return Table[sdk.KV[K, V]]{changes: changes, key: keyIf[K, V](p, n == 1 || t.HasKey()), appendOnly: true, endless: t.endless}
+}
+
+// Earliest keeps the first value of each key of an append-only table, by the time that at gives it and then
+// as keys sort. It is added in the tick that holds that time, so the result is append-only, unlike that of
+// [First]. A row that comes after that tick is late: see [LateRows].
+func Earliest[K, V any](t Table[sdk.KV[K, V]], at func(V) time.Time, opts ...sdk.Option) Table[sdk.KV[K, V]] {
+	opts, leave := t.Pipeline().Composite("Earliest", opts)
+	defer leave()
+	late, opts := takeLateRows[sdk.KV[K, V]](t.Pipeline(), opts)
+	t.changes = transforms.Map(onTime(t, at, t.ticks(), late), func(c sdk.KV[K, change[timed[V]]]) change[sdk.KV[K, V]] {
+		return change[sdk.KV[K, V]]{sdk.KV[K, V]{Key: c.Key, Value: c.Value.Row.Value}, c.Value.Weight}
+	})
+	return Take(t, 1, func(a, b V) int { return cmp.Compare(sdk.TimeOf(at(a)), sdk.TimeOf(at(b))) }, opts...)
+}
