@@ -106,7 +106,7 @@ func (s Sum) Value() float64 {
 	case rare.NegInf > 0:
 		return math.Inf(-1)
 	case len(rare.Huge) > 0:
-		rounded, _ := s.exact().Float64()
+		rounded, _ := s.Exact().Float64()
 		return rounded
 	}
 	total := 0.0
@@ -131,17 +131,19 @@ func (s Sum) Over(n int64) float64 {
 	if !math.IsInf(total, 0) || s.Rare.PosInf > 0 || s.Rare.NegInf > 0 {
 		return total / float64(n)
 	}
-	exact := s.exact()
+	exact := s.Exact()
 	quotient, _ := exact.Quo(exact, new(big.Float).SetInt64(n)).Float64()
 	return quotient
 }
 
-// exact needs Rare, and leaves out the terms that are not finite.
-func (s Sum) exact() *big.Float {
+// Exact returns the sum with no rounding. It leaves out the terms that are not finite.
+func (s Sum) Exact() *big.Float {
 	const everyBit = 2400
 	total := new(big.Float).SetPrec(everyBit)
-	for _, part := range s.Rare.Huge {
-		total.Add(total, big.NewFloat(part))
+	if s.Rare != nil {
+		for _, part := range s.Rare.Huge {
+			total.Add(total, big.NewFloat(part))
+		}
 	}
 	total.SetMantExp(total, hugeShift)
 	for _, part := range s.Parts {

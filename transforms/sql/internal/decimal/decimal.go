@@ -111,6 +111,13 @@ func (s Size) OfBig(digits *big.Int, scale int) row.Value {
 	return s.bigRatio(digits.Mul(digits, bigPowers[s.Scale]), bigPowers[scale])
 }
 
+// OfFloat returns the shortest decimal that reads back as f, and NULL if f is not finite.
+func (s Size) OfFloat(f float64) row.Value {
+	t := row.DecimalOf(s.Precision, s.Scale)
+	v, _ := t.Parse(strconv.FormatFloat(f, 'g', -1, 64))
+	return v
+}
+
 // Fit returns v.
 func (s Size) Fit(v row.Value) row.Value {
 	if n, fits := v.Unscaled(); fits {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -226,9 +225,7 @@ func toNumber(from row.Kind, to row.Type) conversion {
 	case from.IsFloat() && k.IsInteger():
 		return func(v row.Value) (row.Value, error) { return wrap(saturate(v.Float(), k), k), nil }
 	case from.IsFloat():
-		return func(v row.Value) (row.Value, error) {
-			return parseDecimal(strconv.FormatFloat(v.Float(), 'g', -1, 64), &to)
-		}
+		return func(v row.Value) (row.Value, error) { return size.OfFloat(v.Float()), nil }
 	case k == row.Decimal:
 		return func(v row.Value) (row.Value, error) { return size.Fit(v), nil }
 	case k.IsInteger():

@@ -40,6 +40,7 @@ type Expr struct {
 	// link makes the node's closure from those of its Args.
 	link     linker
 	volatile bool
+	json     bool
 }
 
 // Eval computes an expression. It is safe for concurrent use, and does not keep the row.
@@ -58,6 +59,9 @@ func (e *Expr) IsLiteral() bool { return e.Op == OpLiteral }
 
 // IsTrue reports whether e is the constant TRUE.
 func (e *Expr) IsTrue() bool { return e.IsLiteral() && e.Type.Kind == row.Boolean && e.Value.Bool() }
+
+// IsJSON reports whether e makes JSON text, which goes into other JSON as it is, without quotes.
+func (e *Expr) IsJSON() bool { return e.json }
 
 func (e *Expr) isConstant() bool { return e.Op == OpLiteral || e.Op == OpSymbol }
 
@@ -140,7 +144,9 @@ func (e *Expr) folded() *Expr {
 	if err != nil {
 		return e
 	}
-	return Literal(v, e.Type)
+	literal := Literal(v, e.Type)
+	literal.json = e.json
+	return literal
 }
 
 // Compile returns the closure that computes e. A condition holds if its value's Bool is true.
@@ -214,6 +220,8 @@ func (e *Expr) write(b *strings.Builder, names []string) {
 		opening, closing = names[e.Index], ""
 	case e.IsColumn():
 		opening, closing = "$"+strconv.Itoa(e.Index), ""
+	case e.IsLiteral() && e.json:
+		opening = "JSON(" + literalText(e.Value, e.Type)
 	case e.IsLiteral():
 		opening, closing = literalText(e.Value, e.Type), ""
 	case e.Op == OpSymbol:

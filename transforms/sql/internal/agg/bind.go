@@ -1,0 +1,247 @@
+package agg
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
+	"github.com/penstock-go/penstock/transforms/sql/row"
+)
+
+// A definition has the least and the most arguments, and sets a function's type and fold.
+type definition struct {
+	least, most int
+	bind        func(env expr.Env, f *Function) error
+}
+
+var definitions = map[string]definition{
+	"COUNT":                 {0, math.MaxInt, bindCount},
+	"APPROX_COUNT_DISTINCT": {1, math.MaxInt, bindCount},
+	"SUM":                   numeric(sum),
+	"SUM0":                  {1, 1, bindSum0},
+	"AVG":                   numeric(average),
+	"VAR_POP":               numeric(spread{0, false}.of),
+	"VAR_SAMP":              numeric(spread{1, false}.of),
+	"VARIANCE":              numeric(spread{1, false}.of),
+	"STDDEV_POP":            numeric(spread{0, true}.of),
+	"STDDEV_SAMP":           numeric(spread{1, true}.of),
+	"STDDEV":                numeric(spread{1, true}.of),
+	"MIN":                   extreme(least, -1),
+	"MAX":                   extreme(greatest, 1),
+	"FIRST_VALUE":           end(least),
+	"LAST_VALUE":            end(greatest),
+	"SINGLE_VALUE":          {1, 1, bindSingleValue},
+	"LAG":                   {1, 3, bindLag},
+	"LISTAGG":               {1, 2, bindListAgg},
+	"ARRAY_AGG":             {1, 1, bindArrayAgg},
+	"COLLECT":               {1, 1, bindCollect},
+	"JSON_ARRAYAGG":         {2, 2, bindJSONArray},
+	"JSON_OBJECTAGG":        {3, 3, bindJSONObject},
+}
+
+// Names returns the names of the functions, sorted.
+func Names() []string { return slices.Sorted(maps.Keys(definitions)) }
+
+// Has reports whether name, in upper case, is one of [Names].
+func Has(name string) bool { return definitions[name].bind != nil }
+
+// Bind checks a call, whose name and arguments are as in syntax.Call. COUNT(*) has no arguments.
+// LAG is for a frame that runs from the first row to the current one. SINGLE_VALUE fails for a second row.
+func Bind(env expr.Env, name string, distinct bool, args []*expr.Expr) (*Function, error) {
+	d, ok := definitions[name]
+	switch {
+	case !ok:
+		return nil, fmt.Errorf("%w %s", expr.ErrUnknown, name)
+	case len(args) < d.least || len(args) > d.most || distinct && len(args) == 0:
+		return nil, fmt.Errorf("%s cannot take %d arguments", name, len(args))
+	}
+	f := &Function{Name: name, Distinct: distinct, Args: slices.Clone(args)}
+	if err := d.bind(env, f); err != nil {
+		return nil, err
+	}
+	f.Type = f.Type.WithNull(f.empty.IsNull())
+	return f, nil
+}
+
+func (f *Function) mismatch(want string) error {
+	return fmt.Errorf("%s takes %s, not %v", f.Name, want, f.Args[0].Type.WithNull(true))
+}
+
+// constant moves the last argument into the function's name.
+func (f *Function) constant(what string, accepts func(row.Kind) bool) (row.Value, error) {
+	last := len(f.Args) - 1
+	arg := f.Args[last]
+	if !arg.IsLiteral() || arg.Value.IsNull() || !accepts(arg.Type.Kind) {
+		return row.Value{}, fmt.Errorf("argument %d of %s must be a constant %s", last+1, f.Name, what)
+	}
+	f.Name, f.Args = fmt.Sprintf("%s[%v]", f.Name, arg), f.Args[:last]
+	return arg.Value, nil
+}
+
+func bindCount(_ expr.Env, f *Function) error {
+	f.Type, f.fold, f.Distinct = row.Of(row.BigInt), counting(), f.Distinct || f.Name != "COUNT"
+	return nil
+}
+
+func numeric(of func(row.Type) (row.Type, fold)) definition {
+	return definition{1, 1, func(_ expr.Env, f *Function) error {
+		if !f.Args[0].Type.Kind.IsNumber() {
+			return f.mismatch("a number")
+		}
+		f.Type, f.fold = of(f.Args[0].Type)
+		return nil
+	}}
+}
+
+func bindSum0(env expr.Env, f *Function) (err error) {
+	if err = numeric(sum).bind(env, f); err == nil {
+		f.empty, err = f.Type.Parse("0")
+	}
+	return err
+}
+
+func extreme(needs need, order int) definition {
+	return definition{1, 1, func(_ expr.Env, f *Function) error {
+		f.Type, f.Distinct = f.Args[0].Type, false
+		f.fold = choosing(needs, func(v, kept row.Value) bool { return row.Compare(v, kept) == order })
+		return nil
+	}}
+}
+
+func end(needs need) definition {
+	return definition{1, 1, func(_ expr.Env, f *Function) error {
+		f.Type, f.fold = f.Args[0].Type, choosing(needs, func(_, _ row.Value) bool { return needs == greatest })
+		f.ordered, f.Distinct = true, false
+		return nil
+	}}
+}
+
+func bindSingleValue(_ expr.Env, f *Function) error {
+	f.Type, f.fold = f.Args[0].Type, choosing(everything, func(_, _ row.Value) bool { return false })
+	f.keepsNulls, f.result = true, func(c *cell) row.Value {
+		if c.Count > 1 {
+			panic(errors.New("a subquery that is used as a value has more than one row"))
+		}
+		return c.Value
+	}
+	return nil
+}
+
+// bindLag keeps the default, which may differ from row to row, beside each value.
+func bindLag(env expr.Env, f *Function) error {
+	offset, fallback := row.IntValue(1), expr.Null()
+	if len(f.Args) == 3 {
+		f.Args, fallback = f.Args[:2], f.Args[2]
+	}
+	var err error
+	if len(f.Args) == 2 {
+		if offset, err = f.constant("integer", row.Kind.IsInteger); err != nil {
+			return err
+		}
+	}
+	if offset.Int() < 0 || offset.Int() > math.MaxInt32 {
+		return fmt.Errorf("the offset of LAG must be from 0 to %d", math.MaxInt32)
+	}
+	f.Type = f.Args[0].Type
+	if fallback, err = env.Assign(fallback, f.Type); err != nil {
+		return fmt.Errorf("the default of LAG: %w", err)
+	}
+	f.Args = append(f.Args, fallback)
+	f.fold = listing(offset.Int()+1, func(pairs row.Row) row.Value {
+		if int64(len(pairs)) <= offset.Int() {
+			return pairs[len(pairs)-1].Item(1)
+		}
+		return pairs[0].Item(0)
+	})
+	f.keepsNulls = true
+	return nil
+}
+
+func joined(values row.Row, separator string) string {
+	texts := make([]string, len(values))
+	for i, v := range values {
+		texts[i] = v.Text()
+	}
+	return strings.Join(texts, separator)
+}
+
+func bindListAgg(_ expr.Env, f *Function) (err error) {
+	if !f.Args[0].Type.Kind.IsString() {
+		return f.mismatch("a string")
+	}
+	separator := row.TextValue(",")
+	if len(f.Args) == 2 {
+		separator, err = f.constant("string", row.Kind.IsString)
+	}
+	f.Type = row.Of(row.VarChar)
+	f.fold = listing(math.MaxInt64, func(values row.Row) row.Value { return row.TextValue(joined(values, separator.Text())) })
+	return err
+}
+
+func bindArrayAgg(_ expr.Env, f *Function) error {
+	f.Type = row.ArrayOf(f.Args[0].Type)
+	f.fold = listing(math.MaxInt64, func(values row.Row) row.Value { return row.ListValue(values...) })
+	f.keepsNulls = true
+	return nil
+}
+
+// bindCollect is always given a bag, and so each different value once.
+func bindCollect(_ expr.Env, f *Function) error {
+	f.Type = row.MultisetOf(f.Args[0].Type)
+	f.fold = fold{
+		add: func(c *cell, v row.Value, weight int64) {
+			c.more().List = append(c.more().List, v, row.IntValue(weight))
+		},
+		result: func(c *cell) row.Value { return row.ListValue(c.More.List...) },
+		empty:  row.MapValue(),
+		needs:  sorted,
+	}
+	return nil
+}
+
+// jsonArgs replaces the last argument by its JSON text, and takes the first, which says what becomes of a NULL.
+func (f *Function) jsonArgs(env expr.Env) error {
+	onNull, last := f.Args[0].Value.Text(), len(f.Args)-1
+	text, err := env.Call("JSON_STRING", f.Args[last])
+	if f.Args[last].IsJSON() {
+		text = f.Args[last]
+	}
+	if err == nil && onNull == "NULL" {
+		text, err = env.Call("COALESCE", text, expr.String("null"))
+	}
+	f.Type, f.Args = row.Of(row.VarChar), append(f.Args[1:last], text)
+	return err
+}
+
+func bindJSONArray(env expr.Env, f *Function) error {
+	f.fold = listing(math.MaxInt64, func(texts row.Row) row.Value { return row.TextValue("[" + joined(texts, ",") + "]") })
+	f.empty = row.TextValue("[]")
+	return f.jsonArgs(env)
+}
+
+func bindJSONObject(env expr.Env, f *Function) error {
+	if f.Args[1].Type.Kind.IsString() {
+		f.fold = fold{add: listing(math.MaxInt64, nil).add, result: jsonObject, empty: row.TextValue("{}"), needs: sorted}
+		return f.jsonArgs(env)
+	}
+	return fmt.Errorf("the key of %s must be a string, not %v", f.Name, f.Args[1].Type.WithNull(true))
+}
+
+// jsonObject is given pairs in the order of a bag.
+func jsonObject(c *cell) row.Value {
+	out := []byte("{")
+	for i, pair := range c.More.List {
+		key := pair.Item(0)
+		if i > 0 {
+			if out = append(out, ','); key == c.More.List[i-1].Item(0) {
+				panic(fmt.Errorf("JSON_OBJECTAGG has the key %q twice", key.Text()))
+			}
+		}
+		out = append(append(row.Of(row.VarChar).AppendJSON(out, key), ':'), pair.Item(1).Text()...)
+	}
+	return row.TextValue(string(out) + "}")
+}
