@@ -7,13 +7,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/penstock-go/penstock/io/internal/csvtext"
 	"github.com/penstock-go/penstock/io/internal/files"
 	"github.com/penstock-go/penstock/io/internal/filetest"
 )
 
 // frame cuts text into rows, a few bytes at a time.
 func frame(text string, step int) (rows []string) {
-	f, start := framer{separator: ','}, 0
+	f, start := dialect{separator: ','}.text().NewFramer(), 0
 	for at := 0; at < len(text); {
 		end := min(at+step, len(text))
 		if n := f.End([]byte(text[at:end])); n >= 0 {
@@ -43,7 +44,7 @@ func FuzzCells(f *testing.F) {
 		typed := newParser[row](dialect{separator: ',', noHeader: true}, notation{ragged: true, thousands: ' '}, columns)
 		var got [][]string
 		for i, row := range rows {
-			if err := s.split(row); errors.Is(err, errOpenQuote) && i < len(rows)-1 {
+			if err := s.split(row); errors.Is(err, csvtext.ErrOpenQuote) && i < len(rows)-1 {
 				t.Fatalf("the row %q was cut inside quotes", row)
 			} else if err == nil && row != "" {
 				got = append(got, slices.Clone(s.cells))

@@ -13,6 +13,7 @@ import (
 	"github.com/jszwec/csvutil"
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/penstock-go/penstock/io/internal/csvtext"
 	"github.com/penstock-go/penstock/io/internal/spelling"
 )
 
@@ -115,7 +116,7 @@ func fold(name string) string {
 func findColumns(columns []column, header []string) (places []int, missing []string, err error) {
 	exact, folded := map[string][]int{}, map[string][]int{}
 	for i, name := range header {
-		name = unguard(name)
+		name = csvtext.Unguard(name)
 		exact[name] = append(exact[name], i)
 		if !slices.ContainsFunc(columns, func(c column) bool { return c.name == name }) {
 			folded[fold(name)] = append(folded[fold(name)], i)

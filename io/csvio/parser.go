@@ -9,6 +9,7 @@ import (
 
 	"github.com/jszwec/csvutil"
 
+	"github.com/penstock-go/penstock/io/internal/csvtext"
 	"github.com/penstock-go/penstock/io/internal/files"
 	"github.com/penstock-go/penstock/io/internal/spelling"
 )
@@ -30,7 +31,7 @@ type parser[T any] struct {
 
 func newParser[T any](d dialect, n notation, columns []column) files.Parser[T] {
 	p := &parser[T]{splitter: splitter{dialect: d, maxCells: maxColumns}, notation: n, columns: columns}
-	parts := files.Parser[T]{Framer: &framer{separator: byte(d.separator)}, Parse: p.parse} //nolint:gosec // It is ASCII.
+	parts := files.Parser[T]{Framer: d.text().NewFramer(), Parse: p.parse}
 	if !d.noHeader {
 		parts.Header = p.header
 		return parts
@@ -90,8 +91,7 @@ func (p *parser[T]) bind(places []int, minWidth, maxWidth int) {
 
 func (p *parser[T]) parse(record files.Record) (zero T, ok bool, err error) {
 	switch err := p.split(string(record.Text)); {
-	case errors.Is(err, errOpenQuote):
-		// The quote has swallowed the rest of the file.
+	case errors.Is(err, csvtext.ErrOpenQuote):
 		return zero, false, &files.Problem{Cause: err, WholeFile: true}
 	case err != nil || p.filled == 0:
 		return zero, false, err
@@ -125,7 +125,7 @@ func (p *parser[T]) cell(column int) string {
 	case p.verbatim:
 		return cell
 	}
-	return unguard(cell)
+	return csvtext.Unguard(cell)
 }
 
 const notData = "if the row is not data, such as a total, sdk.DeadLetters sets it aside"

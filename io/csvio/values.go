@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/penstock-go/penstock/io/internal/csvtext"
 	"github.com/penstock-go/penstock/io/internal/spelling"
 )
 
@@ -26,7 +27,7 @@ func (n *notation) clean(cell string, k kind) (_ string, ok bool) {
 	case floatKind:
 		return n.cleanNumber(cell)
 	case wholeKind:
-		if cell, ok = n.cleanNumber(cell); !ok || isDigits(strings.TrimPrefix(cell, "-")) || cell == "" {
+		if cell, ok = n.cleanNumber(cell); !ok || csvtext.IsDigits(strings.TrimPrefix(cell, "-")) || cell == "" {
 			return cell, ok
 		}
 		if !n.decimalComma && n.thousands == 0 && mayBeGrouped(cell) {
@@ -47,7 +48,7 @@ func (n *notation) clean(cell string, k kind) (_ string, ok bool) {
 // mayBeGrouped reports whether a whole number reads as 3.000 does, which is 3 or 3000.
 func mayBeGrouped(number string) bool {
 	whole, fraction, _ := strings.Cut(strings.TrimLeft(number, "+-"), ".")
-	return len(whole) <= 3 && whole != "0" && len(fraction) == 3 && isDigits(fraction)
+	return len(whole) <= 3 && whole != "0" && len(fraction) == 3 && csvtext.IsDigits(fraction)
 }
 
 var plainSpaces = strings.NewReplacer("\u00a0", " ", "\u202f", " ")
@@ -100,7 +101,7 @@ func (n *notation) explain(cell string, k kind) string {
 	switch {
 	case k == boolKind:
 		return "not true or false" + otherwise
-	case k == timeKind && isDigits(strings.Replace(cell, ".", "", 1)):
+	case k == timeKind && csvtext.IsDigits(strings.Replace(cell, ".", "", 1)):
 		return "a number and not a date; save the column as dates, or read it into a number, or for a form such as 20060102 set csvio.TimeLayout"
 	case k == timeKind && hasDigits:
 		return `not a date such as 2006-01-02 or 2006-01-02T15:04:05Z; give its form with csvio.TimeLayout, such as "02/01/2006" if the day comes first`

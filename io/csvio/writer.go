@@ -3,10 +3,10 @@ package csvio
 import (
 	"fmt"
 	"strconv"
-	"strings"
 
 	"github.com/jszwec/csvutil"
 
+	"github.com/penstock-go/penstock/io/internal/csvtext"
 	"github.com/penstock-go/penstock/io/internal/files"
 )
 
@@ -47,19 +47,17 @@ type rowWriter struct {
 	text []byte
 }
 
-func (w *rowWriter) Write(cells []string) error {
-	start := len(w.text)
+func (w *rowWriter) Write(cells []string) (err error) {
+	start, dialect := len(w.text), w.dialect.text()
 	for i, cell := range cells {
 		if i > 0 {
-			w.text = append(w.text, byte(w.separator)) //nolint:gosec // It is ASCII.
+			w.text = append(w.text, dialect.Separator)
 		}
-		if !w.verbatim && needsGuard(cell) {
-			cell = "'" + cell
+		if !w.verbatim {
+			cell = csvtext.Guard(cell)
 		}
-		if w.needsQuotes(cell) {
-			w.text = append(append(append(w.text, '"'), strings.ReplaceAll(cell, `"`, `""`)...), '"')
-		} else {
-			w.text = append(w.text, cell...)
+		if w.text, err = dialect.AppendCell(w.text, cell); err != nil {
+			return err
 		}
 	}
 	// A row of nothing but separators would be passed over as blank.
@@ -68,10 +66,4 @@ func (w *rowWriter) Write(cells []string) error {
 	}
 	w.text = append(w.text, '\n')
 	return nil
-}
-
-// needsQuotes counts all the usual separators, since a spreadsheet may split at any of them.
-func (w *rowWriter) needsQuotes(cell string) bool {
-	return strings.ContainsAny(cell, "\"\r\n,;\t") || strings.ContainsRune(cell, w.separator) ||
-		strings.TrimSpace(cell) != cell || strings.HasPrefix(cell, "\ufeff")
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/penstock-go/penstock/io/internal/files"
 	"github.com/penstock-go/penstock/io/internal/filetest"
+	"github.com/penstock-go/penstock/io/internal/jsontext"
 )
 
 type Embedded struct{ E uint16 }
@@ -74,12 +75,13 @@ func FuzzFramers(f *testing.F) {
 		f.Add([]byte(text), uint8(0))
 	}
 	f.Fuzz(func(t *testing.T, text []byte, step uint8) {
-		records := frame(new(elementFramer), text, int(step)+1)
-		filetest.Same(t, frame(new(elementFramer), text, len(text)), records)
+		elements := func() files.Framer { framer, _ := jsontext.Layout([]byte("["), jsontext.Other); return framer }
+		records := frame(elements(), text, int(step)+1)
+		filetest.Same(t, frame(elements(), text, len(text)), records)
 		var got, want []json.RawMessage
 		var failed error
 		for _, record := range records {
-			if v, ok, err := new(parser[json.RawMessage]).element(record); ok {
+			if v, ok, err := format[json.RawMessage]().NewParser([]byte("[")).Parse(record); ok {
 				got = append(got, v)
 			} else if err != nil {
 				failed = err
@@ -90,8 +92,9 @@ func FuzzFramers(f *testing.F) {
 		}
 		filetest.Same(t, nil, failed)
 		filetest.Same(t, want, got)
+		values, _ := jsontext.Layout([]byte("["), jsontext.Lists)
 		array := bytes.TrimSpace(text)
-		filetest.Same(t, []files.Record{{Text: array}, {Text: array}, {Last: true}}, frame(new(valueFramer), bytes.Repeat(array, 2), int(step)+1))
+		filetest.Same(t, []files.Record{{Text: array}, {Text: array}, {Last: true}}, frame(values, bytes.Repeat(array, 2), int(step)+1))
 	})
 }
 

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/penstock-go/penstock/io/internal/jsontext"
 	"github.com/penstock-go/penstock/io/internal/spelling"
 )
 
@@ -58,7 +59,7 @@ func newRespeller(data []byte) *respeller {
 // value passes a value that is for typ, or for nothing if typ is nil.
 func (r *respeller) value(typ reflect.Type, name string) error {
 	typ = indirect(typ)
-	first := bytes.TrimLeft(r.data[r.InputOffset():], whiteSpace+",:")[0]
+	first := bytes.TrimLeft(r.data[r.InputOffset():], jsontext.WhiteSpace+",:")[0]
 	if typ != nil && !decodesItself(typ) {
 		switch kind := typ.Kind(); {
 		case first == '{' && (kind == reflect.Struct || kind == reflect.Map), first == '[' && (kind == reflect.Slice || kind == reflect.Array):

@@ -27,7 +27,7 @@ func Parse[T any](p *sdk.Pipeline, pattern string, parse func(line string) (T, e
 			return v, false, nil
 		}
 		v, err = parse(string(line.Text))
-		return v, true, err
+		return v, err == nil, err
 	}), opts)
 }
 

@@ -32,6 +32,8 @@ type output struct {
 	earlier map[string][]string
 	// manifests is nil until a stream's first commit, and then oldest first.
 	manifests []keptManifest
+	// runs holds, by run, the outputs of one that appends.
+	runs map[string]*output
 }
 
 // shard is a file of the output, and where its rows are.
@@ -48,6 +50,9 @@ type source struct {
 // commit writes every shard as a hidden draft, renames the drafts, and only then removes the pieces.
 // So after a crash either all the pieces or all the shards are there.
 func (o *output) commit(ctx context.Context, part sdk.Part, receipts []receipt) error {
+	if o.Append {
+		return o.ofRun(firstRun(receipts)).commit(ctx, part, receipts)
+	}
 	commit := o.commitStream
 	if o.bounded {
 		commit = o.commitBounded
@@ -253,7 +258,7 @@ func (o *output) holds(shards []*shard, receipts []receipt) bool {
 
 func (o *output) discard(_ context.Context, runID string) error {
 	names, err := o.system.List(o.dir)
-	manifests, failed := o.manifestsAmong(names)
+	manifests, failed := o.ofRun(runID).manifestsAmong(names)
 	err = errors.Join(err, failed)
 	for _, name := range manifests {
 		err = errors.Join(err, o.system.Remove(o.path(name)))

@@ -13,13 +13,15 @@ import (
 type split struct {
 	Name       string
 	Start, End int64
+	// Rank orders the files of an input.
+	Rank int64
 	// Stdin says that the file is standard input.
 	Stdin bool
 }
 
 const endOfFile = math.MaxInt64
 
-func wholeFile(name string) split { return split{Name: name, End: endOfFile} }
+func wholeFile(name string, rank int64) split { return split{Name: name, End: endOfFile, Rank: rank} }
 
 // input is what the readers of one step share.
 type input[T any] struct {
@@ -36,6 +38,7 @@ type cursor[T any] struct {
 	text    *text
 	scanner scanner
 	parser  Parser[T]
+	last    Origin
 
 	// What is left to do before the split's first record.
 	skip             int
@@ -45,7 +48,7 @@ type cursor[T any] struct {
 }
 
 func (in *input[T]) open(s split) (*cursor[T], error) {
-	c := &cursor[T]{input: in, split: s, skip: in.SkipLines}
+	c := &cursor[T]{input: in, split: s, skip: in.SkipLines, last: Origin{File: s.Name, Rank: s.Rank}}
 	if s.Stdin {
 		c.text = openStandardInput(in.Encoding)
 	} else {
@@ -68,7 +71,10 @@ func (c *cursor[T]) next() (Record, error) {
 	if c.scanner.offset >= c.End {
 		return Record{}, io.EOF
 	}
-	return c.scan(c.parser.Framer)
+	c.last.Offset = c.scanner.offset
+	record, err := c.scan(c.parser.Framer)
+	record.Origin = &c.last
+	return record, err
 }
 
 func (c *cursor[T]) scan(framer Framer) (Record, error) {

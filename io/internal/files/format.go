@@ -23,7 +23,10 @@ type Parser[T any] struct {
 	// Its errors fail the run.
 	Header func(record []byte) (done bool, err error)
 	// Parse reports false for a record that holds no value, such as a blank one. An error rejects the record.
+	// With both true and an error, the record is rejected and what could be read of it is kept.
 	Parse func(record Record) (v T, ok bool, err error)
+	// More, if set, gives the further values of the last record, until it reports false.
+	More func() (v T, ok bool)
 }
 
 // Record is the text of one value.
@@ -32,6 +35,14 @@ type Record struct {
 	Text []byte
 	// Last says that the end of the file is what ends the record.
 	Last bool
+	// Origin is valid only during the call.
+	Origin *Origin
+}
+
+// Origin says where a record is. Rank and Offset give the order of all the records of an input.
+type Origin struct {
+	File         string
+	Rank, Offset int64
 }
 
 // Problem is an error of a Parser that says more than its cause.

@@ -64,4 +64,6 @@ type WriteSettings struct {
 	Suffix      string
 	Compression string
 	Interval    time.Duration
+	// Append gives each run files of its own, so that it replaces none.
+	Append bool
 }

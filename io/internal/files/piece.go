@@ -18,6 +18,7 @@ const maxHeldBytes = 1 << 20
 type receipt struct {
 	// Piece is a base name.
 	Piece  string
+	RunID  string
 	Chunks []chunk
 	Digest digest
 }
@@ -76,7 +77,7 @@ func newPieceWriter[T any](out *output, runID string, window sdk.Window, encode 
 	}
 	return &pieceWriter[T]{
 		output: out, encode: encode, windowOf: windowOf, window: window,
-		file: file, receipt: receipt{Piece: piece}, dealers: map[sdk.Window]*dealer{},
+		file: file, receipt: receipt{Piece: piece, RunID: runID}, dealers: map[sdk.Window]*dealer{},
 	}, nil
 }
 

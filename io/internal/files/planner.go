@@ -13,7 +13,7 @@ type planner[T any] struct {
 	names []string
 	// cursor, if set, is in names[0], whose next split begins at start.
 	cursor        *cursor[T]
-	start         int64
+	start, rank   int64
 	given, resume int
 }
 
@@ -28,12 +28,12 @@ func (p *planner[T]) Read(ctx context.Context, fetch *sdk.Fetch[split]) error {
 		return err
 	}
 	if p.given++; p.given > p.resume {
-		fetch.Add(split{Name: p.names[0], Start: p.start, End: end})
+		fetch.Add(split{Name: p.names[0], Start: p.start, End: end, Rank: p.rank})
 	}
 	if p.start = end; end < endOfFile {
 		return nil
 	}
-	p.names, p.start = p.names[1:], 0
+	p.names, p.start, p.rank = p.names[1:], 0, p.rank+1
 	if err := p.Close(); err != nil || len(p.names) > 0 {
 		return err
 	}
@@ -48,7 +48,7 @@ func (p *planner[T]) nextEnd(ctx context.Context) (int64, error) {
 		if err != nil || !info.Mode().IsRegular() || info.Size() <= p.SplitBytes {
 			return endOfFile, err
 		}
-		if p.cursor, err = p.open(wholeFile(p.names[0])); err != nil {
+		if p.cursor, err = p.open(wholeFile(p.names[0], p.rank)); err != nil {
 			return 0, err
 		}
 	}

@@ -103,7 +103,7 @@ func (in *input[T]) replay(patterns []string) sdk.Source[int, position, T] {
 			}
 			splits := make([]split, len(names))
 			for i, name := range names {
-				splits[i] = wholeFile(name)
+				splits[i] = wholeFile(name, int64(i))
 			}
 			return in.newReader(splits, from)
 		},
@@ -116,7 +116,11 @@ func (in *input[T]) watch(patterns []string) sdk.Source[string, position, T] {
 		Unbounded: true, Rediscover: *in.Watch, MaxOpen: maxWatchedOpen,
 		Splits: func(context.Context) ([]string, error) { return w.list() },
 		Open: func(ctx context.Context, name string, from position) (sdk.Reader[position, T], error) {
-			return in.openSplit(ctx, wholeFile(name), from)
+			var written int64
+			if info, err := stat(name); err == nil { // The reader tells of a file that is gone.
+				written = info.ModTime().UnixNano()
+			}
+			return in.openSplit(ctx, wholeFile(name, written), from)
 		},
 	}
 }

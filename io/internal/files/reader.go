@@ -93,12 +93,16 @@ func (r *reader[T]) fill(ctx context.Context, fetch *sdk.Fetch[T], allowed int64
 			return c.fail(ctx, err)
 		}
 		size += len(record.Text) + 1
-		if v, ok, err := c.parser.Parse(record); err != nil {
+		v, ok, err := c.parser.Parse(record)
+		if err != nil {
 			if err := r.reject(ctx, fetch, record.Text, err); err != nil {
 				return err
 			}
-		} else if ok {
-			fetch.Add(v)
+		}
+		for ; ok; v, ok = c.parser.More() {
+			if fetch.Add(v); c.parser.More == nil {
+				break
+			}
 		}
 	}
 	return nil

@@ -29,8 +29,8 @@ type scanner struct {
 	offset, lines int64
 }
 
-// lineEnd returns the length of data up to and with its first CR or LF, or -1.
-func lineEnd(data []byte) int {
+// LineEnd returns the length of data up to and with its first CR or LF, or -1.
+func LineEnd(data []byte) int {
 	// Searching a stretch at a time keeps this linear for text that has only one of the two.
 	const stretch = 256
 	for at := 0; at < len(data); at += stretch {
@@ -72,7 +72,7 @@ func (s *scanner) next(framer Framer) (Record, error) {
 		var n int
 		rest := s.buf[s.start+s.scanned:]
 		if framer == nil {
-			n = lineEnd(rest)
+			n = LineEnd(rest)
 		} else {
 			n = framer.End(rest)
 		}
@@ -121,7 +121,7 @@ func (s *scanner) head() ([]byte, error) {
 		rest := bytes.TrimLeft(s.buf[s.start+s.scanned:], " \t\r\n")
 		s.scanned = len(s.buf) - s.start - len(rest)
 		rest = rest[:min(len(rest), maxHeadBytes)]
-		end := lineEnd(rest)
+		end := LineEnd(rest)
 		if end >= 0 {
 			rest = rest[:end]
 		}
@@ -156,7 +156,7 @@ func (s *scanner) passTo(offset int64) error {
 // passLine passes the rest of a line, however long, but gives up beyond the offset end.
 func (s *scanner) passLine(end int64) error {
 	for s.offset < end {
-		if n := lineEnd(s.buf[s.start:]); n >= 0 {
+		if n := LineEnd(s.buf[s.start:]); n >= 0 {
 			s.pass(s.withLF(n))
 			return nil
 		}

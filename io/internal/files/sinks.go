@@ -8,7 +8,11 @@ import (
 )
 
 // sinks records where a pipeline writes. It is filled as the pipeline is built, and only read as it runs.
-type sinks struct{ all []destination }
+type sinks struct {
+	all []destination
+	// appending counts the outputs that replace nothing, and so cannot be in each other's way.
+	appending int
+}
 
 type destination struct {
 	// dir is a real path.
@@ -17,6 +21,11 @@ type destination struct {
 }
 
 func (s *sinks) add(out *output) error {
+	if out.Append {
+		out.base = fmt.Sprintf("%s-%d", out.base, s.appending)
+		s.appending++
+		return nil
+	}
 	shards, err := out.shardPattern()
 	if err != nil {
 		return err

@@ -1,4 +1,4 @@
-package csvio
+package csvtext
 
 import (
 	"strings"
@@ -7,7 +7,7 @@ import (
 )
 
 // needsGuard reports whether a spreadsheet could take a cell for a formula. Apostrophes at its start
-// do not count, so that unguard can tell one that was added from one that was there.
+// do not count, so that Unguard can tell one that was added from one that was there.
 func needsGuard(cell string) bool {
 	cell = strings.TrimLeft(cell, "'")
 	if cell != "" && (cell[0] == '\t' || cell[0] == '\r') {
@@ -26,10 +26,11 @@ func needsGuard(cell string) bool {
 func isNegativeNumber(cell string) bool {
 	number, negative := strings.CutPrefix(cell, "-")
 	whole, fraction, hasPoint := strings.Cut(number, ".")
-	return negative && isDigits(whole) && (!hasPoint || isDigits(fraction))
+	return negative && IsDigits(whole) && (!hasPoint || IsDigits(fraction))
 }
 
-func isDigits(text string) bool {
+// IsDigits reports whether text is one or more ASCII digits.
+func IsDigits(text string) bool {
 	for i := range len(text) {
 		if text[i] < '0' || text[i] > '9' {
 			return false
@@ -38,7 +39,16 @@ func isDigits(text string) bool {
 	return text != ""
 }
 
-func unguard(cell string) string {
+// Guard puts an apostrophe before a cell that a spreadsheet could take for a formula.
+func Guard(cell string) string {
+	if needsGuard(cell) {
+		return "'" + cell
+	}
+	return cell
+}
+
+// Unguard undoes [Guard].
+func Unguard(cell string) string {
 	if cell != "" && cell[0] == '\'' && needsGuard(cell) {
 		return cell[1:]
 	}

@@ -1,4 +1,4 @@
-package jsonio
+package jsontext
 
 // nesting follows strings and brackets, and checks nothing else.
 type nesting struct {
