@@ -1,0 +1,124 @@
+package sqlio
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/penstock-go/penstock/io/internal/csvtext"
+	"github.com/penstock-go/penstock/io/internal/files"
+	"github.com/penstock-go/penstock/transforms/sql/connector"
+	"github.com/penstock-go/penstock/transforms/sql/row"
+)
+
+type csvParser struct {
+	*csvStyle
+	*rowBuilder
+}
+
+func (p *csvParser) parse(record files.Record) (none connector.Record, ok bool, err error) {
+	line := string(record.Text)
+	if p.IsComment(line) || p.isBlank(line) {
+		return none, false, nil
+	}
+	if err := p.begin(record.Origin); err != nil {
+		return none, false, err
+	}
+	r := p.newRow()
+	count, overfull, err := p.readCells(line, r)
+	switch {
+	case errors.Is(err, csvtext.ErrOpenQuote):
+		return none, false, &files.Problem{Cause: err, WholeFile: true}
+	case err != nil:
+		return none, false, fmt.Errorf("%w%s", err, p.advice(line, record.Origin))
+	case overfull || count < len(p.Columns):
+		p.fault = fmt.Errorf("the table has %d columns, and the row has %d", len(p.Columns), count)
+	}
+	if p.fault != nil {
+		p.fault = fmt.Errorf("%w%s", p.fault, p.advice(line, record.Origin))
+	}
+	if !p.usable() || overfull {
+		return none, false, p.fault
+	}
+	if err := p.checkNulls(r, false); err != nil {
+		return none, false, err
+	}
+	return connector.Record{Row: r}, true, p.fault
+}
+
+// isBlank reports whether a line is no row. In a table of one column, an empty line is an empty cell.
+func (p *csvParser) isBlank(line string) bool {
+	if len(p.Columns) == 1 && (p.Columns[0].Type.Kind.IsString() || p.hasNull && p.null == "") {
+		return false
+	}
+	return strings.TrimSpace(line) == "" && strings.IndexByte(line, p.Separator) < 0
+}
+
+// readCells fills in r. A row is overfull if it has text beyond the table's columns.
+func (p *csvParser) readCells(line string, r row.Row) (count int, overfull bool, err error) {
+	for cell := (csvtext.Cell{}); !cell.Last; count++ {
+		if cell, line, err = p.Cut(line); err != nil {
+			return 0, false, err
+		}
+		switch {
+		case count >= len(p.slots):
+			overfull = overfull || strings.TrimSpace(cell.Text) != ""
+		case p.slots[count] >= 0:
+			p.column = &p.Columns[count]
+			r[p.slots[count]] = p.value(&p.column.Type, cell.Text)
+		}
+	}
+	return count, overfull, nil
+}
+
+func (p *csvParser) value(t *row.Type, text string) row.Value {
+	switch {
+	case t.Kind == row.Array:
+		var items row.Row
+		if text != "" {
+			for item := range strings.SplitSeq(text, p.itemSeparator) {
+				items = append(items, p.value(t.Elem, item))
+			}
+		}
+		return row.ListValue(items...)
+	case p.hasNull && text == p.null:
+		return row.Value{}
+	case t.Kind.IsString() && p.guardFormulas:
+		text = csvtext.Unguard(text)
+	case t.Kind.IsString() || t.Kind.IsBytes():
+	case strings.TrimSpace(text) == "":
+		return row.Value{}
+	case t.Kind == row.Struct:
+		return p.fields(t, text)
+	}
+	return p.scalar(t, text)
+}
+
+func (p *csvParser) fields(t *row.Type, text string) row.Value {
+	if count := 1 + strings.Count(text, p.itemSeparator); count != len(t.Fields) {
+		return p.spoil(fmt.Errorf("the ROW has %d fields, and the cell has %d, parted by %q", len(t.Fields), count, p.itemSeparator))
+	}
+	var items row.Row
+	for item := range strings.SplitSeq(text, p.itemSeparator) {
+		items = append(items, p.value(&t.Fields[len(items)].Type, item))
+	}
+	return row.ListValue(items...)
+}
+
+// advice names the option that would likely mend a bad row.
+func (p *csvParser) advice(line string, origin *files.Origin) string {
+	if p.lenient {
+		return ""
+	}
+	fits := func(separator rune) bool { return strings.Count(line, string(separator)) >= max(len(p.Columns)-1, 1) }
+	if at := strings.IndexFunc(",;\t|", fits); at >= 0 && !fits(rune(p.Separator)) {
+		return fmt.Sprintf("; it seems to need 'csv.field-delimiter' = %q", ",;\t|"[at])
+	}
+	switch {
+	case strings.HasPrefix(line, "#"):
+		return "; if this is a comment, set 'csv.allow-comments' = 'true'"
+	case origin.Offset == 0:
+		return "; if this is a header, set 'csv.ignore-first-line' = 'true'"
+	}
+	return "; 'csv.null-literal' names the text that stands for NULL, and 'csv.ignore-parse-errors' = 'true' goes on past bad rows"
+}

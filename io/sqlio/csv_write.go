@@ -1,0 +1,76 @@
+package sqlio
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/penstock-go/penstock/io/internal/csvtext"
+	"github.com/penstock-go/penstock/transforms/sql/row"
+)
+
+func (s *csvStyle) appendRow(text []byte, columns []row.Column, r row.Row) ([]byte, error) {
+	for i := range columns {
+		if i > 0 {
+			text = append(text, s.Separator)
+		}
+		cell, err := s.cell(&columns[i].Type, r[i])
+		if err == nil {
+			text, err = s.AppendCell(text, cell)
+		}
+		if err != nil {
+			return text, fmt.Errorf("column %q: %w", columns[i].Name, err)
+		}
+	}
+	return append(text, '\n'), nil
+}
+
+func (s *csvStyle) cell(t *row.Type, v row.Value) (string, error) {
+	switch {
+	case v.IsNull():
+		return s.null, nil
+	case t.Kind.IsString() && s.guardFormulas:
+		return csvtext.Guard(v.Text()), nil
+	case t.Kind.IsString():
+		return v.Text(), nil
+	case !t.Kind.IsNested():
+		return string(appendStored(make([]byte, 0, 48), t, v, " ")), nil
+	}
+	var items []string
+	for i, item := range v.All() {
+		text, err := s.cell(new(t.ItemType(i)), item)
+		if err != nil {
+			return "", err
+		}
+		if strings.Contains(text, s.itemSeparator) {
+			return "", fmt.Errorf("an item holds %q and would be read as two; set another 'csv.array-element-delimiter'", s.itemSeparator)
+		}
+		items = append(items, text)
+	}
+	return strings.Join(items, s.itemSeparator), nil
+}
+
+// AppendCSV appends r as a line of CSV for people and spreadsheets. Values are written as by
+// [row.AppendJSON], except that strings and times are not in JSON's quotes. NULL is an empty cell and an
+// empty string is "". Text that a spreadsheet would run as a formula gets an apostrophe before it.
+func AppendCSV(text []byte, columns []row.Column, r row.Row) []byte {
+	dialect := csvtext.Dialect{Separator: ',', Quote: '"'}
+	for i := range columns {
+		if i > 0 {
+			text = append(text, dialect.Separator)
+		}
+		var cell string
+		switch t := columns[i].Type; {
+		case r[i].IsNull():
+			continue
+		case t.Kind.IsString():
+			cell = csvtext.Guard(r[i].Text())
+		default:
+			cell = strings.Trim(string(t.AppendJSON(nil, r[i])), `"`)
+		}
+		if cell == "" {
+			text = append(text, `""`...)
+		}
+		text, _ = dialect.AppendCell(text, cell) // With quotes it cannot fail.
+	}
+	return append(text, '\n')
+}

@@ -1,0 +1,126 @@
+package sqlio
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/penstock-go/penstock/io/internal/files"
+	"github.com/penstock-go/penstock/transforms/sql/connector"
+	"github.com/penstock-go/penstock/transforms/sql/row"
+	"github.com/penstock-go/penstock/transforms/table"
+)
+
+// debeziumFormat reads a table that has a key as upserts in the order of the file, which need no
+// "before", and any other as retractions.
+func debeziumFormat(t connector.Table) format {
+	s := newJSONStyle(t.Options, "debezium-json")
+	wrapped := t.Options.Bool("debezium-json.schema-include", false)
+	return format{
+		reads: changelogOf(t), writes: connector.Retract, lenient: s.lenient, suffix: ".json",
+		newParser: func(head []byte, rows *rowBuilder) files.Parser[connector.Record] {
+			p := &debeziumParser{newJSONParser(rows), wrapped}
+			return p.parser(head, p.change)
+		},
+		encode: func(text []byte, record connector.Record) ([]byte, error) {
+			before, after := `{"before":null,"after":`, `,"op":"c"}`
+			if record.Op == table.Delete {
+				before, after = `{"before":`, `,"after":null,"op":"d"}`
+			}
+			if wrapped {
+				before, after = `{"payload":`+before, after+"}"
+			}
+			text, err := s.appendObject(append(text, before...), t.Columns, record.Row)
+			return append(append(text, after...), '\n'), err
+		},
+	}
+}
+
+type debeziumParser struct {
+	*jsonParser
+	wrapped bool
+}
+
+type envelope struct{ op, before, after, payload rawJSON }
+
+func openEnvelope(event rawJSON) (e envelope, err error) {
+	if event[0] != '{' {
+		return e, fmt.Errorf("expected a change event, and found %s", event.kind())
+	}
+	for name, value := range event.members() {
+		switch name {
+		case "op":
+			e.op = value
+		case "before":
+			e.before = value
+		case "after":
+			e.after = value
+		case "payload":
+			e.payload = value
+		}
+	}
+	return e, nil
+}
+
+func (p *debeziumParser) change(event rawJSON) error {
+	if p.wrapped && !event.isNull() {
+		outer, err := openEnvelope(event)
+		if event = outer.payload; err != nil || event == "" {
+			return errors.New(`the event has no "payload", and 'debezium-json.schema-include' is set`)
+		}
+	}
+	if event.isNull() {
+		return nil // A tombstone only repeats the delete before it.
+	}
+	e, err := openEnvelope(event)
+	if err != nil {
+		return err
+	}
+	switch op := e.op.text(); {
+	case op == "c" || op == "r":
+		return p.add(table.Insert, "after", e.after)
+	case op == "d":
+		return p.add(table.Delete, "before", e.before)
+	case op == "u":
+		return p.update(e)
+	case op == "" && e.payload != "":
+		return errors.New(`the event is inside a "payload"; set 'debezium-json.schema-include' = 'true'`)
+	default:
+		return fmt.Errorf(`the event's "op" is %.20q, and must be c, r, u or d`, op)
+	}
+}
+
+func (p *debeziumParser) update(e envelope) error {
+	keyed := len(p.Key) > 0
+	if keyed && e.before.isNull() {
+		return p.add(table.Insert, "after", e.after)
+	}
+	if err := errors.Join(p.add(table.Delete, "before", e.before), p.add(table.Insert, "after", e.after)); err != nil {
+		return err
+	}
+	// The delete would be due at the old row's time, and show the key without a row until the new one is due.
+	if last := len(p.records) - 1; keyed && p.sameKey(p.records[last-1].Row, p.records[last].Row) {
+		p.records = slices.Delete(p.records, last-1, last)
+	}
+	return nil
+}
+
+func (p *debeziumParser) sameKey(a, b row.Row) bool {
+	return !slices.ContainsFunc(p.Key, func(column int) bool { return row.Compare(a[p.slots[column]], b[p.slots[column]]) != 0 })
+}
+
+func (p *debeziumParser) add(op table.Op, name string, image rawJSON) error {
+	switch {
+	case image.isNull() && op == table.Delete:
+		return errors.New(`the event has no "before"; declare the table's PRIMARY KEY or, in Postgres, set REPLICA IDENTITY FULL`)
+	case image.isNull():
+		return errors.New(`the event has no "after"`)
+	}
+	r, err := p.row(image, op == table.Delete && len(p.Key) > 0)
+	if err != nil {
+		return fmt.Errorf("%q: %w", name, err)
+	}
+	// An event is longer in bytes than it has changes, so those of two records never share a sequence.
+	p.records = append(p.records, connector.Record{Op: op, Row: r, Version: p.origin.Rank, Sequence: p.origin.Offset + int64(len(p.records))})
+	return nil
+}
