@@ -10,6 +10,7 @@ import (
 	"math/big"
 	"math/bits"
 	"strconv"
+	"strings"
 
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )
@@ -260,4 +261,13 @@ func Float(v row.Value) float64 {
 	}
 	f, _ := strconv.ParseFloat(row.Of(row.Decimal).Format(v), 64)
 	return f
+}
+
+// Digits returns the shortest digits × 10^exponent that reads back as f, which is finite.
+func Digits(f float64) (digits int64, exponent int) {
+	mantissa, power, _ := strings.Cut(strconv.FormatFloat(f, 'e', -1, 64), "e")
+	whole, fraction, _ := strings.Cut(mantissa, ".")
+	digits, _ = strconv.ParseInt(whole+fraction, 10, 64)
+	exponent, _ = strconv.Atoi(power)
+	return digits, exponent - len(fraction)
 }

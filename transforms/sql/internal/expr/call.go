@@ -42,7 +42,10 @@ var functions = map[string][]form{}
 
 // The libraries call Env.Call, so a variable's initializer cannot name them.
 func init() {
-	for _, l := range []library{logicLibrary(), comparisonLibrary(), arithmeticLibrary()} {
+	for _, l := range []library{
+		logicLibrary(), comparisonLibrary(), arithmeticLibrary(), mathLibrary(), stringLibrary(), likeLibrary(), regexpLibrary(),
+		encodingLibrary(), calendarLibrary(), clockLibrary(), collectionLibrary(), jsonReadLibrary(), jsonWriteLibrary(),
+	} {
 		for names, forms := range l {
 			for name := range strings.SplitSeq(names, ",") {
 				functions[name] = append(functions[name], forms...)
@@ -167,6 +170,9 @@ func (env Env) AssignAll(name string, params []row.Type, args []*Expr) ([]*Expr,
 
 // Field reads a field of a ROW.
 func Field(e *Expr, index int) *Expr {
+	if e.Op == opRow {
+		return e.Args[index]
+	}
 	t := e.Type.Fields[index].Type
 	t.NotNull = t.NotNull && e.Type.NotNull
 	link := unary(func(v row.Value) (row.Value, error) { return v.Item(index), nil })

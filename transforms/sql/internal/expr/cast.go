@@ -1,11 +1,9 @@
 package expr
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"github.com/penstock-go/penstock/transforms/sql/internal/decimal"
@@ -27,12 +25,16 @@ func (env Env) TryCast(e *Expr, to row.Type) (*Expr, error) {
 	if err != nil {
 		return nil, err
 	}
-	return converted(OpTryCast, e, to, func(v row.Value) (row.Value, error) {
+	return converted(OpTryCast, e, to, trying(convert)), nil
+}
+
+func trying(convert conversion) conversion {
+	return func(v row.Value) (row.Value, error) {
 		if v, err := convert(v); err == nil {
 			return v, nil
 		}
 		return null, nil
-	}), nil
+	}
 }
 
 // A conversion is given no NULL.
@@ -71,7 +73,7 @@ func (env Env) checkedConversion(from, to row.Type) (conversion, error) {
 // conversion returns nil if there is none.
 func (env Env) conversion(from, to row.Type) conversion {
 	switch source, target := from.Kind, to.Kind; {
-	case source == row.Null || from.Same(to):
+	case source == row.Null || from.Same(to), target == row.VarChar && source.IsString() && from.Precision <= to.Precision:
 		return unchanged
 	case target.IsString():
 		return env.toString(from, to)
@@ -142,40 +144,6 @@ func fitBytes(s string, t row.Type) string {
 	return s
 }
 
-func (env Env) fromString(to row.Type) conversion {
-	switch {
-	case to.Kind.IsInteger():
-		return func(v row.Value) (row.Value, error) {
-			if whole, fraction, found := strings.Cut(strings.TrimSpace(v.Text()), "."); found && strings.Trim(fraction, "0123456789") == "" {
-				if n, err := to.Parse(whole); err == nil {
-					return n, nil
-				}
-			}
-			return to.Parse(v.Text())
-		}
-	case to.Kind == row.Decimal:
-		return func(v row.Value) (row.Value, error) { return parseDecimal(v.Text(), &to) }
-	case to.Kind == row.Date:
-		return func(v row.Value) (row.Value, error) {
-			day, _, _ := strings.Cut(strings.TrimSpace(v.Text()), " ")
-			return to.Parse(day)
-		}
-	case to.Kind == row.TimestampLTZ:
-		local := row.Type{Kind: row.Timestamp, Precision: to.Precision}
-		return then(env.fromString(local), env.timeConversion(local, to))
-	}
-	return func(v row.Value) (row.Value, error) { return to.Parse(v.Text()) }
-}
-
-// parseDecimal gives NULL for an overflow.
-func parseDecimal(s string, t *row.Type) (row.Value, error) {
-	v, err := t.Parse(s)
-	if errors.Is(err, row.ErrRange) {
-		return null, nil
-	}
-	return v, err
-}
-
 func then(first, second conversion) conversion {
 	return func(v row.Value) (row.Value, error) {
 		v, err := first(v)
@@ -235,74 +203,6 @@ func toNumber(from row.Kind, to row.Type) conversion {
 	}
 	return func(v row.Value) (row.Value, error) { return rounded(float64(v.Int()), k), nil }
 }
-
-func (env Env) timeConversion(from, to row.Type) conversion {
-	isTime := paramKinds['t'].accepts
-	if !isTime(from.Kind) || !isTime(to.Kind) || from.Kind != to.Kind && !from.Kind.IsTimestamp() && !to.Kind.IsTimestamp() {
-		return nil
-	}
-	if from.Kind == to.Kind && to.Kind == row.Time {
-		return unchanged
-	}
-	if from.Kind == to.Kind {
-		return func(v row.Value) (row.Value, error) { return row.TimeValue(v.Time(), to.Precision), nil }
-	}
-	read, write := env.clockReader(from.Kind), env.clockWriter(to)
-	return func(v row.Value) (row.Value, error) { return write(read(v)), nil }
-}
-
-const (
-	millisPerSecond = 1000
-	millisPerMinute = 60 * millisPerSecond
-	millisPerHour   = 60 * millisPerMinute
-	millisPerDay    = 24 * millisPerHour
-)
-
-// clockReader gives what a calendar and a clock on the wall show for a date, a time or a timestamp, as a time in UTC.
-func (env Env) clockReader(k row.Kind) func(row.Value) time.Time {
-	switch zone := env.zone(); {
-	case k == row.Date:
-		return func(v row.Value) time.Time { return time.UnixMilli(v.Int() * millisPerDay).UTC() }
-	case k == row.TimestampLTZ && zone != time.UTC:
-		return func(v row.Value) time.Time { return wallClock(v.Time(), zone) }
-	}
-	return row.Value.Time
-}
-
-// clockWriter undoes clockReader.
-func (env Env) clockWriter(t row.Type) func(time.Time) row.Value {
-	switch zone := env.zone(); {
-	case t.Kind == row.Date:
-		return func(wall time.Time) row.Value { return row.IntValue(floorDiv(wall.UnixMilli(), millisPerDay)) }
-	case t.Kind == row.Time:
-		return func(wall time.Time) row.Value { return row.IntValue(floorMod(wall.UnixMilli(), millisPerDay)) }
-	case t.Kind == row.TimestampLTZ && zone != time.UTC:
-		return func(wall time.Time) row.Value { return row.TimeValue(instantOf(wall, zone), t.Precision) }
-	}
-	return func(wall time.Time) row.Value { return row.TimeValue(wall, t.Precision) }
-}
-
-func offsetAt(t time.Time, zone *time.Location) time.Duration {
-	_, seconds := t.In(zone).Zone()
-	return time.Duration(seconds) * time.Second
-}
-
-func wallClock(instant time.Time, zone *time.Location) time.Time {
-	return instant.Add(offsetAt(instant, zone)).UTC()
-}
-
-// instantOf undoes wallClock. Where clocks change it takes the offset from before, as Java does.
-func instantOf(wall time.Time, zone *time.Location) time.Time {
-	const day = 24 * time.Hour
-	before, after := wall.Add(-offsetAt(wall.Add(-day), zone)), wall.Add(-offsetAt(wall.Add(day), zone))
-	if !wallClock(before, zone).Equal(wall) && wallClock(after, zone).Equal(wall) {
-		return after
-	}
-	return before
-}
-
-func floorMod(n, unit int64) int64 { return (n%unit + unit) % unit }
-func floorDiv(n, unit int64) int64 { return (n - floorMod(n, unit)) / unit }
 
 func (env Env) nestedConversion(from, to row.Type) conversion {
 	var parts []conversion

@@ -26,8 +26,8 @@ func comparisonLibrary() library {
 // comparer coerces two arguments as little as it must, and returns their order.
 func (c *call) comparer() (func(a, b row.Value) int, error) {
 	for i, arg := range c.args {
-		if other := c.typeOf(1 - i); arg.Type.Kind.IsString() && c.readsAs(other.Kind) {
-			if other.Kind.IsTimestamp() {
+		if other := c.typeOf(1 - i); arg.Type.Kind.IsString() && readsAs(other.Kind) {
+			if other.Kind.IsTimestamp() || other.Kind == row.Time {
 				other.Precision = row.MaxFraction
 			}
 			c.args[i] = c.widen(arg, other)
@@ -50,14 +50,14 @@ func (c *call) comparer() (func(a, b row.Value) int, error) {
 }
 
 // readsAs reports whether a string that is compared with a value of kind k is cast to that.
-func (c *call) readsAs(k row.Kind) bool { return k == row.Boolean || paramKinds['t'].accepts(k) }
+func readsAs(k row.Kind) bool { return k == row.Boolean || k.IsNumber() || paramKinds['t'].accepts(k) }
 
 func isExact(k row.Kind) bool { return k.IsInteger() || k == row.Decimal }
 
 func comparison(ifLess, ifEqual, ifGreater bool) form {
 	outcomes := [...]row.Value{row.BoolValue(ifLess), row.BoolValue(ifEqual), row.BoolValue(ifGreater)}
 	return form{"**", func(c *call) (*Expr, error) {
-		if left, right := c.args[0], c.args[1]; ifLess == ifGreater && left.Op == opRow && right.Op == opRow && len(left.Args) == len(right.Args) {
+		if n := len(c.typeOf(0).Fields); ifLess == ifGreater && n > 0 && n == len(c.typeOf(1).Fields) && (c.args[0].Op == opRow || c.args[1].Op == opRow) {
 			return c.compareFields(ifEqual)
 		}
 		compare, err := c.comparer()
@@ -72,10 +72,10 @@ const opRow = "ROW"
 
 // compareFields binds (a, b) = (c, d) as a = c AND b = d, so that a NULL field makes it unknown.
 func (c *call) compareFields(equal bool) (*Expr, error) {
-	fields := slices.Clone(c.args[0].Args)
-	for i, field := range fields {
+	fields := make([]*Expr, len(c.typeOf(0).Fields))
+	for i := range fields {
 		var err error
-		if fields[i], err = c.Call(c.name, field, c.args[1].Args[i]); err != nil {
+		if fields[i], err = c.Call(c.name, Field(c.args[0], i), Field(c.args[1], i)); err != nil {
 			return nil, err
 		}
 	}

@@ -59,7 +59,7 @@ func Number(text string) (*Expr, error) {
 	t := typeDouble
 	if !strings.ContainsAny(text, "eE") {
 		whole, fraction, _ := strings.Cut(strings.TrimLeft(text, "+-"), ".")
-		t = row.DecimalOf(max(len(strings.TrimLeft(whole, "0")), min(len(whole), 1))+len(fraction), len(fraction))
+		t = row.DecimalOf(max(len(whole)+len(fraction), 1), len(fraction))
 	}
 	v, err := t.Parse(text)
 	if err != nil {
