@@ -30,6 +30,7 @@ var definitions = map[string]definition{
 	"STDDEV_POP":            numeric(spread{0, true}.of),
 	"STDDEV_SAMP":           numeric(spread{1, true}.of),
 	"STDDEV":                numeric(spread{1, true}.of),
+	"PERCENTILE":            {2, 2, bindPercentile},
 	"MIN":                   extreme(least, -1),
 	"MAX":                   extreme(greatest, 1),
 	"FIRST_VALUE":           end(least),
@@ -189,18 +190,36 @@ func bindArrayAgg(_ expr.Env, f *Function) error {
 	return nil
 }
 
-// bindCollect is always given a bag, and so each different value once.
 func bindCollect(_ expr.Env, f *Function) error {
 	f.Type = row.MultisetOf(f.Args[0].Type)
-	f.fold = fold{
-		add: func(c *cell, v row.Value, weight int64) {
-			c.more().List = append(c.more().List, v, row.IntValue(weight))
-		},
-		result: func(c *cell) row.Value { return row.ListValue(c.More.List...) },
-		empty:  row.MapValue(),
-		needs:  sorted,
-	}
+	f.fold = tallying(func(counts []row.Entry, _ int64) row.Value { return row.MapValue(counts...) })
+	f.empty = row.MapValue()
 	return nil
+}
+
+// bindPercentile interpolates between the two values nearest to the rank.
+func bindPercentile(env expr.Env, f *Function) (err error) {
+	f.Type = row.Of(row.Double)
+	for i, arg := range f.Args {
+		if f.Args[i], err = env.Assign(arg, f.Type); err != nil {
+			return fmt.Errorf("PERCENTILE takes numbers: %w", err)
+		}
+	}
+	fraction, err := f.constant("number", row.Kind.IsNumber)
+	if err == nil && !(0 <= fraction.Float() && fraction.Float() <= 1) {
+		return fmt.Errorf("the fraction of PERCENTILE must be from 0 to 1, not %v", fraction.Float())
+	}
+	f.fold = tallying(func(counts []row.Entry, total int64) row.Value {
+		at := func(rank int64) float64 {
+			return counts[slices.IndexFunc(counts, func(e row.Entry) bool { rank -= e.Value.Int(); return rank < 0 })].Key.Float()
+		}
+		rank, between := math.Modf(fraction.Float() * float64(total-1))
+		if between == 0 {
+			return row.FloatValue(at(int64(rank)))
+		}
+		return row.FloatValue((1-between)*at(int64(rank)) + between*at(int64(rank)+1))
+	})
+	return err
 }
 
 // jsonArgs replaces the last argument by its JSON text, and takes the first, which says what becomes of a NULL.
@@ -225,23 +244,24 @@ func bindJSONArray(env expr.Env, f *Function) error {
 
 func bindJSONObject(env expr.Env, f *Function) error {
 	if f.Args[1].Type.Kind.IsString() {
-		f.fold = fold{add: listing(math.MaxInt64, nil).add, result: jsonObject, empty: row.TextValue("{}"), needs: sorted}
+		f.fold = tallying(jsonObject)
+		f.empty = row.TextValue("{}")
 		return f.jsonArgs(env)
 	}
 	return fmt.Errorf("the key of %s must be a string, not %v", f.Name, f.Args[1].Type.WithNull(true))
 }
 
-// jsonObject is given pairs in the order of a bag.
-func jsonObject(c *cell) row.Value {
+func jsonObject(pairs []row.Entry, _ int64) row.Value {
 	out := []byte("{")
-	for i, pair := range c.More.List {
-		key := pair.Item(0)
-		if i > 0 {
-			if out = append(out, ','); key == c.More.List[i-1].Item(0) {
-				panic(fmt.Errorf("JSON_OBJECTAGG has the key %q twice", key.Text()))
-			}
+	for i, pair := range pairs {
+		key := pair.Key.Item(0)
+		if pair.Value.Int() > 1 || i > 0 && key == pairs[i-1].Key.Item(0) {
+			panic(fmt.Errorf("JSON_OBJECTAGG has the key %q twice", key.Text()))
 		}
-		out = append(append(row.Of(row.VarChar).AppendJSON(out, key), ':'), pair.Item(1).Text()...)
+		if i > 0 {
+			out = append(out, ',')
+		}
+		out = append(append(row.Of(row.VarChar).AppendJSON(out, key), ':'), pair.Key.Item(1).Text()...)
 	}
 	return row.TextValue(string(out) + "}")
 }

@@ -22,6 +22,7 @@ type more struct {
 	Wide, WideSquares    *big.Int
 	Floats, FloatSquares exactsum.Sum
 	List                 []row.Value
+	Counts               []row.Entry
 	Removed              string
 }
 
@@ -123,5 +124,16 @@ func listing(keep int64, result func(values row.Row) row.Value) fold {
 		},
 		result:  func(c *cell) row.Value { return result(c.More.List) },
 		ordered: true,
+	}
+}
+
+// tallying gives result the different values in order, each with its count, and the sum of the counts.
+func tallying(result func(counts []row.Entry, total int64) row.Value) fold {
+	return fold{
+		add: func(c *cell, v row.Value, weight int64) {
+			c.more().Counts = append(c.more().Counts, row.Entry{Key: v, Value: row.IntValue(weight)})
+		},
+		result: func(c *cell) row.Value { return result(c.More.Counts, c.Count) },
+		needs:  sorted,
 	}
 }

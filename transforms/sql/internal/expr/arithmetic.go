@@ -60,7 +60,12 @@ func (op operator) bind(c *call) (*Expr, error) {
 	k := t.Kind
 	switch {
 	case k.IsFloat():
-		c.args[0], c.args[1] = c.widen(c.args[0], t), c.widen(c.args[1], t)
+		// Of a FLOAT and a DOUBLE, Flink gives the result the type of the first.
+		if c.kindOf(0).IsFloat() && c.kindOf(1).IsFloat() {
+			t, k = c.typeOf(0), c.kindOf(0)
+		} else {
+			c.args[0], c.args[1] = c.widen(c.args[0], t), c.widen(c.args[1], t)
+		}
 		return c.total(t, binary(func(a, b row.Value) (row.Value, error) { return rounded(op.floats(a.Float(), b.Float()), k), nil }))
 	case k.IsInteger():
 		if c.name == "%" || c.name == "MOD" {

@@ -51,6 +51,8 @@ func toJSON(v row.Value, t row.Type) any {
 	switch k := t.Kind; {
 	case v.IsNull():
 		return nil
+	case k == row.Float:
+		return toJSON(v, typeDouble)
 	case k == row.Timestamp:
 		return v.Time().Format(isoLayout)
 	case k == row.TimestampLTZ:
