@@ -50,11 +50,23 @@ func BenchmarkOpenAndScanAMillion(b *testing.B) {
 		b.StopTimer()
 		check(b, withKeys(b, dir, 1_000_000).Close())
 		b.StartTimer()
-		s, entries := open(b, dir, Options{}), 0
-		check(b, s.Scan(0, func(driver.Entry) error { entries++; return nil }))
+		s := open(b, dir, Options{})
+		scanAMillion(b, s)
 		check(b, s.Close())
-		if entries != 1_000_000 {
-			b.Fatalf("scanned %d entries", entries)
-		}
+	}
+}
+
+func BenchmarkScanAMillion(b *testing.B) {
+	s := withKeys(b, b.TempDir(), 1_000_000)
+	for b.Loop() {
+		scanAMillion(b, s)
+	}
+}
+
+func scanAMillion(b *testing.B, s *Store) {
+	entries := 0
+	check(b, s.Scan(0, func(driver.Entry) error { entries++; return nil }))
+	if entries != 1_000_000 {
+		b.Fatalf("scanned %d entries", entries)
 	}
 }

@@ -99,7 +99,6 @@ func (s *Store) openDatabase(head uint64, memory int64, readOnly bool) (l ledger
 		MemTableSize:       uint64(memory / 4),
 		CacheSize:          memory / 4, // little is read twice
 	}
-	opts.Levels[0].BlockSize = 32 << 10
 	if s.db, err = s.guard.Open(s.path(databaseName), opts); err != nil {
 		return l, err
 	}

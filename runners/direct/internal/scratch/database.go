@@ -33,10 +33,11 @@ func openDatabase(disk vfs.FS, dir string, limit int64) (*database, error) {
 	memory := min(max(limit/5, minDatabaseBytes), maxDatabaseBytes)
 	filterBytes := min(memory/4, maxFilterBytes)
 	opts := &pebble.Options{
-		FormatMajorVersion: pebble.FormatNewest,
-		DisableWAL:         true,
-		CacheSize:          memory - filterBytes, // Pebble takes the memtables out of it
-		MemTableSize:       uint64(memory / 8),
+		FormatMajorVersion:    pebble.FormatNewest,
+		DisableWAL:            true,
+		CacheSize:             memory - filterBytes, // Pebble takes the memtables out of it
+		MemTableSize:          uint64(memory / 8),
+		L0CompactionThreshold: 12, // six layers at once, so that keys are rewritten less often
 	}
 	opts.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 	for level := range opts.TargetFileSizes {
