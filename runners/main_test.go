@@ -132,7 +132,12 @@ func TestProgressIsShownAndErased(t *testing.T) {
 		slow := program(func(*sdk.Context) error { time.Sleep(600 * time.Millisecond); return nil }, sdk.InLauncher())
 		for stdoutIsTerminal, want := range map[bool]string{false: clearLine + "1s  2 read, 4/s" + clearLine + "1s  2 read, 2/s" + clearLine, true: ""} {
 			var terminal strings.Builder
-			if _, err := runWithProgress(t.Context(), direct.New(), slow, &terminal, stdoutIsTerminal); err != nil || terminal.String() != want {
+			job, err := direct.New().Start(t.Context(), slow)
+			if err != nil {
+				t.Fatal(err)
+			}
+			showProgress(job, &terminal, stdoutIsTerminal)
+			if _, err := job.Wait(); err != nil || terminal.String() != want {
 				t.Errorf("got %q, %v, want %q", &terminal, err, want)
 			}
 		}

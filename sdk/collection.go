@@ -58,10 +58,7 @@ func newStep(p *Pipeline, kind driver.Kind, name string, opts []Option) *stepBui
 	for _, text := range notes {
 		step.Notes = append(step.Notes, string(text))
 	}
-	meanings, opts := TakeOptions[stateMeaning](opts)
-	for _, text := range meanings {
-		step.State.Meaning = append(step.State.Meaning, string(text))
-	}
+	step.State.Meaning = p.scope.meaning
 	launcher, opts := TakeOption(opts, inLauncher(false))
 	local, opts := TakeOption(opts, localFiles(false))
 	step.Needs.Launcher, step.Needs.LocalFiles = bool(launcher), bool(local)

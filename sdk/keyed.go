@@ -1,6 +1,7 @@
 package sdk
 
 import (
+	"slices"
 	"time"
 
 	"github.com/penstock-go/penstock/sdk/driver"
@@ -81,7 +82,10 @@ func (b *stepBuilder) finishKeyed(types map[string]savedType, bind func(*keyedSt
 	}
 	b.saves(types, rewriteKeyedEntry)
 	if spec.windowed {
-		b.step.State.Meaning = append(b.step.State.Meaning, b.windows.describe())
+		b.step.State.Meaning = append(slices.Clip(b.step.State.Meaning), b.windows.describe())
+	}
+	if tick := b.p.Tick(); tick != DefaultTick && !b.bounded {
+		b.step.State.Meaning = append(slices.Clip(b.step.State.Meaning), "a batch interval of "+tick.String())
 	}
 	attach[attachment](b)
 	b.finish(func(ctx *Context) driver.Operator { return newKeyedOperator(ctx, spec, bind) })

@@ -80,7 +80,7 @@ type settler struct {
 
 func settle(in PCollection[encodedRow]) PCollection[encodedRow] {
 	s := settler{in.windows.Windowing, NewSortedMap[openWindow, serials](in.p, "open"), NewSortedMap[int64, waitingRow](in.p, "rows")}
-	settled := Keyed(in.WithWindows(Windows{}), s.add, s.release, s.open, s.rows, InDueOrder(), Named("Merge"))
+	settled := Keyed(in.WithWindows(Windows{}), s.add, s.release, s.open, s.rows, InDueOrder(), Named("Merge"), StateMeaning(s.windowing.String()))
 	return settled.WithWindows(Windows{Windowing: s.windowing.Merged(), Assigned: true})
 }
 

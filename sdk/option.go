@@ -66,8 +66,8 @@ type stateMeaning string
 
 func (stateMeaning) OptionName() string { return "StateMeaning" }
 
-// StateMeaning names a setting without which a step's saved state would be misread, such as the unit of a
-// sum or the size of a window. A program that gives another text refuses to resume from that state.
+// StateMeaning names a setting without which the saved state of a step or transform would be misread, such
+// as the unit of a sum. A program that gives another text refuses to resume from that state.
 func StateMeaning(text string) Option { return stateMeaning(text) }
 
 type inLauncher bool

@@ -6,6 +6,7 @@ import (
 	"path"
 	"reflect"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/penstock-go/penstock/sdk/driver"
@@ -18,6 +19,8 @@ type scope struct {
 	counts map[string]int
 	// kind is what the scope is counted by in its parent, or empty if it was given a name.
 	kind string
+	// meaning has the StateMeaning options of the scope and of those around it.
+	meaning []string
 	// stateful lists the unnamed scopes in this one that save something, once the graph is complete.
 	stateful []string
 }
@@ -35,12 +38,16 @@ func (p *Pipeline) Scope(name string) (leave func()) {
 }
 
 // Composite opens the scope of a transform made of several steps. The scope is named by a [Named]
-// or [Kind] among opts, or else by kind. It returns the other options.
+// or [Kind] among opts, or else by kind. It also takes [StateMeaning], and returns the other options.
 func (p *Pipeline) Composite(kind string, opts []Option) (rest []Option, leave func()) {
 	name, countedAs, rest := p.claimName(kind, opts)
 	outer := p.scope
 	p.scope = newScope(outer, name)
-	p.scope.kind = countedAs
+	p.scope.kind, p.scope.meaning = countedAs, outer.meaning
+	meanings, rest := TakeOptions[stateMeaning](rest)
+	for _, text := range meanings {
+		p.scope.meaning = append(slices.Clip(p.scope.meaning), string(text))
+	}
 	return rest, func() { p.scope = outer }
 }
 

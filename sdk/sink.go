@@ -91,12 +91,10 @@ func Write[T, R any](in PCollection[T], sink Sink[T, R], opts ...Option) {
 		whole := KV[Part, receipt[R]]{Key: Part{Window: GlobalWindow(), Until: MaxTime}}
 		receipts = Flatten(receipts, Create(p, []KV[Part, receipt[R]]{whole}, Named("Whole")))
 	}
+	launcher, _ := TakeOptions[inLauncher](opts)
 	commitOpts := []Option{Named("Commit")}
-	for _, opt := range opts {
-		switch opt.(type) {
-		case inLauncher, stateMeaning:
-			commitOpts = append(commitOpts, opt)
-		}
+	if len(launcher) > 0 {
+		commitOpts = append(commitOpts, InLauncher())
 	}
 	commitParts(receipts, sink.Commit, commitOpts)
 }

@@ -147,12 +147,7 @@ func Read[S, P, T any](p *Pipeline, source Source[S, P, T], opts ...Option) PCol
 	if !source.Unbounded {
 		opts, leave := p.Composite("Read", opts)
 		defer leave()
-		listOpts := []Option{Named("List")}
-		meanings, opts := TakeOptions[stateMeaning](opts)
-		for _, meaning := range meanings {
-			listOpts = append(listOpts, meaning)
-		}
-		return ReadEach(generate(p, distinctSplits(p, source.Splits), listOpts), source, append(opts, Named("Read"))...)
+		return ReadEach(generate(p, distinctSplits(p, source.Splits), []Option{Named("List")}), source, append(opts, Named("Read"))...)
 	}
 	b := newStep(p, driver.Source, "Read", opts)
 	spec := newReadSpec(b, source)

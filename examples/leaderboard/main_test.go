@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/penstock-go/penstock/examples/internal/programtest"
+	"github.com/penstock-go/penstock/internal/programtest"
 	"github.com/penstock-go/penstock/transforms/table"
 )
 

@@ -8,7 +8,7 @@ func Combine[K, V, A, R any](in sdk.PCollection[sdk.KV[K, V]], combiner sdk.Comb
 	p := in.Pipeline()
 	combiner.Check(p)
 	s, _ := Of(in)
-	opts = append(append(opts[:len(opts):len(opts)], s.Trigger.keyedOptions()...), sdk.Named("Merge"), sdk.Note(s.String()))
+	opts = append(append(opts[:len(opts):len(opts)], s.Trigger.keyedOptions()...), sdk.Named("Merge"), sdk.Note(s.String()), sdk.StateMeaning(s.String()))
 	if s.Ordered || s.CustomMerge != nil {
 		opts = append(opts, sdk.InDueOrder())
 	}

@@ -1,6 +1,8 @@
 package route
 
 import (
+	"fmt"
+
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms"
 )
@@ -74,7 +76,7 @@ func Broadcast[K, V, C, R, S, Out any](
 			}
 			return nil
 		}}, nil
-	}, append(opts, sdk.Named("Apply"), states, sdk.InDueOrder())...)
+	}, append(opts, sdk.Named("Apply"), states, sdk.InDueOrder(), sdk.StateMeaning(fmt.Sprintf("%d copies", n)))...)
 }
 
 func refuseWindows(p *sdk.Pipeline, inputs ...sdk.Windows) {

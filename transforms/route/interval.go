@@ -2,6 +2,8 @@ package route
 
 import (
 	"errors"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/penstock-go/penstock/internal/intervaljoin"
@@ -36,7 +38,7 @@ func LateRows[K, L, R any](left *sdk.Output[sdk.KV[K, L]], right *sdk.Output[sdk
 // counted in sdk.MetricLateRows and offered by [LateRows]. Neither input may be windowed.
 func IntervalJoin[K, L, R any](left sdk.PCollection[sdk.KV[K, L]], right sdk.PCollection[sdk.KV[K, R]], lower, upper time.Duration, opts ...sdk.Option) sdk.PCollection[sdk.KV[K, transforms.Joined[L, R]]] {
 	p := left.Pipeline()
-	opts, leave := p.Composite("IntervalJoin", opts)
+	opts, leave := p.Composite("IntervalJoin", append(slices.Clip(opts), sdk.StateMeaning(fmt.Sprintf("from %v to %v", lower, upper))))
 	defer leave()
 	refuseWindows(p, left.Windows(), right.Windows())
 	lateness, opts := sdk.TakeOption(opts, allowedLateness(0))

@@ -1,6 +1,8 @@
 package route
 
 import (
+	"fmt"
+
 	"github.com/penstock-go/penstock/sdk"
 )
 
@@ -46,5 +48,5 @@ func Tasks[T, S, Out any](
 			return onTimer(ctx, Task[S]{key, n}, timer, out)
 		}
 	}
-	return sdk.Keyed(in.deal(n), fn.Process, fn.OnTimer, append(opts, sdk.Named("Run"))...)
+	return sdk.Keyed(in.deal(n), fn.Process, fn.OnTimer, append(opts, sdk.Named("Run"), sdk.StateMeaning(fmt.Sprintf("%d tasks", n)))...)
 }

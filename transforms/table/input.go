@@ -3,6 +3,7 @@ package table
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"time"
 
 	"github.com/penstock-go/penstock/sdk"
@@ -47,26 +48,40 @@ func checkRetention(p *sdk.Pipeline, d time.Duration) {
 
 // Retain deletes each row in the tick that holds its time plus d, which bounds the state of the queries
 // that follow. A row that comes in that tick or later never enters, and is late: see [LateRows].
-// When a stream ends, time runs out and every row is deleted. A bounded table stays as it is.
+// When a stream ends, time runs out and every row is deleted; a drain deletes none. A bounded table stays as it is.
 func Retain[T any](t Table[T], at func(T) time.Time, d time.Duration, opts ...sdk.Option) Table[T] {
 	p := t.Pipeline()
+	opts, leave := p.Composite("Retain", meaning(opts, "a retention of %v", d))
+	defer leave()
 	checkRetention(p, d)
 	late, opts := takeLateRows[T](p, opts)
 	length, bounded := t.ticks(), t.changes.Bounded()
-	// Each change is undone by one that is due later, so this step needs no state.
+	// Each change is undone by one that is due later.
+	undoing := sdk.NewOutput[sdk.KV[sdk.Slot, change[T]]]()
 	changes := sdk.ParDo(t.changes, func(ctx *sdk.Context, c change[T], out *sdk.Emitter[change[T]]) error {
 		if expiry := length.last(sdk.TimeOf(at(c.Row)).Add(d)); bounded {
 			out.Emit(c)
 		} else if ctx.Due() < expiry {
 			out.Emit(c)
-			out.EmitStamped(change[T]{c.Row, -c.Weight}, tickStamp(expiry))
+			undoing.Emitter(ctx).EmitStamped(sdk.KV[sdk.Slot, change[T]]{Key: sdk.Slot(rand.IntN(expirySlots)), Value: change[T]{c.Row, -c.Weight}}, tickStamp(expiry))
 		} else if c.Weight > 0 {
 			late.add(ctx, c)
 		}
 		return nil
-	}, withKind(append(opts, late.options()...), "Retain")...)
-	return Table[T]{changes: changes, key: t.key, appendOnly: bounded && t.appendOnly}
+	}, append(append(opts, late.options()...), undoing, sdk.Named("Admit"))...)
+	expired := sdk.KeyedWith(undoing.Collection(), func(*sdk.Context) (sdk.KeyedFn[sdk.Slot, change[T], struct{}, change[T]], error) {
+		return sdk.KeyedFn[sdk.Slot, change[T], struct{}, change[T]]{ProcessDue: func(ctx *sdk.Context, _ *sdk.Key[sdk.Slot, struct{}], due []change[T], out *sdk.Emitter[change[T]]) error {
+			if !ctx.Draining() {
+				out.EmitAll(due)
+			}
+			return nil
+		}}, nil
+	}, sdk.Named("Expire"))
+	return Table[T]{changes: sdk.Flatten(changes, expired), key: t.key, appendOnly: bounded && t.appendOnly}
 }
+
+// expirySlots is enough to spread the changes that wait for their expiry over the workers.
+const expirySlots = 256
 
 var errNeverThere = errors.New("a row is deleted that the table does not have")
 
@@ -109,7 +124,10 @@ func FromRetractions[T any](in sdk.PCollection[Change[T]], opts ...sdk.Option) T
 		}
 		return nil
 	}
-	expire := func(_ *sdk.Context, row *sdk.Key[T, int64], _ sdk.Timer, out *sdk.Emitter[change[T]]) error {
+	expire := func(ctx *sdk.Context, row *sdk.Key[T, int64], _ sdk.Timer, out *sdk.Emitter[change[T]]) error {
+		if ctx.Draining() {
+			return nil
+		}
 		out.Emit(change[T]{row.Key(), -*row.State()})
 		row.Clear()
 		return nil

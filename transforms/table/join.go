@@ -74,7 +74,7 @@ func AntiJoin[K, L, R any](left Table[sdk.KV[K, L]], right Table[sdk.KV[K, R]], 
 }
 
 func sieve[K, L, R any](kind string, left Table[sdk.KV[K, L]], right Table[sdk.KV[K, R]], matched bool, opts []sdk.Option) (kept Table[sdk.KV[K, L]]) {
-	opts, leave := left.Pipeline().Composite(kind, opts)
+	opts, leave := left.Pipeline().Composite(kind, meaning(opts, "%s", kind))
 	defer leave()
 	itself := func(l L) L { return l }
 	if on, _ := sdk.TakeOption[condition[L, R]](opts, nil); on != nil {
@@ -112,7 +112,7 @@ func JoinInto[K, L, R, Out any](left Table[sdk.KV[K, L]], right Table[sdk.KV[K, 
 func join[K, L, R, Out any](kind string, left Table[sdk.KV[K, L]], right Table[sdk.KV[K, R]], opts []sdk.Option, shape JoinShape[L, R, Out]) Table[sdk.KV[K, Out]] {
 	type input = sdk.KV[K, joinChange[L, R]]
 	p := left.Pipeline()
-	opts, leave := p.Composite(kind, opts)
+	opts, leave := p.Composite(kind, meaning(opts, "%s", kind))
 	defer leave()
 	shape.needPair(p, shape.Left == nil && shape.Right == nil)
 	on, opts := sdk.TakeOption[condition[L, R]](opts, nil)

@@ -34,7 +34,7 @@ func PrecedingRows(n int) Frame { return Frame{byRows: true, limited: true, limi
 func Over[K, V, A, R any](t Table[sdk.KV[K, V]], at func(V) time.Time, frame Frame, aggregator Aggregator[V, A, R], opts ...sdk.Option) Table[sdk.KV[K, Pair[V, R]]] {
 	type output = change[sdk.KV[K, Pair[V, R]]]
 	p := t.Pipeline()
-	opts, leave := p.Composite("Over", opts)
+	opts, leave := p.Composite("Over", meaning(opts, "a frame by rows: %t, limited: %t, to %d", frame.byRows, frame.limited, frame.limit))
 	defer leave()
 	t.needAppendOnly("the input of Over")
 	if frame.limit < 0 {

@@ -50,7 +50,7 @@ type counts struct{ Left, Right int64 }
 
 // recount returns each row of one or two tables as often as copies says.
 func recount[T any](kind string, opts []sdk.Option, copies func(counts) int64, tables ...Table[T]) Table[T] {
-	opts, leave := tables[0].Pipeline().Composite(kind, opts)
+	opts, leave := tables[0].Pipeline().Composite(kind, meaning(opts, "%s", kind))
 	defer leave()
 	var parts []sdk.PCollection[sdk.KV[T, counts]]
 	endless := false

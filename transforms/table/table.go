@@ -1,6 +1,7 @@
 package table
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -133,6 +134,11 @@ func applyOptions(opts []sdk.Option, endless bool, keeps string, state ...sdk.Op
 		opts = append(opts, sdk.Note("state grows without bound: it keeps "+keeps))
 	}
 	return opts
+}
+
+// meaning adds the settings that an operator's state is computed with. Checkpoints have the text, so it must stay as it is.
+func meaning(opts []sdk.Option, format string, settings ...any) []sdk.Option {
+	return append(slices.Clip(opts), sdk.StateMeaning(fmt.Sprintf(format, settings...)))
 }
 
 func withKind(opts []sdk.Option, kind string) []sdk.Option {

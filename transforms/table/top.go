@@ -81,7 +81,7 @@ type leaders[V any] struct {
 
 func lead[K, V, Out any](kind string, t Table[sdk.KV[K, V]], n int, compare func(a, b V) int, opts []sdk.Option, emit func(K, *leaders[V], *sdk.Emitter[Out])) sdk.PCollection[Out] {
 	p := t.Pipeline()
-	opts, leave := p.Composite(kind, opts)
+	opts, leave := p.Composite(kind, meaning(opts, "%s of %d", kind, n))
 	defer leave()
 	if n < 1 || compare == nil {
 		p.Errorf("this needs a function that compares, and at least one place; it has %d", n)

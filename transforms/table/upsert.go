@@ -75,7 +75,10 @@ func FromUpserts[K, T any](in sdk.PCollection[Upsert[K, T]], opts ...sdk.Option)
 		}
 		return nil
 	}
-	expire := func(_ *sdk.Context, key *sdk.Key[K, latest[T]], _ sdk.Timer, out *sdk.Emitter[changed]) error {
+	expire := func(ctx *sdk.Context, key *sdk.Key[K, latest[T]], _ sdk.Timer, out *sdk.Emitter[changed]) error {
+		if ctx.Draining() {
+			return nil
+		}
 		replaceRow(out, rows, key.Key(), &key.State().Row, &key.State().Live, nil)
 		key.Clear()
 		return nil

@@ -59,7 +59,7 @@ func Write[T any](in sdk.PCollection[T], prefix string, layout Layout[T], opts [
 	if err := sdk.PerPipeline[sinks](p).add(out); err != nil {
 		p.Errorf("%w", err)
 	}
-	opts = append(opts, sdk.LocalFiles())
+	opts = append(opts, sdk.LocalFiles(), sdk.StateMeaning("the output "+out.path(out.base)))
 	if !in.Bounded() || in.Windows().Windowing == nil {
 		sdk.Write(in, newSink(out, layout.NewEncoder, nil), opts...)
 		return

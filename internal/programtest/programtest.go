@@ -1,4 +1,4 @@
-// Package programtest tests an example as a command, with the test binary in its place.
+// Package programtest tests a program as a command, with the test binary in its place.
 package programtest
 
 import (
@@ -19,6 +19,17 @@ func Main(m *testing.M, main func()) {
 	main()
 }
 
+// Command returns the program as a process that has yet to start, and that ends with the test.
+func Command(t testing.TB, args ...string) *exec.Cmd {
+	self, err := os.Executable()
+	if err != nil {
+		t.Fatal(err)
+	}
+	cmd := exec.CommandContext(t.Context(), self, args...)
+	cmd.Env = append(os.Environ(), asProgram+"=1")
+	return cmd
+}
+
 // Outcome is what a run has printed, and its exit status.
 type Outcome struct {
 	Stdout, Stderr string
@@ -29,8 +40,8 @@ type Outcome struct {
 func Run(t *testing.T, stdin string, args ...string) Outcome {
 	t.Helper()
 	var stdout, stderr strings.Builder
-	cmd := exec.CommandContext(t.Context(), os.Args[0], args...)
-	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = append(os.Environ(), asProgram+"=1"), strings.NewReader(stdin), &stdout, &stderr
+	cmd := Command(t, args...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &stdout, &stderr
 	if err := cmd.Run(); err != nil && !errors.As(err, new(*exec.ExitError)) {
 		t.Fatal(err)
 	}
