@@ -215,7 +215,9 @@ func bindTimestampDiff(c *call) (*Expr, error) {
 		if unit.months > 0 {
 			return wrap(monthsBetween(from, to)/unit.months, row.Int), nil
 		}
-		return wrap((to.UnixMilli()-from.UnixMilli())/unit.millis, row.Int), nil
+		// Flink counts whole seconds, even for a finer unit.
+		seconds := (to.UnixMilli() - from.UnixMilli()) / millisPerSecond
+		return wrap(seconds*millisPerSecond/unit.millis, row.Int), nil
 	}))
 }
 

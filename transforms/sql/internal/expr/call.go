@@ -68,7 +68,11 @@ func (env Env) Call(name string, args ...*Expr) (*Expr, error) {
 	}
 	for _, f := range forms {
 		if fitted, ok := env.fit(f.params, args); ok {
-			return f.bind(&call{env, name, fitted})
+			e, err := f.bind(&call{env, name, fitted})
+			if err == nil && e.spend(maxNodes) < 0 {
+				return nil, fmt.Errorf("the expression has more than %d parts when it is spelt out", maxNodes)
+			}
+			return e, err
 		}
 	}
 	usage := make([]string, len(forms))
@@ -76,6 +80,18 @@ func (env Env) Call(name string, args ...*Expr) (*Expr, error) {
 		usage[i] = describeParams(f.params)
 	}
 	return nil, fmt.Errorf("%w; it takes %s", (&call{env, name, args}).mismatch(), strings.Join(usage, " or "))
+}
+
+// maxNodes stops forms such as BETWEEN, which use an argument twice, from doubling a tree at each level.
+const maxNodes = 1 << 18
+
+// spend returns what is left of a budget of nodes after e's, and stops counting below 0.
+func (e *Expr) spend(budget int) int {
+	budget--
+	for i := 0; i < len(e.Args) && budget >= 0; i++ {
+		budget = e.Args[i].spend(budget)
+	}
+	return budget
 }
 
 // call is a call that is being bound.

@@ -193,7 +193,12 @@ func toNumber(from row.Kind, to row.Type) conversion {
 	case from.IsFloat() && k.IsInteger():
 		return func(v row.Value) (row.Value, error) { return wrap(saturate(v.Float(), k), k), nil }
 	case from.IsFloat():
-		return func(v row.Value) (row.Value, error) { return size.OfFloat(v.Float()), nil }
+		return func(v row.Value) (row.Value, error) {
+			if f := v.Float(); math.IsNaN(f) || math.IsInf(f, 0) {
+				return invalid(typeDouble.Format(v), &to)
+			}
+			return size.OfFloat(v.Float()), nil
+		}
 	case k == row.Decimal:
 		return func(v row.Value) (row.Value, error) { return size.Fit(v), nil }
 	case k.IsInteger():

@@ -108,8 +108,8 @@ func coding(params string, t row.Type, convert func(encoding.Encoding, string) (
 				return null, err
 			}
 			out, err := convert(charset, s.Text())
-			if err != nil {
-				return null, fmt.Errorf("%s of %.80q: %w", c.name, s.Text(), err)
+			if err != nil || len(out) != len(s.Text()) && strings.EqualFold(name.Text(), "US-ASCII") {
+				return null, fmt.Errorf("%s: %.80q has a character that %s lacks", c.name, s.Text(), name.Text())
 			}
 			return text(out)
 		}))
