@@ -1,7 +1,6 @@
 package table
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/penstock-go/penstock/sdk"
@@ -50,5 +49,5 @@ func Earliest[K, V any](t Table[sdk.KV[K, V]], at func(V) time.Time, opts ...sdk
 	t.changes = transforms.Map(onTime(t, at, t.ticks(), late), func(c sdk.KV[K, change[timed[V]]]) change[sdk.KV[K, V]] {
 		return change[sdk.KV[K, V]]{sdk.KV[K, V]{Key: c.Key, Value: c.Value.Row.Value}, c.Value.Weight}
 	})
-	return Take(t, 1, func(a, b V) int { return cmp.Compare(sdk.TimeOf(at(a)), sdk.TimeOf(at(b))) }, opts...)
+	return Take(t, 1, func(a, b V) int { return at(a).Compare(at(b)) }, opts...)
 }

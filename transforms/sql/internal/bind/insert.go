@@ -1,0 +1,87 @@
+package bind
+
+import (
+	"slices"
+
+	"github.com/penstock-go/penstock/transforms/sql/connector"
+	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
+	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
+	"github.com/penstock-go/penstock/transforms/sql/internal/syntax"
+	"github.com/penstock-go/penstock/transforms/sql/row"
+)
+
+// Insert binds an INSERT. The node has the columns that the sink is given.
+func (b *Binder) Insert(insert *syntax.Insert) (node *plan.Node, target plan.Target, err error) {
+	err = attempt(func() {
+		t := b.lookUp(insert.Table, nil).table
+		if t == nil {
+			fail(insert.Table, "%q cannot be written, since CREATE TABLE has not made it", insert.Table.Name)
+		}
+		t = withOptions(t, insert.Options)
+		spec, defs := b.stored(t, true)
+		target = plan.Target{At: insert.Table.Pos, Name: t.Name.Name, Columns: slices.Clone(spec.Columns), Key: spec.Key}
+		b.connect(t, &spec, func(c connector.Connector) (err error) {
+			if c.Sink == nil {
+				fail(insert.Table, "the table %q cannot be written, since the connector '%s' only reads", t.Name.Name, c.Name)
+			}
+			target.Sink, err = c.Sink(spec)
+			return err
+		})
+		if target.Sink.Changelog == connector.Upsert && spec.Key == nil {
+			fail(t.Name, "the table %q takes upserts, and so needs a PRIMARY KEY", t.Name.Name)
+		}
+		from := b.query(insert.Query, nil).node
+		values := givenValues(insert, t, from)
+		node = plan.New(plan.Project{Names: plan.Map(defs, definedName), Exprs: plan.Map(defs, func(def syntax.ColumnDef) *expr.Expr {
+			e := b.assigned(insert, def, values[def.Name.Name])
+			if def.Metadata != "" {
+				e = b.cast(def.Name, e, metadataType(def, target.Sink.Metadata))
+			}
+			return e
+		})}, from)
+	})
+	return node, target, err
+}
+
+func definedName(def syntax.ColumnDef) string { return def.Name.Name }
+
+// givenValues returns the column of the query that each column of the table gets.
+func givenValues(insert *syntax.Insert, t *syntax.CreateTable, from *plan.Node) map[string]*expr.Expr {
+	names := plan.Map(slices.DeleteFunc(slices.Clone(t.Columns), func(c syntax.ColumnDef) bool { return c.Computed != nil || c.Virtual }), definedName)
+	if insert.Columns != nil {
+		refuseRepeats("column", insert.Columns)
+		names = plan.Map(insert.Columns, func(name syntax.Ident) string { return names[indexIn(names, "stored column", name)] })
+	}
+	if len(names) != from.Width() {
+		fail(insert.Query, "the query has %d columns, and %q takes %d: %q", from.Width(), t.Name.Name, len(names), names)
+	}
+	values := map[string]*expr.Expr{}
+	for i, name := range names {
+		values[name] = from.Ref(i)
+	}
+	return values
+}
+
+func (b *Binder) assigned(insert *syntax.Insert, def syntax.ColumnDef, value *expr.Expr) *expr.Expr {
+	t := typeOf(def.Type)
+	if value == nil {
+		if t.NotNull {
+			fail(insert.Table, "the column %q is NOT NULL, and is given no value", def.Name.Name)
+		}
+		return expr.Literal(row.Value{}, t)
+	}
+	value, err := b.Env.Assign(value, t)
+	if err != nil {
+		fail(insert.Query, "for the column %q of %q, %w", def.Name.Name, insert.Table.Name, err)
+	}
+	return value
+}
+
+// Describe returns the columns of a table or a view, with its key and its time.
+func (b *Binder) Describe(name syntax.Ident) (node *plan.Node, names []string, err error) {
+	err = attempt(func() {
+		r := b.checker().read(&syntax.TableName{Ident: name}, nil)
+		node, names = r.node, r.names()
+	})
+	return node, names, err
+}

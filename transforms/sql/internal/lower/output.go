@@ -1,0 +1,124 @@
+package lower
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/penstock-go/penstock/sdk"
+	"github.com/penstock-go/penstock/transforms/sql/connector"
+	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
+	"github.com/penstock-go/penstock/transforms/sql/row"
+	"github.com/penstock-go/penstock/transforms/table"
+)
+
+type records = sdk.PCollection[connector.Record]
+
+// CheckAppend returns an error unless a plan's rows can be told by inserts alone.
+func (s Settings) CheckAppend(n *plan.Node) error {
+	if n.AppendOnly || s.Batch {
+		return nil
+	}
+	for at := 0; at >= 0; {
+		if at = slices.IndexFunc(n.Inputs, func(in *plan.Node) bool { return !in.AppendOnly }); at >= 0 {
+			n = n.Inputs[at]
+		}
+	}
+	return fmt.Errorf("the query is not append-only: its rows can be updated or deleted, by %s", n)
+}
+
+// Changes returns the changes of a plan's table, in order and on one task.
+func (l *Lowerer) Changes(n *plan.Node, changelog connector.Changelog) sdk.PCollection[connector.Record] {
+	t := l.Table(n)
+	defer l.scope("Changes " + n.Fingerprint())()
+	if err := l.CheckAppend(n); err != nil && changelog == connector.Append {
+		l.p.Errorf("%w; ask for a retract or an upsert changelog", err)
+	}
+	if len(n.Keys) == 0 && changelog == connector.Upsert {
+		l.p.Errorf("%w", errNoKey)
+		changelog = connector.Retract
+	}
+	return publish(byOwnKey(n, t), changelog, table.InOrder())
+}
+
+var errNoKey = errors.New("an upsert changelog needs a unique key, and the query has none among its columns; select all that it groups by, or ask for a retract changelog")
+
+func byOwnKey(n *plan.Node, t rows) pairs {
+	if len(n.Keys) == 0 {
+		return table.KeyBy(t, keyOf(nil))
+	}
+	return table.KeyByUnique(t, keyOf(n.Keys[0]))
+}
+
+func publish(t pairs, changelog connector.Changelog, opts ...sdk.Option) records {
+	if changelog == connector.Upsert {
+		return toRecords(table.ToUpserts(t, opts...), func(u upsert) (table.Op, row.Row) { return u.Op, u.Row })
+	}
+	return toRecords(table.ToRetractions(t, opts...), func(c table.Change[pair]) (table.Op, row.Row) { return c.Op, c.Row.Value })
+}
+
+func toRecords[T any](changes sdk.PCollection[T], open func(T) (table.Op, row.Row)) records {
+	return sdk.ParDo(changes, func(ctx *sdk.Context, c T, out *sdk.Emitter[connector.Record]) error {
+		op, r := open(c)
+		out.Emit(connector.Record{Op: op, Row: r, Version: int64(ctx.Due())})
+		return nil
+	}, sdk.Named("Records"))
+}
+
+// Write adds the steps that write a plan's table to a target.
+func (l *Lowerer) Write(n *plan.Node, target plan.Target) {
+	t, sink := l.Table(n), target.Sink
+	defer l.scope("Insert " + target.Name + " " + n.Fingerprint())()
+	t = withoutNulls(t, n, target)
+	var opts []sdk.Option
+	if sink.Ordered {
+		opts = append(opts, table.InOrder())
+	}
+	var changes records
+	switch {
+	case sink.Changelog == connector.Upsert && !n.UniqueIn(target.Key...):
+		changes = publish(onePerKey(t, keyOf(target.Key)), sink.Changelog, opts...)
+	case t.AppendOnly() && !sink.Ordered:
+		changes = toRecords(table.ToAppend(t), func(r row.Row) (table.Op, row.Row) { return table.Insert, r })
+	case sink.Changelog == connector.Upsert:
+		changes = publish(table.KeyByUnique(t, keyOf(target.Key)), sink.Changelog, opts...)
+	default:
+		changes = publish(byOwnKey(n, t), sink.Changelog, opts...)
+	}
+	defer l.p.Scope("Sink")()
+	sink.Write(changes)
+}
+
+// onePerKey settles which row a key has when the query may have several. Of rows that only append, it is the last to come.
+func onePerKey(t rows, key func(row.Row) row.Key) pairs {
+	if !t.AppendOnly() {
+		return table.Last(table.KeyBy(t, key), row.Row.Compare)
+	}
+	return table.FromUpserts(sdk.ParDoWith(table.ToAppend(t), func(*sdk.Context) (sdk.DoFn[row.Row, upsert], error) {
+		count := int64(0)
+		return sdk.DoFn[row.Row, upsert]{Process: func(ctx *sdk.Context, r row.Row, out *sdk.Emitter[upsert]) error {
+			count++
+			out.Emit(upsert{Key: key(r), Row: r, Version: int64(ctx.Due()), Sequence: count})
+			return nil
+		}}, nil
+	}, sdk.Named("Number")))
+}
+
+// withoutNulls fails the run for a NULL in a column that is NOT NULL.
+func withoutNulls(t rows, n *plan.Node, target plan.Target) rows {
+	doubtful := slices.DeleteFunc(plan.Span(0, len(target.Columns)), func(i int) bool { return !target.Columns[i].Type.NotNull || n.Columns[i].Type.NotNull })
+	if len(doubtful) == 0 {
+		return t
+	}
+	return table.FlatMapWith(t, func(emit func(row.Row)) func(row.Row) error {
+		return func(r row.Row) error {
+			for _, i := range doubtful {
+				if r[i].IsNull() {
+					return fmt.Errorf("the column %q of %q is NOT NULL, and the query gives it a NULL", target.Columns[i].Name, target.Name)
+				}
+			}
+			emit(r)
+			return nil
+		}
+	}, sdk.Named("NotNull"))
+}

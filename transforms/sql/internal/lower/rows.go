@@ -1,0 +1,133 @@
+package lower
+
+import (
+	"slices"
+
+	"github.com/penstock-go/penstock/sdk"
+	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
+	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
+	"github.com/penstock-go/penstock/transforms/sql/row"
+	"github.com/penstock-go/penstock/transforms/table"
+)
+
+// slab cuts rows from larger allocations, for one task. Operators copy the rows that they keep for long.
+type slab struct{ free row.Row }
+
+const slabValues = 256
+
+// take returns an empty row with room for so many values.
+func (s *slab) take(width int) row.Row {
+	if len(s.free) < width {
+		s.free = make(row.Row, max(width, slabValues))
+	}
+	r := s.free[:0:width]
+	s.free = s.free[width:]
+	return r
+}
+
+// projector returns the function that computes a row of exprs, for one task.
+func projector(exprs []*expr.Expr) func(row.Row) (row.Row, error) {
+	width := len(exprs)
+	if slices.Equal(plan.Indexes(exprs), plan.Span(0, width)) {
+		return func(in row.Row) (row.Row, error) { return in[:width:width], nil }
+	}
+	evals, memory := plan.Map(exprs, (*expr.Expr).Compile), new(slab)
+	return func(in row.Row) (_ row.Row, err error) {
+		out := memory.take(width)[:width]
+		for i, eval := range evals {
+			if out[i], err = eval(in); err != nil {
+				return nil, err
+			}
+		}
+		return out, nil
+	}
+}
+
+func project(t rows, exprs []*expr.Expr) rows {
+	return table.FlatMapWith(t, func(emit func(row.Row)) func(row.Row) error {
+		compute := projector(exprs)
+		return func(in row.Row) error {
+			out, err := compute(in)
+			if err == nil {
+				emit(out)
+			}
+			return err
+		}
+	}, sdk.Kind("Compute"))
+}
+
+func filter(t rows, cond *expr.Expr) rows {
+	eval := cond.Compile()
+	return table.FlatMapWith(t, func(emit func(row.Row)) func(row.Row) error {
+		return func(in row.Row) error {
+			holds, err := eval(in)
+			if holds.Bool() {
+				emit(in)
+			}
+			return err
+		}
+	}, sdk.Kind("Test"))
+}
+
+// reshape makes a row of so many values from each element of a table. fill appends them.
+func reshape[T any](t table.Table[T], width int, fill func(dst row.Row, from T) row.Row) rows {
+	return table.FlatMapWith(t, func(emit func(row.Row)) func(T) error {
+		memory := new(slab)
+		return func(from T) error {
+			emit(fill(memory.take(width), from))
+			return nil
+		}
+	}, sdk.Kind("Rows"))
+}
+
+func unnest(t rows, op plan.Unnest) rows {
+	eval, added, kind := op.Expr.Compile(), len(op.Added()), op.Expr.Type.Kind
+	spreads := kind != row.Map && op.Item().Kind == row.Struct
+	return table.FlatMapWith(t, func(emit func(row.Row)) func(row.Row) error {
+		memory := new(slab)
+		return func(in row.Row) error {
+			collection, err := eval(in)
+			count := int64(0)
+			add := func(first, second row.Value) {
+				out := append(memory.take(len(in)+added), in...)[:len(in)+added]
+				if kind == row.Map {
+					out[len(in)], out[len(in)+1] = first, second
+				} else if !spreads {
+					out[len(in)] = first
+				} else {
+					for i, field := range first.All() {
+						out[len(in)+i] = field
+					}
+				}
+				if count++; op.Ordinality {
+					out[len(out)-1] = row.IntValue(count)
+				}
+				emit(out)
+			}
+			eachItem(kind, collection, add)
+			if count == 0 && op.Outer {
+				emit(append(memory.take(len(in)+added), in...)[:len(in)+added])
+			}
+			return err
+		}
+	}, sdk.Kind("Items"))
+}
+
+// eachItem visits the elements of an ARRAY or a MULTISET, or the keys of a MAP with their values.
+func eachItem(kind row.Kind, collection row.Value, visit func(item, value row.Value)) {
+	if kind == row.Array {
+		for _, item := range collection.All() {
+			visit(item, row.Value{})
+		}
+		return
+	}
+	for key, value := range collection.Entries() {
+		copies := int64(1)
+		if kind == row.Multiset {
+			copies = value.Int()
+		}
+		for range copies {
+			visit(key, value)
+		}
+	}
+}

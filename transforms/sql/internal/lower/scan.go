@@ -1,0 +1,137 @@
+package lower
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/penstock-go/penstock/sdk"
+	"github.com/penstock-go/penstock/transforms/sql/connector"
+	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
+	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
+	"github.com/penstock-go/penstock/transforms/sql/row"
+	"github.com/penstock-go/penstock/transforms/table"
+)
+
+// reading is how the records of a source become the rows of a scan.
+type reading struct {
+	plan.Scan
+	// stored are the columns that the source is asked for. The expressions are over those.
+	stored     []int
+	exprs, key []*expr.Expr
+	// time is nil if the rows need none.
+	time *expr.Expr
+	// clocks are the places in a row of PROCTIME() columns.
+	clocks []int
+}
+
+func (l *Lowerer) newReading(scan plan.Scan) *reading {
+	t, r := scan.Table, &reading{Scan: scan}
+	for i, column := range scan.Columns {
+		e := t.Exprs[column]
+		if e == nil {
+			e, r.clocks = expr.Null(), append(r.clocks, i)
+		}
+		r.exprs = append(r.exprs, e)
+	}
+	var times []*expr.Expr
+	if t.Time != plan.None && (!l.Batch || slices.Contains(scan.Columns, t.Time)) {
+		times = append(times, t.Exprs[t.Time])
+	}
+	if t.Source.Changelog == connector.Upsert {
+		r.key = plan.Map(t.Key, func(column int) *expr.Expr { return t.Exprs[column] })
+	}
+	r.stored = expr.Columns(slices.Concat(r.exprs, times, r.key)...)
+	narrowed := func(e *expr.Expr) *expr.Expr { return e.Remap(func(c int) int { return slices.Index(r.stored, c) }) }
+	if r.exprs, r.key = plan.Map(r.exprs, narrowed), plan.Map(r.key, narrowed); times != nil {
+		r.time = narrowed(times[0])
+	}
+	return r
+}
+
+func (l *Lowerer) scan(scan plan.Scan) rows {
+	t := scan.Table
+	if t.Rows != nil {
+		return t.Rows(l.p, scan.Columns)
+	}
+	r := l.newReading(scan)
+	request := connector.Scan{Columns: r.stored, Replay: !l.Batch && t.Time != plan.None}
+	if r.time != nil {
+		eval := r.time.Compile()
+		request.Options = []sdk.Option{sdk.EventTime(func(record connector.Record) time.Time {
+			if at, _ := eval(record.Row); !at.IsNull() { // the next step reports an error
+				return at.Time()
+			}
+			return sdk.MinTime.UTC()
+		}, t.Disorder)}
+	}
+	if l.IdleAfter > 0 {
+		request.StreamOptions = []sdk.Option{sdk.IdleAfter(l.IdleAfter)}
+	}
+	records := t.Source.Read(l.p, request)
+	switch {
+	case scan.Versions || t.Source.Changelog == connector.Append:
+		return table.FromStream(decode(records, r, func(_ connector.Record, made row.Row) row.Row { return made }))
+	case t.Source.Changelog == connector.Retract:
+		if r.clocks != nil || slices.ContainsFunc(r.exprs, func(e *expr.Expr) bool { return !e.Deterministic() }) {
+			l.p.Errorf("a column of %q that reads a clock or draws a random number is not supported, since its rows can be deleted and it has no PRIMARY KEY", t.Name)
+		}
+		return table.FromRetractions(decode(records, r, func(record connector.Record, made row.Row) table.Change[row.Row] {
+			return table.Change[row.Row]{Op: record.Op, Row: made}
+		}))
+	}
+	key := plan.Indexes(r.key)
+	return table.Values(table.FromUpserts(decode(records, r, func(record connector.Record, made row.Row) upsert {
+		return upsert{Op: record.Op, Key: record.Row.Key(key), Row: made, Version: record.Version, Sequence: record.Sequence}
+	})))
+}
+
+type upsert = table.Upsert[row.Key, row.Row]
+
+func decode[Out any](records sdk.PCollection[connector.Record], r *reading, wrap func(connector.Record, row.Row) Out) sdk.PCollection[Out] {
+	arrives := !records.Bounded() && r.time == nil
+	return sdk.ParDoWith(records, func(*sdk.Context) (sdk.DoFn[connector.Record, Out], error) {
+		rowOf := r.decoder(arrives)
+		return sdk.DoFn[connector.Record, Out]{Process: func(ctx *sdk.Context, record connector.Record, out *sdk.Emitter[Out]) error {
+			made, err := rowOf(ctx, record)
+			if err == nil {
+				out.Emit(wrap(record, made))
+			}
+			return err
+		}}, nil
+	}, sdk.Named("Columns"))
+}
+
+// decoder returns the function that makes a record's row, for one task. arrives says that event time is the time of arrival.
+func (r *reading) decoder(arrives bool) func(*sdk.Context, connector.Record) (row.Row, error) {
+	compute, byKey := projector(r.exprs), r.Table.Source.Changelog == connector.Upsert
+	var last time.Time
+	return func(ctx *sdk.Context, record connector.Record) (row.Row, error) {
+		deletes := record.Op == table.Delete
+		if deletes && byKey && !r.Versions {
+			return nil, nil
+		}
+		if r.time != nil && !deletes && ctx.Time() == sdk.MinTime {
+			if _, err := r.time.Compile()(record.Row); err != nil {
+				return nil, err
+			}
+			return nil, fmt.Errorf("a row of %q has NULL in %q, which has the WATERMARK; give the table a computed column with COALESCE for that", r.Table.Name, r.Table.Columns[r.Table.Time].Name)
+		}
+		made, err := compute(record.Row)
+		for i := 0; i < len(r.clocks) && err == nil; i++ {
+			now := ctx.Time().UTC()
+			if !arrives {
+				now = time.Now().Truncate(time.Millisecond)
+			}
+			// The digits after the millisecond keep a task's rows in the order in which they came.
+			if last = last.Add(1); now.After(last) || arrives && last.Sub(now) >= time.Millisecond {
+				last = now
+			}
+			made[r.clocks[i]] = row.TimeValue(last, row.MaxFraction)
+		}
+		if r.Versions {
+			made = append(made, row.BoolValue(!deletes), row.IntValue(record.Version), row.IntValue(record.Sequence))
+		}
+		return made, err
+	}
+}

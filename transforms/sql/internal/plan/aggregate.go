@@ -1,0 +1,187 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/penstock-go/penstock/transforms/sql/internal/agg"
+	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
+	"github.com/penstock-go/penstock/transforms/sql/internal/syntax"
+	"github.com/penstock-go/penstock/transforms/sql/row"
+)
+
+// Call is a call of an aggregate function.
+type Call struct {
+	agg.Function
+	// Filter is TRUE if there is none.
+	Filter *expr.Expr
+}
+
+// Rewrite returns the call with each expression passed through fn.
+func (c Call) Rewrite(fn func(*expr.Expr) *expr.Expr) Call {
+	c.Args, c.Filter = Map(c.Args, fn), fn(c.Filter)
+	return c
+}
+
+// Format is like expr.Expr.Format.
+func (c Call) Format(names []string) string {
+	return fmt.Sprintf("%s(%s%s)%s", c.Name, onlyIf(c.Distinct, "DISTINCT "), list("", c.Args, names),
+		onlyIf(!c.Filter.IsTrue(), " FILTER "+c.Filter.Format(names)))
+}
+
+// Aggregate has a row for each group: its keys, the results of its calls, and then the columns of its window if it has one.
+// With neither keys nor a window it always has one row.
+type Aggregate struct {
+	Keys   []*expr.Expr
+	Calls  []Call
+	Window *Window
+}
+
+// Distinct returns the node that has each row of in once.
+func Distinct(in *Node) *Node { return New(Aggregate{Keys: in.Refs()}, in) }
+
+// Rewrite implements Op.
+func (a Aggregate) Rewrite(fn func(*expr.Expr) *expr.Expr) Op {
+	a.Keys, a.Calls = Map(a.Keys, fn), Map(a.Calls, func(c Call) Call { return c.Rewrite(fn) })
+	if a.Window != nil {
+		a.Window = new(a.Window.rewrite(fn))
+	}
+	return a
+}
+
+func (a Aggregate) describe(names []string) string {
+	text := "Aggregate" + onlyIf(len(a.Calls) > 0, " ") + strings.Join(Map(a.Calls, func(c Call) string { return c.Format(names) }), ", ") + list(" by ", a.Keys, names)
+	if a.Window != nil {
+		text += " in " + a.Window.describe(names)
+	}
+	return text
+}
+
+// WindowEndAmong returns the one of exprs that reads the end of the windows of in, provided that
+// another reads their start, and otherwise nil. Rows that are alike in exprs are then complete when their window is.
+func WindowEndAmong(exprs []*expr.Expr, in *Node) *expr.Expr {
+	find := func(role Role) int {
+		return slices.IndexFunc(exprs, func(e *expr.Expr) bool { return columnOf(e, in.Columns).Role == role })
+	}
+	if end := find(WindowEnd); end != None && find(WindowStart) != None {
+		return exprs[end]
+	}
+	return nil
+}
+
+// atWindowEnd returns what becomes of a column whose row is held until the end of its window.
+func (c Column) atWindowEnd() Column {
+	if c.Role < WindowTime {
+		return c.plain()
+	}
+	return c
+}
+
+func (a Aggregate) derive(n *Node) {
+	in := n.Inputs[0]
+	windowed := a.Window == nil && WindowEndAmong(a.Keys, in) != nil
+	n.Columns = nil
+	var key []int
+	for i, e := range a.Keys {
+		c := columnOf(e, in.Columns).atWindowEnd()
+		if c.Name, c.Type, c.origin = cmp.Or(c.Name, fmt.Sprint("$f", i)), e.Type, ""; !windowed {
+			c = c.plain()
+		}
+		if n.Columns = append(n.Columns, c); !e.IsLiteral() {
+			key = append(key, i)
+		}
+	}
+	for _, c := range a.Calls {
+		n.Columns = append(n.Columns, newColumn(c.Format(in.Names()), c.Type))
+	}
+	if a.Window != nil {
+		key = append(key, n.Width(), n.Width()+1)
+		n.Columns = append(n.Columns, a.Window.columns(in)...)
+	}
+	n.addKeys(append([]int{}, key...))
+	n.AppendOnly = windowed || a.Window != nil || n.AppendOnly && len(a.Calls) == 0 && len(a.Keys) > 0
+}
+
+// WindowKind is the name of a window function.
+type WindowKind string
+
+// The kinds.
+const (
+	Tumble   WindowKind = "TUMBLE"
+	Hop      WindowKind = "HOP"
+	Cumulate WindowKind = "CUMULATE"
+	Session  WindowKind = "SESSION"
+)
+
+// Window is a way to give rows windows of time.
+type Window struct {
+	At   syntax.Pos
+	Kind WindowKind
+	Time *expr.Expr
+	// Size is also the gap of sessions, and Step the slide of hopping windows.
+	Size, Step, Offset time.Duration
+	// Local is what turns Time into local time, by which windows start and end.
+	Local time.Duration
+}
+
+func (w Window) rewrite(fn func(*expr.Expr) *expr.Expr) Window {
+	w.Time = fn(w.Time)
+	return w
+}
+
+func (w Window) describe(names []string) string {
+	return fmt.Sprintf("%s(%s, %s%v%s%s)", w.Kind, w.Time.Format(names), onlyIf(w.Kind == Hop || w.Kind == Cumulate, w.Step.String()+", "), w.Size,
+		onlyIf(w.Offset != 0, ", offset "+w.Offset.String()), onlyIf(w.Local != 0, ", zone "+w.Local.String()))
+}
+
+// Delay returns that of the window's time column in the input.
+func (w Window) Delay(in *Node) int64 { return columnOf(w.Time, in.Columns).Delay }
+
+func (w Window) columns(in *Node) []Column {
+	delay, local := w.Delay(in), w.Local.Milliseconds()
+	if w.Kind == Session {
+		delay++ // a row at a session's very end still joins it
+	}
+	column := func(name string, kind row.Kind, role Role, delay int64) Column {
+		return Column{Column: row.Column{Name: name, Type: row.Type{Kind: kind, Precision: 3, NotNull: true}}, Role: role, Delay: delay}
+	}
+	return []Column{
+		column("window_start", row.Timestamp, WindowStart, delay-local),
+		column("window_end", row.Timestamp, WindowEnd, delay-local),
+		column("window_time", w.Time.Type.Kind, WindowTime, delay),
+	}
+}
+
+// Windows repeats each row for each of its windows, with window_start, window_end and window_time added.
+type Windows struct {
+	Window Window
+	// Partition has the columns whose rows share sessions.
+	Partition []*expr.Expr
+}
+
+// Rewrite implements Op.
+func (w Windows) Rewrite(fn func(*expr.Expr) *expr.Expr) Op {
+	return Windows{w.Window.rewrite(fn), Map(w.Partition, fn)}
+}
+
+func (w Windows) describe(names []string) string {
+	return "Windows " + w.Window.describe(names) + list(" by ", w.Partition, names)
+}
+
+func (w Windows) derive(n *Node) {
+	in, sessions := n.Inputs[0], w.Window.Kind == Session
+	for i, c := range n.Columns {
+		if sessions || !c.IsTime() {
+			n.Columns[i] = c.plain()
+		} else {
+			n.Columns[i].Role = EventTime
+		}
+	}
+	n.Columns, n.AppendOnly = append(n.Columns, w.Window.columns(in)...), n.AppendOnly || sessions
+	if sessions || w.Window.Kind == Tumble {
+		n.Keys = in.Keys
+	}
+}

@@ -1,0 +1,111 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/penstock-go/penstock/sdk"
+	"github.com/penstock-go/penstock/transforms/sql/connector"
+	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
+	"github.com/penstock-go/penstock/transforms/sql/internal/syntax"
+	"github.com/penstock-go/penstock/transforms/sql/row"
+	"github.com/penstock-go/penstock/transforms/table"
+)
+
+// None stands for no column.
+const None = -1
+
+// Table is a table that can be read.
+type Table struct {
+	Name string
+	// Identity is a hash of where the rows come from.
+	Identity string
+	Columns  []row.Column
+	// Exprs compute each column from those that the source stores. That of a PROCTIME() column is nil.
+	Exprs []*expr.Expr
+	// Key has the columns of the primary key, or is nil.
+	Key []int
+	// Time is the column that has a watermark, or None.
+	Time     int
+	Disorder time.Duration
+	// Source gives the stored columns, or else Rows does, for a table of the Go program's.
+	Source connector.Source
+	Rows   func(p *sdk.Pipeline, stored []int) table.Table[row.Row]
+}
+
+// Scan reads some columns of a table.
+type Scan struct {
+	Table   *Table
+	Columns []int
+	// Versions makes each record a row of its own, with three more columns: whether it is not a delete,
+	// its version and its sequence.
+	Versions bool
+}
+
+// Rewrite implements Op.
+func (s Scan) Rewrite(func(*expr.Expr) *expr.Expr) Op { return s }
+
+func (s Scan) derive(n *Node) {
+	t := s.Table
+	n.origin, n.AppendOnly = Hash(t.Identity, s.Versions), s.Versions || t.Source.Changelog == connector.Append
+	for _, index := range s.Columns {
+		c := Column{Column: t.Columns[index], Clock: t.Exprs[index] == nil}
+		if c.origin = Hash(n.origin, c.Name, c.Type.String(), fmt.Sprint(t.Exprs[index])); index == t.Time || c.Clock && t.Time == None {
+			c.Role = EventTime
+		}
+		n.Columns = append(n.Columns, c)
+	}
+	if s.Versions {
+		n.Columns = append(n.Columns, newColumn("$live", row.Of(row.Boolean)), newColumn("$version", row.Of(row.BigInt)), newColumn("$sequence", row.Of(row.BigInt)))
+	} else if key, ok := positions(t.Key, s.Columns); ok && t.Key != nil {
+		n.addKeys(key)
+	}
+}
+
+// positions returns where each of wanted is among columns, if all are.
+func positions(wanted, columns []int) ([]int, bool) {
+	at := Map(wanted, func(c int) int { return slices.Index(columns, c) })
+	return at, !slices.Contains(at, None)
+}
+
+func (s Scan) describe([]string) string {
+	text := fmt.Sprintf("Scan %s (%s)", s.Table.Name, strings.Join(Map(s.Columns, func(c int) string { return s.Table.Columns[c].Name }), ", "))
+	if s.Versions {
+		text += " as versions"
+	}
+	return text
+}
+
+// Values is constant rows.
+type Values struct {
+	Columns []row.Column
+	Rows    []row.Row
+}
+
+// Rewrite implements Op.
+func (v Values) Rewrite(func(*expr.Expr) *expr.Expr) Op { return v }
+
+func (v Values) derive(n *Node) {
+	if n.Columns = Map(v.Columns, func(c row.Column) Column { return Column{Column: c} }); len(v.Rows) <= 1 {
+		n.addKeys([]int{})
+	}
+}
+
+func (v Values) describe([]string) string {
+	rows := Map(v.Rows, func(r row.Row) string {
+		return "(" + strings.Join(Map(Span(0, len(r)), func(i int) string { return expr.Literal(r[i], v.Columns[i].Type).String() }), ", ") + ")"
+	})
+	return strings.TrimSpace("Values " + strings.Join(rows, ", "))
+}
+
+// Target is a table that an INSERT writes.
+type Target struct {
+	At   syntax.Pos
+	Name string
+	// Columns leave out the metadata.
+	Columns []row.Column
+	Key     []int
+	Sink    connector.Sink
+}

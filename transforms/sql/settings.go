@@ -1,0 +1,93 @@
+package sql
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/penstock-go/penstock/transforms/sql/connector"
+	"github.com/penstock-go/penstock/transforms/sql/internal/lower"
+	"github.com/penstock-go/penstock/transforms/sql/internal/syntax"
+)
+
+// settings are what SET has chosen.
+type settings struct {
+	lower.Settings
+	zone        *time.Location
+	parallelism int
+	notices     []string
+}
+
+// tuning are Flink's settings, or with a final dot its families of them, that cannot change a result and have no counterpart.
+var tuning = []string{
+	"pipeline.name", "pipeline.operator-chaining", "pipeline.operator-chaining.enabled", "pipeline.object-reuse", "pipeline.auto-watermark-interval",
+	"sql-client.", "table.dml-sync", "table.display.", "table.dynamic-table-options.enabled", "table.exec.mini-batch.", "table.exec.sink.upsert-materialize",
+	"table.optimizer.",
+}
+
+func parseSettings(given map[string]syntax.Option) (settings, error) {
+	values := map[string]string{}
+	for key, option := range given {
+		values[key] = option.Value
+	}
+	o := connector.NewOptions(values)
+	s := settings{zone: zoneOf(o, "table.local-time-zone")}
+	s.Batch = o.OneOf("execution.runtime-mode", "streaming", "streaming", "batch") == "batch"
+	s.IdleAfter = o.Duration("table.exec.source.idle-timeout", 0)
+	for _, key := range []string{"parallelism.default", "table.exec.resource.default-parallelism"} {
+		if n := o.Int(key, -1); n > 0 && n <= maxParallelism {
+			s.parallelism = int(n)
+		} else if n != -1 {
+			o.Refuse(key, "must be from 1 to %d", maxParallelism)
+		}
+	}
+	if o.Duration("table.exec.state.ttl", 0) != 0 {
+		o.Refuse("table.exec.state.ttl", "is not supported, since state that expires by the clock makes results wrong; use windows or an interval join")
+	}
+	if bad, ok := errors.AsType[*connector.OptionError](o.Err()); ok {
+		return s, syntax.Errorf(given[bad.Key], "%w", bad)
+	}
+	known := o.Asked()
+	for _, key := range slices.Sorted(maps.Keys(given)) {
+		if slices.ContainsFunc(tuning, func(t string) bool { return key == t || strings.HasSuffix(t, ".") && strings.HasPrefix(key, t) }) {
+			s.notices = append(s.notices, "the setting '"+key+"' has no effect")
+		} else if !slices.Contains(known, key) {
+			refusal := syntax.Unsupported(given[key], "the setting '"+key+"'")
+			refusal.Suggestion = syntax.Closest(key, append(known, tuning...))
+			return s, refusal
+		}
+	}
+	return s, nil
+}
+
+const maxParallelism = 1 << 15
+
+// zoneOf takes the name of a zone, or an offset such as GMT+08:00. It returns nil for UTC.
+func zoneOf(o *connector.Options, key string) *time.Location {
+	name := o.String(key, "UTC")
+	if name == "UTC" {
+		return nil
+	}
+	if at, err := time.Parse("-07:00", strings.TrimPrefix(strings.TrimPrefix(name, "GMT"), "UTC")); err == nil {
+		_, offset := at.Zone()
+		return time.FixedZone(name, offset)
+	}
+	zone, err := time.LoadLocation(name)
+	if err != nil || name == "" || name == "Local" {
+		o.Refuse(key, "is '%s', and must be a time zone such as 'UTC', 'Europe/Berlin' or 'GMT+08:00'", name)
+	}
+	return zone
+}
+
+// change applies an edit to the settings, unless that makes them wrong.
+func (s *Session) change(edit func(given map[string]syntax.Option)) error {
+	given := maps.Clone(s.given)
+	edit(given)
+	parsed, err := parseSettings(given)
+	if err == nil {
+		s.given, s.settings, s.catalog.Batch, s.catalog.Env.Zone = given, parsed, parsed.Batch, parsed.zone
+	}
+	return err
+}
