@@ -28,6 +28,8 @@ type Command struct {
 	Stdout, Stderr io.Writer
 
 	line *commandLine
+	// jobs counts the calls of Run.
+	jobs int
 }
 
 // Job is one pipeline of a [Command].
@@ -101,10 +103,11 @@ func (c *Command) takesNext(arg string) bool {
 }
 
 // Run runs a job as the command line says, or prints its plan. Ctrl-C and SIGTERM stop it, and a second one
-// ends the process.
+// ends the process. The nth job has its checkpoints in the folder job-n under --checkpoint_dir.
 func (c *Command) Run(ctx context.Context, job Job) error {
 	line, steps := *c.line, c.with(c.Stdout, cmp.Or(job.Stderr, c.Stderr))
-	line.Args, line.Log = job.Args, steps.stderr
+	c.jobs++
+	line.Args, line.Log, line.subfolder = job.Args, steps.stderr, fmt.Sprint("job-", c.jobs)
 	line.Settings.Parallelism = cmp.Or(line.Settings.Parallelism, job.Parallelism)
 	if line.plan != "" {
 		return steps.printPlan(&line, job.Build)
@@ -114,7 +117,7 @@ func (c *Command) Run(ctx context.Context, job Job) error {
 	context.AfterFunc(ctx, stop)
 	switch err := steps.run(ctx, &line, job.Build); {
 	case isInterruption(ctx, err):
-		return exitError{errors.Join(errors.New("stopped; output that was not yet committed is discarded"), cleanupFailure(ctx, err)), exitInterrupted}
+		return interruption(ctx, err)
 	case err != nil || job.Finish == nil:
 		return err
 	}
@@ -127,7 +130,5 @@ func (c *Command) Report(err error) (status int) {
 	if err == nil || errors.Is(err, flag.ErrHelp) {
 		return 0
 	}
-	exit := exitError{status: exitFailed}
-	errors.As(err, &exit)
-	return c.with(c.Stdout, c.Stderr).report(exit.status, err)
+	return c.with(c.Stdout, c.Stderr).report(exitFailed, err)
 }

@@ -1,7 +1,6 @@
 package runners
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -25,8 +24,8 @@ import (
 // localRunner is the direct runner, with what signals are to do to its job.
 type localRunner struct {
 	*direct.Runner
-	checkpointDir, savepointDir string
-	drain                       bool
+	savepointDir string
+	drain        bool
 }
 
 func directChoice() Choice { return Choice{Name: "direct", Flags: directFlags} }
@@ -34,7 +33,7 @@ func directChoice() Choice { return Choice{Name: "direct", Flags: directFlags} }
 func directFlags(flags *flag.FlagSet) func(Launch) (sdk.Runner, error) {
 	r := new(localRunner)
 	var opts []direct.Option
-	flags.StringVar(&r.checkpointDir, "checkpoint_dir", "", "`folder` to save progress in, and to resume from")
+	checkpointDir := flags.String("checkpoint_dir", "", "`folder` to save progress in, and to resume from")
 	interval := flags.Duration("checkpoint_interval", 0, fmt.Sprintf("time between checkpoints (default %v)", direct.DefaultCheckpointInterval))
 	flags.BoolVar(&r.drain, "drain", false, "on SIGTERM or Ctrl-C, close every window and end the job for good")
 	flags.StringVar(&r.savepointDir, "savepoint_dir", "", "`folder` to write a savepoint to on SIGUSR1, and when the job is stopped")
@@ -62,17 +61,20 @@ func directFlags(flags *flag.FlagSet) func(Launch) (sdk.Runner, error) {
 	tempDir := flags.String("temp_dir", "", "`folder` for state beyond the memory limit (default: the system's)")
 	retryFor := flags.Duration("retry_for", direct.DefaultRetryFor, "how long transient failures may last before the job fails")
 	return func(launch Launch) (sdk.Runner, error) {
-		if r.savepointDir != "" && r.checkpointDir == "" {
+		dir := *checkpointDir
+		if dir != "" {
+			dir = filepath.Join(dir, launch.subfolder)
+		} else if r.savepointDir != "" {
 			return nil, errors.New("--savepoint_dir needs --checkpoint_dir")
 		}
 		r.Runner = direct.New(append(opts,
 			direct.Parallelism(launch.Settings.Parallelism), direct.BatchInterval(launch.Settings.BatchInterval),
-			direct.Checkpoints(r.checkpointDir, *interval), direct.FromSavepoint(*savepoint), direct.TempDir(*tempDir), direct.RetryFor(*retryFor))...)
+			direct.Checkpoints(dir, *interval), direct.FromSavepoint(*savepoint), direct.TempDir(*tempDir), direct.RetryFor(*retryFor))...)
 		return r, nil
 	}
 }
 
-var errStoppedEarly = errors.New("stopped at a checkpoint; the same command goes on from there")
+var errStopped = errors.New("stopped at a checkpoint; the same command goes on from there")
 
 // runLocally takes the end of interrupted as a signal. That cancels only a job that has no better way to end.
 func (c *command) runLocally(interrupted context.Context, r *localRunner, line *commandLine, build func(*sdk.Pipeline)) (*sdk.Result, error) {
@@ -115,13 +117,15 @@ func (c *command) runLocally(interrupted context.Context, r *localRunner, line *
 		return result, err
 	}
 	if r.savepointDir != "" {
-		err = c.writeSavepoint(ctx, job, r.savepointDir)
+		if err := c.writeSavepoint(ctx, job, r.savepointDir); err != nil {
+			return result, err
+		}
 	}
-	if err != nil || !slices.ContainsFunc(job.Graph().Steps, isEndless) {
-		return result, cmp.Or(err, errStoppedEarly)
+	// A stop is the one way for an endless job to end well. Any other job has not done its work.
+	if slices.ContainsFunc(job.Graph().Steps, isEndless) {
+		return result, exitError{errStopped, 0}
 	}
-	c.report(0, errStoppedEarly)
-	return result, nil
+	return result, exitError{errStopped, exitInterrupted}
 }
 
 func isEndless(step *driver.Step) bool {

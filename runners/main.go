@@ -37,6 +37,9 @@ type Launch struct {
 	Args []string
 	// Log takes lines for the person at the terminal.
 	Log io.Writer
+
+	// subfolder keeps the checkpoints of a command's jobs apart.
+	subfolder string
 }
 
 // Rebuild returns, in a worker, the build function of a launcher that had these [Launch.Args].
@@ -107,16 +110,18 @@ func (c *command) main(ctx context.Context, args []string, build func(*sdk.Pipel
 	switch {
 	case err == nil:
 		return 0, line.plan != ""
-	case errors.Is(err, errStoppedEarly):
-		return c.report(exitInterrupted, err), true
 	case isInterruption(ctx, err):
-		return c.report(exitInterrupted, errors.Join(errors.New("stopped; output that was not yet committed is discarded"), cleanupFailure(ctx, err))), true
+		err = interruption(ctx, err)
 	}
 	return c.report(exitFailed, err), true
 }
 
 func isInterruption(ctx context.Context, err error) bool {
 	return ctx.Err() != nil && (errors.Is(err, context.Canceled) || errors.Is(err, context.Cause(ctx)))
+}
+
+func interruption(ctx context.Context, err error) error {
+	return exitError{errors.Join(errors.New("stopped; output that was not yet committed is discarded"), cleanupFailure(ctx, err)), exitInterrupted}
 }
 
 // cleanupFailure returns what a runner has joined to an interruption, such as files that it could not remove.
@@ -128,7 +133,11 @@ func cleanupFailure(ctx context.Context, err error) error {
 	return errors.Join(slices.DeleteFunc(slices.Clone(joined.Unwrap()), func(err error) bool { return isInterruption(ctx, err) })...)
 }
 
+// report prints err, and returns its own exit status if it has one.
 func (c *command) report(status int, err error) int {
+	if exit, ok := errors.AsType[exitError](err); ok {
+		status = exit.status
+	}
 	_, _ = fmt.Fprintf(c.stderr, "%s: %s\n", c.name, printable(secret.Redact(err.Error())))
 	return status
 }

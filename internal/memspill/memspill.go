@@ -4,6 +4,7 @@ package memspill
 
 import (
 	"bytes"
+	"math"
 	"strings"
 	"sync/atomic"
 
@@ -12,20 +13,31 @@ import (
 )
 
 type spill struct {
-	every uint64
-	asked atomic.Uint64
+	// shortages gives their count after so many looks.
+	shortages func(looks uint64) uint64
+	asked     atomic.Uint64
 }
 
 // New returns a Spill that reports a new shortage each time that it has been asked so many times.
-func New(every int) driver.Spill { return &spill{every: uint64(every)} }
+func New(every int) driver.Spill {
+	return &spill{shortages: func(looks uint64) uint64 { return looks / uint64(every) }}
+}
 
-func (s *spill) Shortages() uint64               { return s.asked.Add(1) / s.every }
+// Easing returns a Spill whose shortages come ever more seldom. Each costs as much as the state is large,
+// so a steady pace would make a long test quadratic.
+func Easing() driver.Spill {
+	return &spill{shortages: func(looks uint64) uint64 { return uint64(math.Sqrt(float64(looks))) }}
+}
+
+func (s *spill) Shortages() uint64               { return s.shortages(s.asked.Add(1)) }
 func (*spill) NewMap() (driver.DiskMap, error)   { return new(orderedMap), nil }
 func (*spill) NewFile() (driver.DiskFile, error) { return new(file), nil }
 
 type file struct{ bytes.Buffer }
 
-func (f *file) ReadAt(p []byte, at int64) (int, error) { return bytes.NewReader(f.Bytes()).ReadAt(p, at) }
+func (f *file) ReadAt(p []byte, at int64) (int, error) {
+	return bytes.NewReader(f.Bytes()).ReadAt(p, at)
+}
 
 func (f *file) Close() error {
 	f.Reset()

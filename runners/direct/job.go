@@ -69,9 +69,6 @@ func startJob(ctx context.Context, graph *driver.Graph, c config) (*Job, error) 
 	return j, nil
 }
 
-// checkedShortages is how many looks at memory a checked run makes for each shortage that it pretends.
-const checkedShortages = 7
-
 // prepare makes the next execution, with the state of the last checkpoint.
 func (j *Job) prepare(ctx context.Context) (release func() error, err error) {
 	c := &j.plan.config
@@ -79,7 +76,7 @@ func (j *Job) prepare(ctx context.Context) (release func() error, err error) {
 	e.ctx, e.fail = context.WithCancelCause(ctx)
 	space := scratch.New(c.tempDir, c.memoryLimit)
 	if e.spill = space; c.checked {
-		e.spill = memspill.New(checkedShortages)
+		e.spill = memspill.Easing()
 	}
 	release = func() error {
 		if e.fail(nil); e.keeper == nil {

@@ -99,7 +99,7 @@ func WithClock(clock sdk.Clock) Option { return func(c *config) { c.clock = cloc
 
 // Checked makes the run do, slowly, what a cluster would, so that what would differ there fails here.
 // It encodes and decodes every element between steps, restarts Keyed steps from their saved state,
-// spills as if memory were always short, and fails if an element is changed after it was emitted.
+// spills as if memory kept running short, and fails if an element is changed after it was emitted.
 func Checked() Option { return func(c *config) { c.checked = true } }
 
 // Checkpoints saves the job's progress in a folder, every interval or, for 0, every

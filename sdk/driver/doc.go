@@ -12,9 +12,11 @@
 //     operator needs this once W passes [Timed.NextTimer], and with [Done] at the end. Other
 //     operators need only Flush, so a runner that cannot see watermarks may leave them out there.
 //  5. Before it takes the input so far for done, call Flush on the operators in graph order, and
-//     then [Stateful.Save] if it keeps state.
+//     then [Stateful.Save] if it keeps state. A source that is saved need not be flushed.
 //  6. Run what [Committer.TakeCommits] returns, in order, once the state saved with it is durable.
-//  7. Close every operator that it opened, and call [Graph.Cleanup] when the job is over.
+//     Save each [Commit.Record] with that state, and give it to [Step.Recommit] after a crash.
+//  7. Close every operator that it opened, and call [Graph.Cleanup] when the job is over: not after
+//     a stop or a failure, if a checkpoint refers to what sinks have prepared.
 //
 // An operator is used by one goroutine at a time. Its errors are [StepError] values, panics in user
 // code included, or errors of its receivers, unchanged.
