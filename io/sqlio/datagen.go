@@ -18,7 +18,7 @@ const endless = math.MaxInt64
 func Datagen() connector.Connector {
 	return connector.Connector{Name: "datagen", Source: func(t connector.Table) (connector.Source, error) {
 		g := newGenerator(t)
-		return connector.Source{Read: g.read}, nil
+		return connector.Source{Finite: g.perSecond == 0, Read: g.read}, nil
 	}}
 }
 

@@ -79,14 +79,14 @@ func randomField(o *connector.Options, prefix string, t row.Type, room int64) fi
 	}
 }
 
-func randomFraction() float64 { return rand.Float64() } //nolint:gosec // It is sample data.
+func randomFraction() float64 { return rand.Float64() }
 
 // randomIn includes both ends.
 func randomIn(least, most int64) int64 {
-	if count := uint64(most-least) + 1; count != 0 { //nolint:gosec // Both wrap around alike.
-		return least + int64(rand.Uint64N(count)) //nolint:gosec // See above; it is sample data.
+	if count := uint64(most-least) + 1; count != 0 {
+		return least + int64(rand.Uint64N(count))
 	}
-	return int64(rand.Uint64()) //nolint:gosec // Likewise.
+	return int64(rand.Uint64())
 }
 
 func randomValues(o *connector.Options, prefix string, t row.Type, room int64) field {
@@ -167,7 +167,7 @@ func randomText(o *connector.Options, prefix string, t row.Type, room int64) fie
 	return func(int64, time.Time) row.Value {
 		text := make([]byte, randomIn(shortest, longest))
 		for i := range text {
-			if text[i] = byte(randomIn(0, math.MaxUint8)); t.Kind.IsString() { //nolint:gosec // It fits.
+			if text[i] = byte(randomIn(0, math.MaxUint8)); t.Kind.IsString() {
 				text[i] = "0123456789abcdef"[text[i]%16]
 			}
 		}

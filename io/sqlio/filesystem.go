@@ -1,6 +1,7 @@
 package sqlio
 
 import (
+	"cmp"
 	"log/slog"
 	"net/url"
 	"os"
@@ -43,18 +44,18 @@ type fileTable struct {
 func newFileTable(t connector.Table) *fileTable {
 	const watchKey, rolloverKey = "source.monitor-interval", "sink.rolling-policy.rollover-interval"
 	o := t.Options
-	f := &fileTable{Table: t, path: o.Required("path"), watch: o.Duration(watchKey, 0), rollover: o.Duration(rolloverKey, time.Minute)}
+	f := &fileTable{Table: t, path: o.Required("path"), watch: o.Duration(watchKey, 0), rollover: o.Duration(rolloverKey, 0)}
 	if address, err := url.Parse(f.path); err == nil && address.Scheme == "file" && address.Host == "" {
 		f.path = address.Opaque + address.Path
 	}
-	if _, given := o.Lookup(watchKey); given && f.watch == 0 {
-		o.Refuse(watchKey, "must be longer than 0")
+	for _, key := range []string{watchKey, rolloverKey} {
+		if o.Duration(key, time.Second) == 0 {
+			o.Refuse(key, "must be longer than 0")
+		}
 	}
 	switch {
 	case f.path == "":
 		o.Refuse("path", "is empty")
-	case f.rollover == 0:
-		o.Refuse(rolloverKey, "must be longer than 0")
 	case f.watch > 0 && t.Batch:
 		o.Refuse(watchKey, "makes an endless stream, which batch mode cannot read")
 	}
@@ -92,7 +93,7 @@ func factsOf(name string) (map[string]row.Value, error) {
 
 func fileSource(t connector.Table) (connector.Source, error) {
 	f := newFileTable(t)
-	return connector.Source{Changelog: f.reads, Metadata: fileFacts, Read: f.read}, nil
+	return connector.Source{Changelog: f.reads, Finite: f.watch == 0 && f.path != files.Standard, Metadata: fileFacts, Read: f.read}, nil
 }
 
 func (f *fileTable) read(p *sdk.Pipeline, scan connector.Scan) sdk.PCollection[connector.Record] {
@@ -130,10 +131,16 @@ func fileSink(t connector.Table) (connector.Sink, error) {
 	return connector.Sink{Changelog: f.writes, Ordered: f.writes != connector.Append, Write: f.write}, nil
 }
 
-func (f *fileTable) write(records sdk.PCollection[connector.Record]) {
+func (f *fileTable) write(records sdk.PCollection[connector.Record], finite bool) {
+	// A replay of a year would otherwise make a file for each of its minutes.
+	const century = 100 * 365 * 24 * time.Hour
+	interval := time.Minute
+	if finite {
+		interval = century
+	}
 	layout := files.Layout[connector.Record]{
 		Kind: "Files", Suffix: f.suffix, NewEncoder: func() files.Encoder[connector.Record] { return f.encode },
 	}
 	appending := files.Setting[files.WriteSettings]{Name: "Append", Apply: func(s *files.WriteSettings) { s.Append = true }}
-	files.Write(records, strings.TrimSuffix(f.path, "/")+"/", layout, []sdk.Option{sdk.Named("Files"), appending, fileio.Interval(f.rollover)})
+	files.Write(records, strings.TrimSuffix(f.path, "/")+"/", layout, []sdk.Option{sdk.Named("Files"), appending, fileio.Interval(cmp.Or(f.rollover, interval))})
 }

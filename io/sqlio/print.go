@@ -21,7 +21,7 @@ func Print() connector.Connector {
 		if identifier, ok := t.Options.Lookup("print-identifier"); ok {
 			p.prefix = identifier + "> "
 		}
-		return connector.Sink{Changelog: changelogOf(t), Ordered: true, Write: func(records sdk.PCollection[connector.Record]) {
+		return connector.Sink{Changelog: changelogOf(t), Ordered: true, Write: func(records sdk.PCollection[connector.Record], _ bool) {
 			sdk.ParDoWith(records, func(*sdk.Context) (sdk.DoFn[connector.Record, struct{}], error) {
 				return sdk.DoFn[connector.Record, struct{}]{ProcessBatch: p.print}, nil
 			}, sdk.Named("Print"), sdk.InLauncher())
@@ -79,7 +79,7 @@ func appendPrinted(text []byte, t row.Type, v row.Value) []byte {
 	case t.Kind.IsBytes():
 		var signed row.Row
 		for _, b := range []byte(v.Text()) {
-			signed = append(signed, row.IntValue(int64(int8(b)))) //nolint:gosec // Java's bytes have a sign.
+			signed = append(signed, row.IntValue(int64(int8(b))))
 		}
 		return appendPrintedItems(text, row.ArrayOf(row.Of(row.TinyInt)), signed)
 	case t.Kind.IsNested():

@@ -16,7 +16,7 @@ func Connectors() []connector.Connector {
 func Blackhole() connector.Connector {
 	discard := func(*sdk.Context, connector.Record, *sdk.Emitter[struct{}]) error { return nil }
 	return connector.Connector{Name: "blackhole", Sink: func(t connector.Table) (connector.Sink, error) {
-		return connector.Sink{Changelog: changelogOf(t), Write: func(records sdk.PCollection[connector.Record]) {
+		return connector.Sink{Changelog: changelogOf(t), Write: func(records sdk.PCollection[connector.Record], _ bool) {
 			sdk.ParDo(records, discard, sdk.Named("Discard"))
 		}}, nil
 	}}

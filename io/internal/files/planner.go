@@ -10,16 +10,16 @@ import (
 // planner cuts the files of a pattern into splits. Its position is the number of splits given.
 type planner[T any] struct {
 	*input[T]
-	names []string
-	// cursor, if set, is in names[0], whose next split begins at start.
+	files []split
+	// cursor, if set, is in files[0], whose next split begins at start.
 	cursor        *cursor[T]
-	start, rank   int64
+	start         int64
 	given, resume int
 }
 
 func (in *input[T]) newPlanner(_ context.Context, pattern string, from int) (sdk.Reader[int, split], error) {
-	names, err := in.sinks.matchAll([]string{pattern})
-	return &planner[T]{input: in, names: names, resume: from}, err
+	files, err := in.wholeFiles([]string{pattern})
+	return &planner[T]{input: in, files: files, resume: from}, err
 }
 
 func (p *planner[T]) Read(ctx context.Context, fetch *sdk.Fetch[split]) error {
@@ -28,13 +28,13 @@ func (p *planner[T]) Read(ctx context.Context, fetch *sdk.Fetch[split]) error {
 		return err
 	}
 	if p.given++; p.given > p.resume {
-		fetch.Add(split{Name: p.names[0], Start: p.start, End: end, Rank: p.rank})
+		fetch.Add(split{Name: p.files[0].Name, Start: p.start, End: end, Rank: p.files[0].Rank})
 	}
 	if p.start = end; end < endOfFile {
 		return nil
 	}
-	p.names, p.start, p.rank = p.names[1:], 0, p.rank+1
-	if err := p.Close(); err != nil || len(p.names) > 0 {
+	p.files, p.start = p.files[1:], 0
+	if err := p.Close(); err != nil || len(p.files) > 0 {
 		return err
 	}
 	return io.EOF
@@ -44,11 +44,11 @@ func (p *planner[T]) Read(ctx context.Context, fetch *sdk.Fetch[split]) error {
 // pass from the top can tell where one ends; it costs far less than parsing them.
 func (p *planner[T]) nextEnd(ctx context.Context) (int64, error) {
 	if p.cursor == nil {
-		info, err := stat(p.names[0])
+		info, err := stat(p.files[0].Name)
 		if err != nil || !info.Mode().IsRegular() || info.Size() <= p.SplitBytes {
 			return endOfFile, err
 		}
-		if p.cursor, err = p.open(wholeFile(p.names[0], p.rank)); err != nil {
+		if p.cursor, err = p.open(p.files[0]); err != nil {
 			return 0, err
 		}
 	}

@@ -36,9 +36,11 @@ func Read[T any](p *sdk.Pipeline, pattern string, format Format[T], opts []sdk.O
 	}
 	opts, leave := p.Composite(format.Kind, opts)
 	defer leave()
-	splits := sdk.Read(p, sdk.Source[string, int, split]{
-		Splits: func(context.Context) ([]string, error) { return in.sinks.matchAll(patterns) },
-		Open:   in.newPlanner,
+	splits := sdk.Read(p, sdk.Source[split, int, split]{
+		Splits: func(context.Context) ([]split, error) { return in.wholeFiles(patterns) },
+		Open: func(_ context.Context, file split, from int) (sdk.Reader[int, split], error) {
+			return &planner[T]{input: in, files: []split{file}, resume: from}, nil
+		},
 	}, append(needs, sdk.Named("Split"))...)
 	return in.readSplits(splits, opts)
 }
@@ -77,6 +79,15 @@ func (in *input[T]) readSplits(splits sdk.PCollection[split], opts []sdk.Option)
 	return sdk.ReadEach(splits, sdk.Source[split, position, T]{Open: in.openSplit}, append(opts, sdk.Named("Read"))...)
 }
 
+func (in *input[T]) wholeFiles(patterns []string) ([]split, error) {
+	names, err := in.sinks.matchAll(patterns)
+	splits := make([]split, len(names))
+	for i, name := range names {
+		splits[i] = wholeFile(name, int64(i))
+	}
+	return splits, err
+}
+
 func (in *input[T]) openSplit(_ context.Context, s split, from position) (sdk.Reader[position, T], error) {
 	return in.newReader([]split{s}, from)
 }
@@ -97,13 +108,9 @@ func (in *input[T]) replay(patterns []string) sdk.Source[int, position, T] {
 		Unbounded: true, Finite: true,
 		Splits: func(context.Context) ([]int, error) { return []int{0}, nil },
 		Open: func(_ context.Context, _ int, from position) (sdk.Reader[position, T], error) {
-			names, err := in.sinks.matchAll(patterns)
+			splits, err := in.wholeFiles(patterns)
 			if err != nil {
 				return nil, err
-			}
-			splits := make([]split, len(names))
-			for i, name := range names {
-				splits[i] = wholeFile(name, int64(i))
 			}
 			return in.newReader(splits, from)
 		},

@@ -73,6 +73,8 @@ type Record struct {
 type Source struct {
 	// Changelog is the kind of the records. Upsert needs a [Table.Key].
 	Changelog Changelog
+	// Finite says that the input is all there, as a file is, and so ends as soon as it has been read.
+	Finite bool
 	// Metadata has the type of each fact that the source can give. Others are refused.
 	Metadata map[string]row.Type
 	// Read adds the steps that read the table, within a scope of their own. It reports mistakes with p.Errorf.
@@ -105,5 +107,6 @@ type Sink struct {
 	Metadata map[string]row.Type
 	// Write adds the steps that write the records, within a scope of their own. Their rows have all the table's Columns
 	// and then its Metadata, and their event time is the last millisecond of their tick.
-	Write func(records sdk.PCollection[Record])
+	// finite says that they come only from sources that are [Source.Finite], so nobody waits for a part of them.
+	Write func(records sdk.PCollection[Record], finite bool)
 }

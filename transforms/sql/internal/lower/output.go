@@ -86,7 +86,10 @@ func (l *Lowerer) Write(n *plan.Node, target plan.Target) {
 		changes = publish(byOwnKey(n, t), sink.Changelog, opts...)
 	}
 	defer l.p.Scope("Sink")()
-	sink.Write(changes)
+	sink.Write(changes, !slices.ContainsFunc(plan.Sorted(n), func(n *plan.Node) bool {
+		scan, ok := n.Op.(plan.Scan)
+		return ok && !scan.Table.Source.Finite && !l.done[n].Bounded()
+	}))
 }
 
 // onePerKey settles which row a key has when the query may have several. Of rows that only append, it is the last to come.

@@ -1,0 +1,143 @@
+package sqlio
+
+import (
+	"encoding/json"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/penstock-go/penstock/io/internal/files"
+	"github.com/penstock-go/penstock/transforms/sql/connector"
+	"github.com/penstock-go/penstock/transforms/sql/row"
+)
+
+func drawValue(t *rapid.T, of row.Type, nullable bool) row.Value {
+	if nullable && rapid.IntRange(0, 7).Draw(t, "null") == 0 {
+		return row.Value{}
+	}
+	switch of.Kind {
+	case row.VarChar:
+		return row.TextValue(rapid.StringOf(rapid.RuneFrom([]rune("a ,\"'\\|#=\n\r\té0n"))).Draw(t, "text"))
+	case row.VarBinary:
+		return row.TextValue(string(rapid.SliceOfN(rapid.Byte(), 1, 5).Draw(t, "bytes")))
+	case row.Boolean:
+		return row.BoolValue(rapid.Bool().Draw(t, "boolean"))
+	case row.Double:
+		return row.FloatValue(rapid.Float64().Draw(t, "double"))
+	case row.Decimal:
+		return row.DecimalValue(rapid.Int64().Draw(t, "digits"), of.Scale)
+	case row.Timestamp, row.TimestampLTZ:
+		return row.TimeValue(time.Unix(0, rapid.Int64().Draw(t, "nanos")), of.Precision)
+	case row.Array, row.Struct:
+		return row.ListValue(drawValue(t, of.ItemType(0), true), drawValue(t, of.ItemType(1), true))
+	default:
+		return row.IntValue(rapid.Int64Range(-100_000, 100_000).Draw(t, "number"))
+	}
+}
+
+func TestWrittenRowsAreReadBack(t *testing.T) {
+	var columns []row.Column
+	for i, of := range []row.Type{
+		row.Of(row.VarChar), row.Of(row.VarBinary), row.Of(row.Boolean), row.Of(row.Double), row.DecimalOf(20, 3), row.Of(row.Date),
+		row.Of(row.Timestamp), row.Of(row.TimestampLTZ), row.ArrayOf(row.Of(row.Int)),
+		row.StructOf(row.Column{Name: "x", Type: row.Of(row.VarChar)}, row.Column{Name: "y", Type: row.Of(row.Timestamp)}),
+	} {
+		columns = append(columns, row.Column{Name: strings.Repeat(`"`, i+1), Type: of})
+	}
+	styles := []map[string]string{
+		{"format": "json"},
+		{"format": "json", "json.timestamp-format.standard": "ISO-8601", "json.encode.ignore-null-fields": "true"},
+		{"format": "debezium-json", "debezium-json.schema-include": "true"},
+		{"format": "csv", "csv.null-literal": "NULL", "csv.allow-comments": "true", "csv.escape-formulas": "true"},
+		{"format": "csv", "csv.null-literal": "NULL", "csv.field-delimiter": `\t`, "csv.quote-character": "'", "csv.escape-character": `\`},
+		{"format": "csv", "csv.null-literal": "NULL", "csv.disable-quote-character": "true", "csv.escape-character": "|"},
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		declared := connector.Table{Columns: columns, Options: connector.NewOptions(rapid.SampledFrom(styles).Draw(t, "style"))}
+		f := newFileTable(declared)
+		var want row.Row
+		var all []int
+		for i, column := range columns {
+			// In CSV, as in Flink's, an array is never NULL.
+			want, all = append(want, drawValue(t, column.Type, column.Type.Kind != row.Array)), append(all, i)
+		}
+		text, err := f.encode(nil, connector.Record{Row: want})
+		if err != nil {
+			t.Fatal(err)
+		}
+		parser := f.newParser(text[:1+len(text)/2], newRowBuilder(declared, all, false))
+		if parser.Framer != nil && parser.Framer.End(text) != len(text) {
+			t.Fatalf("%q is not framed as one record", text)
+		}
+		got, ok, err := parser.Parse(files.Record{Text: text[:len(text)-1], Origin: &files.Origin{}})
+		if !ok || err != nil || !slices.Equal(got.Row, want) {
+			t.Fatalf("%q gives %v, %v, want %v", text, got.Row, err, want)
+		}
+	})
+}
+
+func (j rawJSON) decode() any {
+	switch j[0] {
+	case '{':
+		object := map[string]any{}
+		for name, value := range j.members() {
+			object[name] = value.decode()
+		}
+		return object
+	case '[':
+		array := []any{}
+		for item := range j.items() {
+			array = append(array, item.decode())
+		}
+		return array
+	case '"':
+		return j.text()
+	case 't', 'f':
+		return j == "true"
+	case 'n':
+		return nil
+	}
+	return json.Number(j)
+}
+
+func FuzzRawJSONAgreesWithEncodingJSON(f *testing.F) {
+	f.Add(`{"a" : [1, {"]":"\\"}, [ ], true ,null], "\u0062\"":-1e3,"":{}}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		if text = strings.ToValidUTF8(text, ""); !json.Valid([]byte(text)) {
+			return
+		}
+		var want any
+		decoder := json.NewDecoder(strings.NewReader(text))
+		decoder.UseNumber()
+		must(t, decoder.Decode(&want))
+		if got := rawJSON(strings.TrimSpace(text)).decode(); !reflect.DeepEqual(got, want) {
+			t.Errorf("got %v, want %v", got, want)
+		}
+	})
+}
+
+// FuzzCSVFramerAgreesWithCells checks that a record ends just where its cells do, however the text arrives.
+func FuzzCSVFramerAgreesWithCells(f *testing.F) {
+	f.Add([]byte("a, \"b\\\"\n\"\" \" ,c\\\nd\ne"), true)
+	f.Fuzz(func(t *testing.T, text []byte, escapes bool) {
+		style := csvStyle{}
+		if style.Separator, style.Quote = ',', '"'; escapes {
+			style.Escape = '\\'
+		}
+		end, bytewise := style.NewFramer().End(text), style.NewFramer()
+		if slow := 1 + slices.IndexFunc(text, func(c byte) bool { return bytewise.End([]byte{c}) == 1 }); slow != max(end, 0) {
+			t.Fatalf("the record ends at %d, or byte by byte at %d", end, slow)
+		}
+		if end < 0 {
+			return
+		}
+		parser := csvParser{&style, newRowBuilder(connector.Table{}, nil, false)}
+		if _, _, err := parser.readCells(string(text[:end-1]), nil); err != nil && strings.Contains(err.Error(), "no closing quote") {
+			t.Fatalf("the record ends at %d, inside quotes", end)
+		}
+	})
+}
