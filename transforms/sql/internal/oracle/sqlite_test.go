@@ -1,0 +1,102 @@
+package oracle
+
+import (
+	database "database/sql"
+	"maps"
+	"strings"
+	"testing"
+
+	_ "modernc.org/sqlite"
+	"pgregory.net/rapid"
+
+	"github.com/penstock-go/penstock/sdk"
+	"github.com/penstock-go/penstock/transforms/sql"
+	"github.com/penstock-go/penstock/transforms/table"
+)
+
+func openSQLite(t *testing.T, schema string) *database.DB {
+	db, err := database.Open("sqlite", ":memory:")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = db.Close() })
+	db.SetMaxOpenConns(1) // Each connection has a database of its own.
+	if _, err := db.Exec(schema); err != nil {
+		t.Fatal(err)
+	}
+	return db
+}
+
+func execute(t *rapid.T, db *database.DB, statement string, args ...any) {
+	if _, err := db.Exec(statement, args...); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// ask returns how often SQLite's result has each row.
+func ask(t *rapid.T, db *database.DB, query string) map[string]int {
+	rows, err := db.Query(dialect(query, "$2"))
+	if err != nil {
+		t.Fatalf("%v\n%s", err, dialect(query, "$2"))
+	}
+	counts := map[string]int{}
+	for rows.Next() {
+		var r triple
+		if err := rows.Scan(&r.X, &r.Y, &r.Z); err != nil {
+			t.Fatal(err)
+		}
+		counts[r.String()]++
+	}
+	if err := rows.Err(); err != nil {
+		t.Fatal(err)
+	}
+	return counts
+}
+
+func (h *history) session(tables map[string]table.Table[triple]) *sql.Session {
+	s := sql.NewSession()
+	for _, name := range inputs {
+		if name == "keyed" {
+			sql.RegisterTable(s, name, tables[name], sql.PrimaryKey("x"))
+		} else {
+			sql.RegisterTable(s, name, tables[name])
+		}
+	}
+	return s
+}
+
+func TestRandomQueriesAgreeWithSQLiteAtEveryTick(t *testing.T) {
+	schema := ""
+	for _, name := range inputs {
+		schema += "CREATE TABLE " + name + " (x INTEGER, y INTEGER, z INTEGER);"
+	}
+	db := openSQLite(t, schema)
+	rapid.Check(t, func(t *rapid.T) {
+		g := &generator{T: t, tables: inputs}
+		queries := []string{g.query(0), g.query(1), g.query(1), g.query(2)}
+		h := g.history()
+		logs, err := changelogs(t, func(p *sdk.Pipeline) (results []table.Table[triple]) {
+			s := h.session(h.tables(p))
+			for _, query := range queries {
+				results = append(results, sql.Query[triple](p, s, dialect(query, "$1")))
+			}
+			return results
+		})
+		if err != nil {
+			t.Fatalf("%v\n%s", err, dialect(strings.Join(queries, ";\n"), "$1"))
+		}
+		for tick, state := range h.states {
+			for name, rows := range state {
+				execute(t, db, "DELETE FROM "+name)
+				for _, r := range rows {
+					execute(t, db, "INSERT INTO "+name+" VALUES (?, ?, ?)", r.X, r.Y, r.Z)
+				}
+			}
+			for i, query := range queries {
+				if got, want := logs[i].at(tick), ask(t, db, query); !maps.Equal(got, want) {
+					t.Fatalf("%s\nafter tick %d, over %s\nhas  %v\nwant %v", dialect(query, "$1"), tick, h.describe(tick), got, want)
+				}
+			}
+		}
+	})
+}
