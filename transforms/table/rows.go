@@ -77,21 +77,6 @@ func FlatMap[In, Out any](t Table[In], fn func(In) []Out, opts ...sdk.Option) Ta
 	return Table[Out]{changes: changes, appendOnly: t.appendOnly, endless: t.endless}
 }
 
-// FlatMapWith replaces each row by those that a function emits for it. setup makes that function for each
-// task, so it may keep buffers. An error fails the run.
-func FlatMapWith[In, Out any](t Table[In], setup func(emit func(Out)) func(In) error, opts ...sdk.Option) Table[Out] {
-	changes := sdk.ParDoWith(t.changes, func(*sdk.Context) (sdk.DoFn[change[In], change[Out]], error) {
-		var to *sdk.Emitter[change[Out]]
-		var weight int64
-		fn := setup(func(row Out) { to.Emit(change[Out]{row, weight}) })
-		return sdk.DoFn[change[In], change[Out]]{Process: func(_ *sdk.Context, c change[In], out *sdk.Emitter[change[Out]]) error {
-			to, weight = out, c.Weight
-			return fn(c.Row)
-		}}, nil
-	}, withKind(opts, "FlatMap")...)
-	return Table[Out]{changes: changes, appendOnly: t.appendOnly, endless: t.endless}
-}
-
 // UnionAll returns the rows of all the tables, each as often as they have it between them.
 func UnionAll[T any](first Table[T], others ...Table[T]) Table[T] {
 	union, parts := Table[T]{appendOnly: first.appendOnly, endless: first.endless}, []sdk.PCollection[change[T]]{first.changes}

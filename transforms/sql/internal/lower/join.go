@@ -92,6 +92,8 @@ func (l *Lowerer) join(n *plan.Node, j plan.Join, left, right rows) rows {
 		return table.Values(table.SemiJoin(lefts, rights, opts...))
 	case j.Kind == plan.Anti:
 		return table.Values(table.AntiJoin(lefts, rights, opts...))
+	case j.Kind == plan.Inner && !n.AppendOnly && canFail(rest):
+		return filter(table.Values(table.JoinInto(lefts, rights, rows, on(expr.And(slices.DeleteFunc(rest.Conjuncts(), canFail)...))...)), rest)
 	}
 	return table.Values(table.JoinInto(lefts, rights, rows, opts...))
 }

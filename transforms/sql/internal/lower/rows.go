@@ -43,6 +43,22 @@ func projector(exprs []*expr.Expr) func(row.Row) (row.Row, error) {
 	}
 }
 
+var infallible = []string{expr.OpColumn, expr.OpLiteral, expr.OpField, "AND", "OR", "NOT", "IS NULL", "IS TRUE", "IS FALSE",
+	"IS DISTINCT FROM", "=", "<>", "<", "<=", ">", ">=", "IN", "CASE", "COALESCE"}
+
+func canFail(e *expr.Expr) bool {
+	return !slices.Contains(infallible, e.Op) || slices.ContainsFunc(e.Args, canFail)
+}
+
+// computing returns the options of a step that computes exprs. Rows in order of event time pass through states, such as a
+// divisor of 0, that they would not in another order, so those must not fail the run.
+func computing(kind string, exprs ...*expr.Expr) []sdk.Option {
+	if slices.ContainsFunc(exprs, canFail) {
+		return []sdk.Option{sdk.Kind(kind), table.FailAtEnd()}
+	}
+	return []sdk.Option{sdk.Kind(kind)}
+}
+
 func project(t rows, exprs []*expr.Expr) rows {
 	return table.FlatMapWith(t, func(emit func(row.Row)) func(row.Row) error {
 		compute := projector(exprs)
@@ -53,7 +69,7 @@ func project(t rows, exprs []*expr.Expr) rows {
 			}
 			return err
 		}
-	}, sdk.Kind("Compute"))
+	}, computing("Compute", exprs...)...)
 }
 
 func filter(t rows, cond *expr.Expr) rows {
@@ -66,7 +82,7 @@ func filter(t rows, cond *expr.Expr) rows {
 			}
 			return err
 		}
-	}, sdk.Kind("Test"))
+	}, computing("Test", cond)...)
 }
 
 // reshape makes a row of so many values from each element of a table. fill appends them.
