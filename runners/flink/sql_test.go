@@ -1,0 +1,9 @@
+package flink_test
+
+import (
+	"testing"
+
+	"github.com/penstock-go/penstock/internal/sqltest"
+)
+
+func TestSQL(t *testing.T) { shared(t).SQL(t, sqltest.Spread(), 5) }

@@ -1,0 +1,9 @@
+package portable_test
+
+import (
+	"testing"
+
+	"github.com/penstock-go/penstock/internal/sqltest"
+)
+
+func TestSQL(t *testing.T) { prism.SQL(t, sqltest.Names(), 5) }
