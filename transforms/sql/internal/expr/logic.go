@@ -30,6 +30,7 @@ func logicLibrary() library {
 }
 
 // And joins conditions, flattening those that are ANDs and leaving out those that are TRUE. That of none is TRUE.
+// A FALSE goes first, and the rest stay, since they can tell what kind of join a query has.
 func And(conditions ...*Expr) *Expr { return connect(opAnd, conditions) }
 
 // Or is like [And]. That of no conditions is FALSE.
@@ -53,8 +54,10 @@ func connect(op string, conditions []*Expr) *Expr {
 		switch {
 		case e.Op == op:
 			args = append(args, e.Args...)
-		case e.IsLiteral() && e.Value == decisive:
+		case e.IsLiteral() && e.Value == decisive && op == opOr:
 			return e
+		case e.IsLiteral() && e.Value == decisive:
+			args = slices.Insert(args, 0, e)
 		case !e.IsLiteral() || e.Value != neutral:
 			args = append(args, e)
 		}

@@ -73,14 +73,16 @@ func (s scope) part(name string) string {
 		}
 		return s.fill(s.part, "{column}", "{column}", "{column}", "{column}", "{column}", "CAST({n} AS BIGINT)", "({value} + {value})",
 			"({value} - {n})", "({value} / 2)", "COALESCE({column}, {value})", "NULLIF({column}, {n})",
-			"CASE WHEN {test} THEN {value} ELSE {value} END", "CASE WHEN {test} THEN CAST(1 AS BIGINT) END")
+			"CASE WHEN {test} THEN {value} ELSE {value} END", "CASE WHEN {test} THEN CAST(1 AS BIGINT) END", "CAST({other} AS BIGINT)")
+	case "other":
+		return s.fill(s.part, "CAST({column} AS INT)", "CAST({column} AS DECIMAL(4, 1))", "({column} * 1e0)", "({column} * 1.50)")
 	case "test":
 		if s.depth < 0 {
 			return s.fill(s.part, "{column} {op} {n}", "{column} {op} {column}")
 		}
 		return s.fill(s.part, "{value} {op} {n}", "{value} {op} {value}", "{column} IS NULL", "{column} IS NOT NULL", "({test} AND {test})",
 			"({test} OR {test})", "({test} OR {test})", "NOT ({test})", "{column} IN ({n}, {n})", "{column} BETWEEN 1 AND {value}",
-			"{column} IS DISTINCT FROM {column}", "({test}) IS NOT TRUE")
+			"{column} IS DISTINCT FROM {column}", "({test}) IS NOT TRUE", "{other} {op} {column}", "{n} {op} {n}", "{column} NOT IN ({n}, NULL)")
 	case "aggregate":
 		filter := s.fill(s.part, "", "", "", " FILTER (WHERE {test})")
 		return s.fill(s.part, "COUNT(*)", "COUNT({value})", "SUM({value})", "MIN({value})", "MAX({value})",
@@ -109,8 +111,27 @@ func (g *generator) from(depth int) (string, scope) {
 }
 
 func (g *generator) query(depth int) string {
-	forms := []func(int) string{g.projection, g.join, g.join, g.grouping, g.grouping, g.groupingSets, g.setOperation, g.subquery, g.subquery, g.ranking}
+	forms := []func(int) string{g.projection, g.join, g.join, g.grouping, g.grouping, g.groupingSets, g.setOperation, g.subquery, g.subquery, g.ranking, g.shared, g.unnesting}
+	if depth < 0 {
+		return g.projection(depth)
+	}
 	return forms[g.intn(len(forms))](depth)
+}
+
+// shared reads one subquery in several places.
+func (g *generator) shared(depth int) string {
+	name, body, tables := g.alias(), g.query(depth-1), g.tables
+	defer func() { g.tables = tables }()
+	g.tables = []string{name, name, name, g.pick(tables...), "(«SELECT * FROM (VALUES (1, 2, 3), (2, NULL, 0)) AS v (x, y, z) UNION ALL ¦SELECT 1 AS x, 2 AS y, 3 AS z UNION ALL SELECT 2, NULL, 0 UNION ALL »SELECT * FROM " + name + ")"}
+	return "WITH " + name + " AS (" + body + ") " + g.pick(g.join(depth-1), g.subquery(depth-1), g.setOperation(depth-1))
+}
+
+func (g *generator) unnesting(depth int) string {
+	from, s := g.from(depth)
+	first, second, u := s.part("value"), s.part("column"), g.alias()
+	rest := s.text(" AS x, {column} AS y, {column} AS z FROM ") + from
+	return "SELECT * FROM («SELECT " + u + ".item" + rest + " CROSS JOIN UNNEST(ARRAY[" + first + ", " + second + "]) AS " + u + " (item)" +
+		"¦SELECT " + first + rest + " UNION ALL SELECT " + second + rest + "») AS " + u + g.over(u).where()
 }
 
 func (g *generator) projection(depth int) string {
@@ -125,6 +146,7 @@ func (g *generator) join(depth int) string {
 		both := g.over(append(left.tables, right.tables...)...)
 		equal := func() string { return left.part("column") + " = " + right.part("column") }
 		on := g.pick(equal(), equal(), equal()+" AND "+equal(), equal()+" AND "+both.part("test"), equal()+" AND "+right.part("test"),
+			left.part("other")+" = "+right.part("other"), equal()+" AND "+left.part("test"),
 			left.part("value")+" IS NOT DISTINCT FROM "+right.part("value"), both.part("test"))
 		from, left = from+g.pick(" JOIN ", " LEFT JOIN ", " LEFT JOIN ", " RIGHT JOIN ", " FULL JOIN ")+next+" ON "+on, both
 	}
@@ -181,6 +203,15 @@ func (g *generator) subquery(depth int) string {
 	rest := " FROM " + innerFrom + g.pick("", " WHERE "+inner.part("test"), " WHERE "+equal, " WHERE "+equal+" AND "+inner.part("test"),
 		" WHERE "+equal+" AND "+both.part("test")) + ")"
 	scalar := "(SELECT " + inner.text("COUNT(*)", "SUM({column})", "MAX({column})", "COUNT({column}) + 1") + rest
+	if g.intn(5) == 0 {
+		// The correlation reaches through a further level, or past a LIMIT.
+		deepFrom, deep := g.from(0)
+		all := g.over(outer.tables[0], inner.tables[0], deep.tables[0])
+		scalar = g.pick(
+			"(SELECT COUNT(*) FROM "+innerFrom+" WHERE "+g.pick("", "NOT ")+"EXISTS (SELECT 1 FROM "+deepFrom+" WHERE "+all.part("test")+"))",
+			"(SELECT COUNT(*) FROM "+innerFrom+g.joinKind()+deepFrom+" ON "+g.over(inner.tables[0], deep.tables[0]).part("test")+" WHERE "+all.part("test")+")",
+			"(SELECT "+inner.part("column")+" AS v"+strings.TrimSuffix(rest, ")")+" ORDER BY v DESC LIMIT 1)")
+	}
 	left, right, op := outer.part("column"), inner.part("column"), outer.part("op")
 	test := g.pick("EXISTS (SELECT *"+rest, "NOT EXISTS (SELECT 1"+rest, left+" IN (SELECT "+right+rest, left+" NOT IN (SELECT "+right+rest,
 		outer.text("({column}, {column}) ")+g.pick("IN", "NOT IN")+inner.text(" (SELECT {column}, {column}")+rest, left+" "+op+" "+scalar,

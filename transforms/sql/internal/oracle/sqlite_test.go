@@ -53,6 +53,24 @@ func ask(t *rapid.T, db *database.DB, query string) map[string]int {
 	return counts
 }
 
+// tally fails a test whose results are mostly empty, and so prove little.
+type tally struct{ results, withRows int }
+
+func newTally(t *testing.T) *tally {
+	seen := new(tally)
+	t.Cleanup(func() {
+		if t.Logf("%d of %d results have rows", seen.withRows, seen.results); !t.Failed() && 3*seen.withRows < seen.results {
+			t.Fail()
+		}
+	})
+	return seen
+}
+
+func (t *tally) count(result map[string]int) map[string]int {
+	t.results, t.withRows = t.results+1, t.withRows+min(len(result), 1)
+	return result
+}
+
 func (h *history) session(tables map[string]table.Table[triple]) *sql.Session {
 	s := sql.NewSession()
 	for _, name := range inputs {
@@ -71,6 +89,7 @@ func TestRandomQueriesAgreeWithSQLiteAtEveryTick(t *testing.T) {
 		schema += "CREATE TABLE " + name + " (x INTEGER, y INTEGER, z INTEGER);"
 	}
 	db := openSQLite(t, schema)
+	tally := newTally(t)
 	rapid.Check(t, func(t *rapid.T) {
 		g := &generator{T: t, tables: inputs}
 		queries := []string{g.query(0), g.query(1), g.query(1), g.query(2)}
@@ -93,7 +112,8 @@ func TestRandomQueriesAgreeWithSQLiteAtEveryTick(t *testing.T) {
 				}
 			}
 			for i, query := range queries {
-				if got, want := logs[i].at(tick), ask(t, db, query); !maps.Equal(got, want) {
+				want := ask(t, db, query)
+				if got := tally.count(logs[i].at(tick)); !maps.Equal(got, want) {
 					t.Fatalf("%s\nafter tick %d, over %s\nhas  %v\nwant %v", dialect(query, "$1"), tick, h.describe(tick), got, want)
 				}
 			}
