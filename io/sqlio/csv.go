@@ -53,11 +53,14 @@ func csvFormat(t connector.Table) format {
 		}
 	}
 	f := format{lenient: o.Bool("csv.ignore-parse-errors", false), suffix: ".csv"}
-	if o.Bool("csv.ignore-first-line", false) {
-		f.skipLines = 1
-	}
+	hasHeader := o.Bool("csv.ignore-first-line", false)
 	f.newParser = func(_ []byte, rows *rowBuilder) files.Parser[connector.Record] {
-		return files.Parser[connector.Record]{Framer: s.NewFramer(), Parse: (&csvParser{s, rows}).parse}
+		p := newCSVParser(s, rows)
+		parser := files.Parser[connector.Record]{Framer: s.NewFramer(), Parse: p.parse}
+		if hasHeader {
+			parser.Header = p.header
+		}
+		return parser
 	}
 	f.encode = func(text []byte, record connector.Record) ([]byte, error) {
 		return s.appendRow(text, t.Columns, record.Row)

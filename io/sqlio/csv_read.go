@@ -14,6 +14,46 @@ import (
 type csvParser struct {
 	*csvStyle
 	*rowBuilder
+	// cells has, for each cell of a row, the number of its column or -1.
+	cells []int
+}
+
+func newCSVParser(style *csvStyle, rows *rowBuilder) *csvParser {
+	p := &csvParser{style, rows, make([]int, len(rows.Columns))}
+	for i := range p.cells {
+		p.cells[i] = i
+	}
+	return p
+}
+
+// header passes over the first row. If that names every column once, it says which cell is which.
+func (p *csvParser) header(record []byte) (done bool, err error) {
+	line := string(record)
+	if p.IsComment(line) || strings.TrimSpace(line) == "" {
+		return false, nil
+	}
+	unnamed := map[string]int{}
+	for i, column := range p.Columns {
+		unnamed[strings.ToLower(column.Name)] = i
+	}
+	var cells []int
+	named := 0
+	for cell := (csvtext.Cell{}); !cell.Last; {
+		if cell, line, err = p.Cut(line); err != nil {
+			return false, fmt.Errorf("the header: %w%s", err, p.otherSeparator(string(record)))
+		}
+		name := strings.ToLower(strings.TrimSpace(cell.Text))
+		if column, ok := unnamed[name]; ok {
+			cells, named = append(cells, column), named+1
+			delete(unnamed, name)
+		} else if name != "" || !cell.Last {
+			cells = append(cells, -1)
+		}
+	}
+	if named == len(p.Columns) {
+		p.cells = cells
+	}
+	return true, nil
 }
 
 func (p *csvParser) parse(record files.Record) (none connector.Record, ok bool, err error) {
@@ -31,8 +71,8 @@ func (p *csvParser) parse(record files.Record) (none connector.Record, ok bool, 
 		return none, false, &files.Problem{Cause: err, WholeFile: true}
 	case err != nil:
 		return none, false, fmt.Errorf("%w%s", err, p.advice(line, record.Origin))
-	case overfull || count < len(p.Columns):
-		p.fault = fmt.Errorf("the table has %d columns, and the row has %d", len(p.Columns), count)
+	case overfull || count < len(p.cells):
+		p.fault = fmt.Errorf("expected %d cells, and the row has %d", len(p.cells), count)
 	}
 	if p.fault != nil {
 		p.fault = fmt.Errorf("%w%s", p.fault, p.advice(line, record.Origin))
@@ -48,7 +88,7 @@ func (p *csvParser) parse(record files.Record) (none connector.Record, ok bool, 
 
 // isBlank reports whether a line is no row. In a table of one column, an empty line is an empty cell.
 func (p *csvParser) isBlank(line string) bool {
-	if len(p.Columns) == 1 && (p.Columns[0].Type.Kind.IsString() || p.hasNull && p.null == "") {
+	if len(p.cells) == 1 && (p.Columns[0].Type.Kind.IsString() || p.hasNull && p.null == "") {
 		return false
 	}
 	return strings.TrimSpace(line) == "" && strings.IndexByte(line, p.Separator) < 0
@@ -61,11 +101,11 @@ func (p *csvParser) readCells(line string, r row.Row) (count int, overfull bool,
 			return 0, false, err
 		}
 		switch {
-		case count >= len(p.slots):
+		case count >= len(p.cells):
 			overfull = overfull || strings.TrimSpace(cell.Text) != ""
-		case p.slots[count] >= 0:
-			p.column = &p.Columns[count]
-			r[p.slots[count]] = p.value(&p.column.Type, cell.Text)
+		case p.cells[count] >= 0 && p.slots[p.cells[count]] >= 0:
+			p.column = &p.Columns[p.cells[count]]
+			r[p.slots[p.cells[count]]] = p.value(&p.column.Type, cell.Text)
 		}
 	}
 	return count, overfull, nil
@@ -110,15 +150,22 @@ func (p *csvParser) advice(line string, origin *files.Origin) string {
 	if p.lenient {
 		return ""
 	}
-	fits := func(separator rune) bool { return strings.Count(line, string(separator)) >= max(len(p.Columns)-1, 1) }
-	if at := strings.IndexFunc(",;\t|", fits); at >= 0 && !fits(rune(p.Separator)) {
-		return fmt.Sprintf("; it seems to need 'csv.field-delimiter' = %q", ",;\t|"[at])
-	}
-	switch {
+	switch other := p.otherSeparator(line); {
+	case other != "":
+		return other
 	case strings.HasPrefix(line, "#"):
 		return "; if this is a comment, set 'csv.allow-comments' = 'true'"
 	case origin.Offset == 0:
 		return "; if this is a header, set 'csv.ignore-first-line' = 'true'"
 	}
 	return "; 'csv.null-literal' names the text that stands for NULL, and 'csv.ignore-parse-errors' = 'true' goes on past bad rows"
+}
+
+func (p *csvParser) otherSeparator(line string) (advice string) {
+	const usual = ",;\t|"
+	fits := func(separator rune) bool { return strings.Count(line, string(separator)) >= max(len(p.Columns)-1, 1) }
+	if at := strings.IndexFunc(usual, fits); at >= 0 && !fits(rune(p.Separator)) {
+		return fmt.Sprintf("; it seems to need 'csv.field-delimiter' = %q", usual[at])
+	}
+	return ""
 }

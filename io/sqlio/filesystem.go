@@ -28,7 +28,6 @@ type format struct {
 	reads, writes connector.Changelog
 	// lenient sets aside what cannot be parsed, which otherwise fails the job.
 	lenient   bool
-	skipLines int
 	newParser func(head []byte, rows *rowBuilder) files.Parser[connector.Record]
 	suffix    string
 	encode    files.Encoder[connector.Record]
@@ -97,7 +96,7 @@ func fileSource(t connector.Table) (connector.Source, error) {
 }
 
 func (f *fileTable) read(p *sdk.Pipeline, scan connector.Scan) sdk.PCollection[connector.Record] {
-	opts := slices.Concat(scan.Options, []sdk.Option{sdk.Named("Files"), fileio.SkipLines(f.skipLines)})
+	opts := slices.Concat(scan.Options, []sdk.Option{sdk.Named("Files")})
 	switch {
 	case f.watch > 0:
 		opts = append(append(opts, scan.StreamOptions...), fileio.Watch(f.watch))

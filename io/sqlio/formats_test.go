@@ -135,7 +135,7 @@ func FuzzCSVFramerAgreesWithCells(f *testing.F) {
 		if end < 0 {
 			return
 		}
-		parser := csvParser{&style, newRowBuilder(connector.Table{}, nil, false)}
+		parser := newCSVParser(&style, newRowBuilder(connector.Table{}, nil, false))
 		if _, _, err := parser.readCells(string(text[:end-1]), nil); err != nil && strings.Contains(err.Error(), "no closing quote") {
 			t.Fatalf("the record ends at %d, inside quotes", end)
 		}

@@ -92,7 +92,8 @@ func TestReadCSV(t *testing.T) {
 		{columns: pair, text: "\ufeff 1 , x \r\n\r\n2.0,\"a\"\"\n,b\",\r,5\" nail", rows: `[1," x "][2,"a\"\n,b"][null,"5\" nail"]`},
 		{columns: pair, options: ", 'csv.null-literal' = 'n/a'", text: "n/a,\n1,n/a", rows: `[1,null][null,""]`},
 		{columns: "s STRING", text: "a\n\nb\n", rows: `[""]["a"]["b"]`},
-		{columns: pair, options: ", 'csv.ignore-first-line' = 'true'", text: "a,s\n1,x", rows: `[1,"x"]`},
+		{columns: pair, options: ", 'csv.ignore-first-line' = 'true'", text: "number,text\n1,x", rows: `[1,"x"]`},
+		{columns: pair, options: ", 'csv.ignore-first-line' = 'true'", text: "\nS,note, a,\nx,y,1", rows: `[1,"x"]`},
 		{
 			columns: pair, text: "# it's |\n1\ta\\\tb\\nc\\\\d\\x\n  # d\n2\t|a\\|b||c|\n", rows: `[1,"a\tb\nc\\dx"][2,"a|b|c"]`,
 			options: `, 'csv.field-delimiter' = '\t', 'csv.quote-character' = '|', 'csv.escape-character' = '\', 'csv.allow-comments' = 'true'`,
@@ -108,7 +109,7 @@ func TestReadCSV(t *testing.T) {
 
 		{columns: pair, text: "a,s\n1,x", fails: `in:1: column "a": "a" is not a valid INT; if this is a header`},
 		{columns: pair, text: "1;x", fails: `'csv.field-delimiter' = ';'`},
-		{columns: pair, text: "1,\"x\ny\"\n2,y,z", fails: "in:3: the table has 2 columns, and the row has 3"},
+		{columns: pair, text: "1,\"x\ny\"\n2,y,z", fails: "in:3: expected 2 cells, and the row has 3"},
 		{columns: pair, text: "1,caf\xe9", fails: "not UTF-8"},
 		{columns: pair, text: "3000000000,x", fails: "out of range for INT"},
 		{columns: "a INT NOT NULL, s STRING", text: ",x", fails: `column "a" is NOT NULL`},

@@ -3,12 +3,14 @@ package sqlcmd
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
@@ -129,7 +131,18 @@ func (in *interpreter) runJob(ctx context.Context, job *sql.Job, args []string) 
 	default:
 		defer in.show(job, in.Stdout, in.Stderr, &run)()
 	}
-	return in.Run(ctx, run)
+	return withoutGoPlace(in.Run(ctx, run))
+}
+
+// withoutGoPlace leaves out the line of Go that added a step, which is no help to the author of a script.
+func withoutGoPlace(err error) error {
+	if failure, ok := errors.AsType[*sdk.StepError](err); ok {
+		return errors.New(strings.ReplaceAll(err.Error(), " (added at "+failure.Place+")", ""))
+	}
+	if mistake, ok := errors.AsType[*sdk.BuildError](err); ok {
+		return errors.New(strings.ReplaceAll(err.Error(), mistake.Place+": ", ""))
+	}
+	return err
 }
 
 // Rebuild makes an INSERT's pipeline again in a worker. Its arguments are [Name], the job's number in the

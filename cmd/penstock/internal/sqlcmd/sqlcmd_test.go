@@ -106,7 +106,8 @@ func TestFailuresPrintNoResult(t *testing.T) {
 	}{
 		{"wrong.sql", 1, `wrong.sql: line 4, column 8: unknown column "woh"; did you mean "who"?`},
 		{"missing.sql", 1, "missing.sql"},
-		{"counts.sql --changelog=append", 1, "append"},
+		{"counts.sql --changelog=append", 1, "not append-only"},
+		{"-e VALUES(1/0)", 1, "division by zero"},
 		{"counts.sql --format=xml", 2, "must be table, jsonl or csv"},
 		{"counts.sql --changelog=all", 2, "must be retract, upsert or append"},
 		{"counts.sql --changelog=upsert --format=csv", 2, "--changelog prints jsonl"},
@@ -114,7 +115,7 @@ func TestFailuresPrintNoResult(t *testing.T) {
 		{"counts.sql --formt=csv", 2, "-formt"},
 	} {
 		var stdout strings.Builder
-		if stderr, status := invoke(t.Context(), "", &stdout, strings.Fields(c.args)...); status != c.status || stdout.Len() > 0 || !strings.Contains(stderr, c.want) {
+		if stderr, status := invoke(t.Context(), "", &stdout, strings.Fields(c.args)...); status != c.status || stdout.Len() > 0 || !strings.Contains(stderr, c.want) || strings.Contains(stderr, ".go:") {
 			t.Errorf("%s exits with %d, and prints\n%s%s", c.args, status, &stdout, stderr)
 		}
 	}
