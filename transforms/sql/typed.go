@@ -96,8 +96,8 @@ func (s *Session) register(p *sdk.Pipeline, name string, columns []row.Column, a
 // params are for its question marks. Mistakes are reported to p.
 //
 // Columns and the fields of T pair up by name, whatever the case and the underscores, and none may be left over. A T that
-// is no struct takes the only column. A field must be wide enough for its column's type, and a NULL fails the run unless
-// the field is a pointer, a slice or a map.
+// is no struct takes the only column. A field must be wide enough for its column's type, and only a pointer, a slice or a map
+// takes a NULL. Any other NULL fails the run, as by table.FailAtEnd; the SUM of a stream is NULL before its first row.
 func Query[T any](p *sdk.Pipeline, s *Session, text string, params ...Param) table.Table[T] {
 	job, err := s.onlyQuery(text, params)
 	var read func(row.Row) (T, error)
@@ -108,7 +108,15 @@ func Query[T any](p *sdk.Pipeline, s *Session, text string, params ...Param) tab
 		p.Errorf("%w", err)
 		return table.FromStream(sdk.Empty[T](p))
 	}
-	return table.TryMap(job.Table(p), read, sdk.Kind("Query"))
+	return table.FlatMapWith(job.Table(p), func(emit func(T)) func(row.Row) error {
+		return func(r row.Row) error {
+			v, err := read(r)
+			if err == nil {
+				emit(v)
+			}
+			return err
+		}
+	}, sdk.Kind("Query"), table.FailAtEnd())
 }
 
 func (s *Session) onlyQuery(text string, params []Param) (*Job, error) {

@@ -134,7 +134,7 @@ func (t TopN) derive(n *Node) {
 	}
 	if t.Numbered {
 		n.addKeys(append(slices.Clip(partition), n.Width()))
-		n.Columns = append(n.Columns, newColumn("$place", PlaceType))
+		n.Columns = append(n.Columns, newColumn("ROW_NUMBER()", PlaceType))
 	}
 	n.addKeys(in.Keys...)
 }

@@ -53,7 +53,10 @@ func (s Scan) derive(n *Node) {
 	for _, index := range s.Columns {
 		c := Column{Column: t.Columns[index], Clock: t.Exprs[index] == nil}
 		if c.origin = Hash(n.origin, c.Name, c.Type.String(), fmt.Sprint(t.Exprs[index])); index == t.Time || c.Clock && t.Time == None {
-			c.Role = EventTime
+			if c.Role = EventTime; !n.AppendOnly {
+				// A row is taken back when its successor is due, which is on time until the watermark has caught up.
+				c.Delay = t.Disorder.Milliseconds()
+			}
 		}
 		n.Columns = append(n.Columns, c)
 	}
