@@ -112,7 +112,7 @@ func (l *lexer) skipBlanks() error {
 		rest := strings.TrimLeftFunc(l.rest(), func(r rune) bool { return unicode.IsSpace(r) || r == byteOrderMark })
 		l.offset = len(l.source.Text) - len(rest)
 		switch {
-		case strings.HasPrefix(rest, "--"):
+		case strings.HasPrefix(rest, "--") || strings.HasPrefix(rest, "//"):
 			l.offset += span(rest, func(r rune) bool { return r != '\n' && r != '\r' })
 		case strings.HasPrefix(rest, "/*") && !strings.HasPrefix(rest, "/*+"):
 			length := strings.Index(rest[2:], "*/")

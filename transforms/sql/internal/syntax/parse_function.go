@@ -18,19 +18,50 @@ func (p *parser) function() Expr {
 	if c.Name == "CEILING" {
 		c.Name = "CEIL"
 	}
+	start := p.size()
 	p.arguments(c)
-	p.refuse("IGNORE NULLS", "RESPECT NULLS", "ORDER BY", "=>")
+	size := p.size() - start
+	skipsNulls := p.nullTreatment(c)
+	p.refuse("ORDER BY", "=>")
 	p.expectAny(")", ",")
-	p.refuse("IGNORE NULLS", "RESPECT NULLS", "WITHIN GROUP")
+	skipsNulls = p.nullTreatment(c) || skipsNulls
+	p.refuse("WITHIN GROUP")
 	if p.accept("FILTER (") {
 		p.expect("WHERE")
 		c.Filter = p.expr()
 		p.expect(")")
 	}
+	if skipsNulls && len(c.Args) == 1 {
+		p.repeat(c.Pos, size)
+		present := call(c.Pos, "NOT", call(c.Pos, "IS NULL", c.Args[0]))
+		if c.Filter != nil {
+			present = call(c.Pos, "AND", c.Filter, present)
+		}
+		c.Filter = present
+		for range 3 {
+			p.wrap()
+		}
+	}
 	if p.accept("OVER") {
 		c.Over = p.over()
 	}
 	return c
+}
+
+// nullTreatment parses IGNORE NULLS or RESPECT NULLS, and reports whether the call needs a filter for it.
+func (p *parser) nullTreatment(c *Call) (skipsNulls bool) {
+	switch c.Name {
+	case "ARRAY_AGG":
+		return p.acceptAny("IGNORE NULLS", "RESPECT NULLS") == "IGNORE NULLS"
+	case "FIRST_VALUE", "LAST_VALUE":
+		p.accept("IGNORE NULLS")
+	case "LAG", "LEAD":
+		p.accept("RESPECT NULLS")
+	}
+	if p.at("IGNORE NULLS") || p.at("RESPECT NULLS") {
+		panic(Unsupported(p.pos(), p.peek().key+" NULLS in "+c.Name))
+	}
+	return false
 }
 
 func (p *parser) arguments(c *Call) {

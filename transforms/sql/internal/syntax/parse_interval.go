@@ -11,6 +11,8 @@ import (
 var timeUnits = strings.Fields(`MILLENNIUM CENTURY DECADE YEAR ISOYEAR QUARTER MONTH WEEK DAY DOW ISODOW DOY
 	HOUR MINUTE SECOND MILLISECOND MICROSECOND NANOSECOND EPOCH`)
 
+var unitSynonyms = map[string]string{"DAYOFWEEK": "DOW", "DAYOFYEAR": "DOY"}
+
 // intervalField is a unit as part of an interval's text, such as '1 02:03:04.5'.
 type intervalField struct {
 	months    bool
@@ -33,6 +35,9 @@ var intervalFields = map[string]intervalField{
 
 // unitOf returns the time unit that t spells, or "".
 func unitOf(t token) string {
+	if unit := unitSynonyms[t.key]; unit != "" {
+		return unit
+	}
 	if unit := strings.TrimSuffix(strings.TrimPrefix(t.key, "SQL_TSI_"), "S"); slices.Contains(timeUnits, unit) {
 		return unit
 	}
