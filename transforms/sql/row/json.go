@@ -11,7 +11,8 @@ import (
 
 // AppendJSON appends v as the results of a query are printed. Numbers keep their SQL text, and those that
 // are not finite become strings. Times and timestamps have three digits after the second, or more if the
-// value needs them, and a TIMESTAMP_LTZ is in UTC. Bytes are in base64. A ROW, a MAP or a MULTISET is an object.
+// value needs them, and a TIMESTAMP_LTZ is in UTC. Intervals are as in ISO 8601, and bytes
+// in base64. A ROW, a MAP or a MULTISET is an object.
 func (t Type) AppendJSON(dst []byte, v Value) []byte {
 	switch k := t.Kind; {
 	case v.IsNull():
@@ -24,6 +25,10 @@ func (t Type) AppendJSON(dst []byte, v Value) []byte {
 		return appendQuoted(dst, v.Text())
 	case k.IsBytes():
 		return append(base64.StdEncoding.AppendEncode(append(dst, '"'), []byte(v.Text())), '"')
+	case k == IntervalMonths:
+		return fmt.Appendf(dst, `"P%dM"`, v.Int())
+	case k == IntervalMillis:
+		return appendDuration(dst, v.Int())
 	case k == Struct:
 		return AppendJSON(dst, t.Fields, v.Items())
 	case k == Array:
@@ -62,6 +67,21 @@ func AppendJSON(dst []byte, columns []Column, r Row) []byte {
 		dst = columns[i].Type.AppendJSON(append(appendQuoted(dst, columns[i].Name), ':'), r[i])
 	}
 	return append(dst, '}')
+}
+
+// appendDuration writes as Java does, with no days and a sign on each part.
+func appendDuration(dst []byte, millis int64) []byte {
+	dst = append(dst, `"PT`...)
+	if hours := millis / millisPerHour; hours != 0 {
+		dst = append(strconv.AppendInt(dst, hours, 10), 'H')
+	}
+	if minutes := millis % millisPerHour / 60_000; minutes != 0 {
+		dst = append(strconv.AppendInt(dst, minutes, 10), 'M')
+	}
+	if rest := millis % 60_000; rest != 0 || millis == 0 {
+		dst = append(strconv.AppendFloat(dst, float64(rest)/1e3, 'f', -1, 64), 'S')
+	}
+	return append(dst, '"')
 }
 
 // appendQuoted escapes only what JSON must have escaped, as Flink does and encoding/json does not.

@@ -64,6 +64,9 @@ func Bind(env expr.Env, name string, distinct bool, args []*expr.Expr) (*Functio
 	if err := d.bind(env, f); err != nil {
 		return nil, err
 	}
+	if f.Distinct && f.ordered {
+		f.Name, f.Distinct, f.fold = f.Name+"[DISTINCT]", false, withoutRepeats(f.fold)
+	}
 	f.Type = f.Type.WithNull(f.empty.IsNull())
 	return f, nil
 }

@@ -23,6 +23,7 @@ type more struct {
 	Floats, FloatSquares exactsum.Sum
 	List                 []row.Value
 	Counts               []row.Entry
+	Listed               map[row.Value]bool
 	Removed              string
 }
 
@@ -125,6 +126,30 @@ func listing(keep int64, result func(values row.Row) row.Value) fold {
 		result:  func(c *cell) row.Value { return result(c.More.List) },
 		ordered: true,
 	}
+}
+
+// withoutRepeats makes a listing keep only the first of equal values.
+func withoutRepeats(f fold) fold {
+	add := f.add
+	f.add = func(c *cell, v row.Value, _ int64) {
+		m := c.more()
+		if m.Listed == nil {
+			m.Listed = map[row.Value]bool{}
+		}
+		if !m.Listed[v] {
+			v = detached(v)
+			m.Listed[v] = true
+			add(c, v, 1)
+		}
+	}
+	f.merge = func(c, other *cell) {
+		if other.More != nil {
+			for _, v := range other.More.List {
+				f.add(c, v, 1)
+			}
+		}
+	}
+	return f
 }
 
 // tallying gives result the different values in order, each with its count, and the sum of the counts.

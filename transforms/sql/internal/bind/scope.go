@@ -2,6 +2,7 @@ package bind
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
@@ -131,6 +132,9 @@ func (s *scope) resolve(parts []syntax.Ident) *expr.Expr {
 			e = fieldOf(e, name)
 		}
 		return e
+	}
+	if len(parts) == 1 && strings.EqualFold(parts[0].Name, "PI") {
+		return expr.Pi()
 	}
 	panic(s.unknown(parts))
 }

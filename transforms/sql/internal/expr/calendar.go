@@ -81,8 +81,6 @@ func bindShift(c *call) (*Expr, error) {
 		shift = func(v row.Value, by int64) row.Value { return row.IntValue(v.Int() + by/millisPerDay) }
 	case t.Kind == row.Time:
 		shift = func(v row.Value, by int64) row.Value { return row.IntValue(floorMod(v.Int()+by, millisPerDay)) }
-	case t.Precision < 3:
-		shift = func(v row.Value, by int64) row.Value { return row.TimeValue(v.AddMillis(by).Time(), t.Precision) }
 	default:
 		shift = row.Value.AddMillis
 	}
@@ -173,8 +171,13 @@ func bindCut(c *call) (*Expr, error) {
 		return nil, err
 	}
 	read, write, up := c.clockReader(c.kindOf(0)), c.clockWriter(c.typeOf(0)), c.name != "FLOOR"
+	// For a unit longer than a day, Flink does not look at the time of day.
+	byDate := unit.months > 0 || unit.millis > millisPerDay
 	return c.total(c.typeOf(0), binary(func(v, _ row.Value) (row.Value, error) {
 		t := read(v)
+		if byDate {
+			t = midnight(t)
+		}
 		cut := unit.floor(t)
 		if up && cut.Before(t) {
 			cut = addMonths(cut, unit.months).Add(time.Duration(unit.millis) * time.Millisecond)
@@ -221,14 +224,20 @@ func bindTimestampDiff(c *call) (*Expr, error) {
 	}))
 }
 
-// monthsBetween is the most months that can be added to the earlier time without passing the later.
+// monthsBetween is the most months that can be added to the earlier date without passing the later. As in Flink, a month
+// is taken off if that lands on the day of to and after its time, even when counting backward.
 func monthsBetween(from, to time.Time) int64 {
-	if to.Before(from) {
-		return -monthsBetween(to, from)
-	}
 	months := int64(to.Year()-from.Year())*12 + int64(to.Month()-from.Month())
-	if addMonths(from, months).After(to) {
-		return months - 1
+	switch {
+	case months > 0 && addMonths(from, months).Day() > to.Day():
+		months--
+	case months < 0 && addMonths(to, -months).Day() > from.Day():
+		months++
+	}
+	if moved := addMonths(from, months); moved.After(to) && midnight(moved).Equal(midnight(to)) {
+		months--
 	}
 	return months
 }
+
+func midnight(t time.Time) time.Time { return t.Truncate(24 * time.Hour) }

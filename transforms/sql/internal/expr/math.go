@@ -1,9 +1,7 @@
 package expr
 
 import (
-	"errors"
 	"math"
-	"math/rand/v2"
 	"strconv"
 
 	"github.com/penstock-go/penstock/transforms/sql/internal/decimal"
@@ -23,10 +21,8 @@ func mathLibrary() library {
 		"LOG":          {ofFloat(math.Log), ofTwoFloats(func(base, x float64) float64 { return math.Log(x) / math.Log(base) })},
 		"PI":           {constant(math.Pi)},
 		"E":            {constant(math.E)},
-		"RAND": {{"", func(c *call) (*Expr, error) {
-			return c.changing(typeDouble, strict(func(operands) (row.Value, error) { return double(rand.Float64()) }))
-		}}},
-		"RAND_INTEGER": {{"i", func(c *call) (*Expr, error) { return c.changing(c.typeOf(0), unary(randomInteger)) }}},
+		"RAND":         {{"|i", bindRand}},
+		"RAND_INTEGER": {{"i|i", bindRandInteger}},
 	}
 	for name, fn := range map[string]func(float64) float64{
 		"SQRT": math.Sqrt, "EXP": math.Exp, "LN": math.Log, "LOG2": math.Log2, "LOG10": log10,
@@ -50,6 +46,9 @@ func log10(x float64) float64 {
 	return log
 }
 
+// Pi is PI, which needs no parentheses.
+func Pi() *Expr { return Literal(row.FloatValue(math.Pi), typeDouble) }
+
 func constant(f float64) form {
 	return form{"", func(*call) (*Expr, error) { return Literal(row.FloatValue(f), typeDouble), nil }}
 }
@@ -60,13 +59,6 @@ func ofFloat(fn func(float64) float64) form {
 
 func ofTwoFloats(fn func(a, b float64) float64) form {
 	return total("ff", typeDouble, binary(func(a, b row.Value) (row.Value, error) { return double(fn(a.Float(), b.Float())) }))
-}
-
-func randomInteger(bound row.Value) (row.Value, error) {
-	if bound.Int() <= 0 {
-		return null, errors.New("the bound of RAND_INTEGER must be positive")
-	}
-	return row.IntValue(rand.Int64N(bound.Int())), nil
 }
 
 func bindAbs(c *call) (*Expr, error) {

@@ -1,8 +1,10 @@
 package expr
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/penstock-go/penstock/transforms/sql/row"
@@ -22,27 +24,43 @@ func regexpLibrary() library {
 }
 
 // javaSyntax finds what Java spells in another way than Go, and what must be stepped over to find that.
-var javaSyntax = regexp.MustCompile(`\\p\{(Lower|Upper|ASCII|Alpha|Digit|Alnum|Punct|Graph|Print|Blank|Cntrl|XDigit|Space)}|\\u[[:xdigit:]]{4}|\\.|[][]`)
+var javaSyntax = regexp.MustCompile(`\\[pP]\{\w+}|\\u[[:xdigit:]]{4}|\\Q.*?\\E|\\.|[][]|&&`)
+
+var posixClasses = strings.Fields("Lower Upper ASCII Alpha Digit Alnum Punct Graph Print Blank Cntrl XDigit Space")
 
 // compileRegexp takes time in proportion to the text for any pattern, and so has no look-around or back-references.
 func compileRegexp(pattern string) (*regexp.Regexp, error) {
-	inClass := false
+	inClass, nests := false, false
+	class := func(members string) string {
+		if inClass {
+			return members
+		}
+		return "[" + members + "]"
+	}
 	re, err := regexp.Compile(javaSyntax.ReplaceAllStringFunc(pattern, func(token string) string {
-		switch {
-		case len(token) <= 2 || token[1] != 'u' && token[1] != 'p':
-			inClass = token == "[" || inClass && token != "]"
-			return token
-		case token[1] == 'u':
+		switch start := left(token, 3); {
+		case token == `\h`:
+			return class(`\t\p{Zs}`)
+		case start == `\p{` || start == `\P{`:
+			name := token[3 : len(token)-1]
+			if !slices.Contains(posixClasses, name) {
+				return start + strings.TrimPrefix(name, "Is") + "}"
+			} else if start == `\P{` {
+				name = "^" + name
+			}
+			return class("[:" + strings.ToLower(name) + ":]")
+		case len(token) > 2 && token[1] == 'u':
 			return `\x{` + token[2:] + `}`
 		}
-		class := "[:" + strings.ToLower(token[3:len(token)-1]) + ":]"
-		if inClass {
-			return class
-		}
-		return "[" + class + "]"
+		nests = nests || inClass && (token == "[" || token == "&&")
+		inClass = token == "[" || inClass && token != "]"
+		return token
 	}))
+	if nests {
+		err = errors.New("a class is nested in another, or intersected with one")
+	}
 	if err != nil {
-		return nil, fmt.Errorf("the pattern %.80q: %w (look-around, back-references and possessive repeats are not supported)", pattern, err)
+		return nil, fmt.Errorf("the pattern %.80q is malformed or not supported, as look-around and back-references are not: %w", pattern, err)
 	}
 	return re, nil
 }
@@ -150,7 +168,7 @@ func bindStringToMap(c *call) (*Expr, error) {
 			return null, err
 		}
 		pairs := outer.Split(a.text(0), -1)
-		for len(pairs) > 1 && pairs[len(pairs)-1] == "" {
+		for len(pairs) > 0 && pairs[len(pairs)-1] == "" {
 			pairs = pairs[:len(pairs)-1]
 		}
 		entries := make([]row.Entry, len(pairs))

@@ -38,7 +38,7 @@ func TestStructsRoundTrip(t *testing.T) {
 		[]*Base{{1}, nil}, map[string][]bool{"b": {true}, "a": {}}, nil,
 	}
 	const asJSON = `{"user_id":7,"http_code":404,"big":18446744073709551615,"ratio":1.5,"Title":"é","note":null,"raw":"AP8=",` +
-		`"at":"1969-12-31 23:59:55.123456789","wait":"+0 00:01:00.000","urls":[{"user_id":1},null],"seen":{"a":[],"b":[true]}}`
+		`"at":"1969-12-31 23:59:55.123456789","wait":"PT1M","urls":[{"user_id":1},null],"seen":{"a":[],"b":[true]}}`
 	if got := string(row.AppendJSON(nil, s.Columns(), s.Row(&want))); got != asJSON {
 		t.Errorf("the row is %s", got)
 	}

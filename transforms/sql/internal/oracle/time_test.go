@@ -102,14 +102,15 @@ func (c clocked) windowJoin() string {
 		"SELECT x, n AS y, "+seconds("window_end")+" AS z FROM "+left+" WHERE "+c.pick("", "NOT ")+"EXISTS (SELECT * FROM "+right+" WHERE "+on+")")
 }
 
+// sessions are found among the rows that the WHERE keeps, as in Flink.
 func (c clocked) sessions() string {
-	in, gap := c.stream("l"), interval(c.size)
-	numbered := "(SELECT *, MAX(ts) OVER (PARTITION BY x, session) + " + gap + " AS window_end FROM (" +
-"SELECT *, SUM(starts) OVER (PARTITION BY x ORDER BY ts) AS session FROM (SELECT *, " +
-		"COALESCE(ts - LAG(ts) OVER (PARTITION BY x ORDER BY ts) > " + gap + ", 1) AS starts FROM " + in + ")))"
 	e := c.over("e")
+	in, gap, where := c.stream("l"), interval(c.size), e.where()
+	numbered := "(SELECT *, MAX(ts) OVER (PARTITION BY x, session) + " + gap + " AS window_end FROM (" +
+		"SELECT *, SUM(starts) OVER (PARTITION BY x ORDER BY ts) AS session FROM (SELECT *, " +
+		"COALESCE(ts - LAG(ts) OVER (PARTITION BY x ORDER BY ts) > " + gap + ", 1) AS starts FROM " + in + " AS e" + where + ")))"
 	return e.text("SELECT x, {aggregate} AS y, ") + seconds("window_end") + " AS z FROM «TABLE(SESSION((SELECT * FROM " + in +
-		") PARTITION BY x, DESCRIPTOR(ts), " + gap + "))¦" + numbered + "» AS e" + e.where() + " GROUP BY x, «window_start, ¦»window_end"
+		") PARTITION BY x, DESCRIPTOR(ts), " + gap + "))¦" + numbered + "» AS e" + where + " GROUP BY x, «window_start, ¦»window_end"
 }
 
 func (c clocked) overAggregate() string {

@@ -88,7 +88,7 @@ func TestAggregatesUndoTheirDeletes(t *testing.T) {
 	calls := []string{
 		"SUM(" + decimal + ")", "AVG(" + decimal + ")", "SUM(" + float + ")", "AVG(" + float + ")", "AVG(y * 3000000000000000000)",
 		"VAR_POP(y / 3e0)", "STDDEV(y / 3.0)", "VAR_SAMP(y * 7)", "PERCENTILE(y, 0.3)", "COLLECT(y)", "LISTAGG(CAST(y AS STRING))",
-		"ARRAY_AGG(y)", "FIRST_VALUE(y)", "LAST_VALUE(y)", "JSON_ARRAYAGG(y)", "COUNT(DISTINCT y, z)", "squares(y)", "product(y + 1)",
+		"ARRAY_AGG(y)", "ARRAY_AGG(DISTINCT y)", "FIRST_VALUE(y)", "LAST_VALUE(y)", "JSON_ARRAYAGG(y)", "COUNT(DISTINCT y, z)", "squares(y)", "product(y + 1)",
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		g := &generator{T: t}

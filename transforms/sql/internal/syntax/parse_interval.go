@@ -81,7 +81,9 @@ func (p *parser) interval() Expr {
 	text := p.next().text
 	first := p.intervalUnit()
 	last, units := first, first
-	if p.accept("TO") {
+	// Any other TO belongs to a FLOOR or a CEIL around the interval.
+	if slices.ContainsFunc(intervalEnds[first], func(unit string) bool { return p.at("TO " + unit) }) {
+		p.next()
 		last = p.intervalUnit()
 		units += " TO " + last
 	}
@@ -91,6 +93,8 @@ func (p *parser) interval() Expr {
 	}
 	return &Interval{pos, intervalFields[first].months, sign * value}
 }
+
+var intervalEnds = map[string][]string{"YEAR": {"MONTH"}, "DAY": {"HOUR", "MINUTE", "SECOND"}, "HOUR": {"MINUTE", "SECOND"}, "MINUTE": {"SECOND"}}
 
 func (p *parser) intervalUnit() string {
 	unit := p.timeUnit()
