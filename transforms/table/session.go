@@ -78,11 +78,6 @@ func (w *windowQuery[T, K, A, R]) sessions(gap sdk.Time, retracts bool, opts []s
 	}, opts...)
 }
 
-func (s *sessioner[T, K, A, R]) absorb(into, from *group[A]) {
-	into.Rows += from.Rows
-	s.merge(nil, &into.Acc, &from.Acc)
-}
-
 func (s *sessioner[T, K, A, R]) apply(ctx *sdk.Context, key *sdk.Key[K, lastClosed], due []sessionChange[T, A], out *sdk.Emitter[change[sdk.KV[Windowed[K], R]]]) error {
 	due = s.admit(ctx, *key.State(), due)
 	slices.SortFunc(due, func(a, b sessionChange[T, A]) int { return cmp.Compare(a.Time, b.Time) })

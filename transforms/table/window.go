@@ -72,7 +72,8 @@ func takeClosing[T any](t Table[T], opts []sdk.Option) (closing, []sdk.Option) {
 
 // AggregateWindows returns a row for each key and window that has rows, by the time that at gives them.
 // The windows are window.Fixed, Sliding, Cumulating, Days, Months or Sessions. Where they overlap, rows are
-// folded by slice first, and each key's slice then costs a step, and some memory, for each of its windows.
+// folded by slice, and a window then costs a few merges of slices; with [Updating], each key's slice costs
+// a step, and some memory, for each of its windows.
 //
 // A result is added once, in the tick in which its window ends, so the table is append-only; see also
 // [Updating]. A change that comes after that misses the window, and one that misses all its windows is
@@ -124,10 +125,13 @@ type windowQuery[T, K, A, R any] struct {
 	open func() accumulator[T, A, R]
 }
 
-// sliced folds rows by slice, and only then copies them to their windows.
+// sliced folds rows by slice. Only windows that show while they are open get a copy of each of their slices.
 func (w *windowQuery[T, K, A, R]) sliced(slicer windowing.Slicer, opts []sdk.Option) sdk.PCollection[change[sdk.KV[Windowed[K], R]]] {
 	type folded = sdk.KV[Windowed[K], group[A]]
 	groups := foldLocally(w.in, w.open, w.placeInSlice(slicer), w.late.options()...)
+	if slicer.Overlaps() && w.quiet {
+		return w.overlapping(groups, slicer, opts)
+	}
 	if slicer.Overlaps() {
 		groups = sdk.ParDo(groups, func(ctx *sdk.Context, g folded, out *sdk.Emitter[folded]) error {
 			t := g.Key.Window.Start
