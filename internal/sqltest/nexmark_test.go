@@ -72,7 +72,7 @@ func TestNexmark(t *testing.T) {
 			var result sdktest.Collector[string]
 			_, err = direct.Run(t.Context(), func(p *sdk.Pipeline) { result.Collect(finalLines(p, query)) }, direct.Parallelism(2))
 			must(t, err)
-			lines := canonical(result.Values())
+			lines := sorted(result.Values())
 			if got := fmt.Sprintf("%d %x", len(lines), sha256.Sum256([]byte(strings.Join(lines, "")))); got != want {
 				t.Errorf("the lines and their digest are %s, and Flink's are %s", got, want)
 			}

@@ -83,7 +83,7 @@ func build(p *sdk.Pipeline, dir, settings, name string) error {
 		return err
 	}
 	sdktest.Satisfies(finalLines(p, job), func(got []string) error {
-		if diff := cmp.Diff(canonical(slices.Collect(strings.Lines(string(expected)))), canonical(got)); diff != "" {
+		if diff := cmp.Diff(sorted(slices.Collect(strings.Lines(string(expected)))), sorted(got)); diff != "" {
 			return fmt.Errorf("%s differs (-Flink +ours):\n%s", name, diff)
 		}
 		return nil
@@ -109,5 +109,4 @@ func finalLines(p *sdk.Pipeline, job *sql.Job) sdk.PCollection[string] {
 	return transforms.Map(table.ToFinal(job.Table(p)), func(r row.Row) string { return string(row.AppendJSON(nil, columns, r)) + "\n" })
 }
 
-// canonical sorts lines. Each of Flink's results in the cases is exact, so no digits are spared.
-func canonical(lines []string) []string { return slices.Sorted(slices.Values(lines)) }
+func sorted(lines []string) []string { return slices.Sorted(slices.Values(lines)) }

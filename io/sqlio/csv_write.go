@@ -9,6 +9,7 @@ import (
 )
 
 func (s *csvStyle) appendRow(text []byte, columns []row.Column, r row.Row) ([]byte, error) {
+	start := len(text)
 	for i := range columns {
 		if i > 0 {
 			text = append(text, s.Separator)
@@ -21,7 +22,15 @@ func (s *csvStyle) appendRow(text []byte, columns []row.Column, r row.Row) ([]by
 			return text, fmt.Errorf("column %q: %w", columns[i].Name, err)
 		}
 	}
-	return append(text, '\n'), nil
+	return endRow(text, start, s.Quote), nil
+}
+
+// endRow keeps a row of one empty cell from being passed over as a blank line.
+func endRow(text []byte, start int, quote byte) []byte {
+	if len(text) == start && quote != 0 {
+		text = append(text, quote, quote)
+	}
+	return append(text, '\n')
 }
 
 func (s *csvStyle) cell(t *row.Type, v row.Value) (string, error) {
@@ -50,10 +59,10 @@ func (s *csvStyle) cell(t *row.Type, v row.Value) (string, error) {
 }
 
 // AppendCSV appends r as a line of CSV for people and spreadsheets. Values are written as by
-// [row.AppendJSON], except that strings and times are not in JSON's quotes. NULL is an empty cell and an
-// empty string is "". Text that a spreadsheet would run as a formula gets an apostrophe before it.
+// [row.AppendJSON], except that strings and times are not in JSON's quotes. NULL is an empty cell; an
+// empty string, or a NULL alone in its row, is "". Text that a spreadsheet would run as a formula gets an apostrophe before it.
 func AppendCSV(text []byte, columns []row.Column, r row.Row) []byte {
-	dialect := csvtext.Dialect{Separator: ',', Quote: '"'}
+	dialect, start := csvtext.Dialect{Separator: ',', Quote: '"'}, len(text)
 	for i := range columns {
 		if i > 0 {
 			text = append(text, dialect.Separator)
@@ -72,5 +81,5 @@ func AppendCSV(text []byte, columns []row.Column, r row.Row) []byte {
 		}
 		text, _ = dialect.AppendCell(text, cell) // With quotes it cannot fail.
 	}
-	return append(text, '\n')
+	return endRow(text, start, dialect.Quote)
 }

@@ -190,11 +190,11 @@ func TestColumnsThatAreNotNeededAreNotParsed(t *testing.T) {
 func TestInsertsAddToAFolder(t *testing.T) {
 	dir := t.TempDir()
 	table := fileTableOf("n INT", "csv", "file://"+filepath.ToSlash(dir), "")
-	for _, inserts := range []string{"INSERT INTO t VALUES 1; INSERT INTO t VALUES 2;", "INSERT INTO t VALUES 1;", "INSERT INTO t SELECT n + 10 FROM t WHERE n = 2;"} {
+	for _, inserts := range []string{"INSERT INTO t VALUES 1; INSERT INTO t VALUES 2;", "INSERT INTO t VALUES 1, CAST(NULL AS INT);", "INSERT INTO t SELECT n + 10 FROM t WHERE n = 2;"} {
 		_, err := run(t, table+inserts)
 		must(t, err)
 	}
-	if got, err := run(t, table+"SELECT * FROM t"); err != nil || got.rows != "[12][1][1][2]" {
+	if got, err := run(t, table+"SELECT * FROM t"); err != nil || got.rows != "[12][1][1][2][null]" {
 		t.Error(got, err)
 	}
 	if hidden, err := filepath.Glob(filepath.Join(dir, ".*")); err != nil || hidden != nil {
