@@ -230,3 +230,18 @@ func TestAConnectorWithMetadataAndUpserts(t *testing.T) {
 		sql.NewSession(upserts()).Exec(p, fmt.Sprintf(script, "NULLIF(name, 'a')"))
 	}), `"name" of "latest" is NOT NULL`)
 }
+
+func TestAbsurdScriptsAreRefused(t *testing.T) {
+	views := "CREATE VIEW v0 AS SELECT 1 AS x;"
+	for i := range 300 {
+		views += fmt.Sprintf("CREATE VIEW v%d AS TABLE v%d;", i+1, i)
+	}
+	for script, want := range map[string]string{
+		views: "nested more than",
+		"SELECT " + strings.Repeat("NULLIF(", 60) + "price" + strings.Repeat(", 1)", 60) + " FROM bids": "parts",
+		"SELECT 1 FROM bids GROUP BY " + strings.Repeat("CUBE (item, price), ", 20) + "ts":              "grouping sets",
+	} {
+		_, err := prepare(t, script)
+		wantError(t, err, want)
+	}
+}

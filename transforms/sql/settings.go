@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/penstock-go/penstock/transforms/sql/connector"
+	"github.com/penstock-go/penstock/transforms/sql/internal/javatime"
 	"github.com/penstock-go/penstock/transforms/sql/internal/lower"
 	"github.com/penstock-go/penstock/transforms/sql/internal/syntax"
 )
@@ -70,12 +71,8 @@ func zoneOf(o *connector.Options, key string) *time.Location {
 	if name == "UTC" {
 		return nil
 	}
-	if at, err := time.Parse("-07:00", strings.TrimPrefix(strings.TrimPrefix(name, "GMT"), "UTC")); err == nil {
-		_, offset := at.Zone()
-		return time.FixedZone(name, offset)
-	}
-	zone, err := time.LoadLocation(name)
-	if err != nil || name == "" || name == "Local" {
+	zone, err := javatime.Zone(name)
+	if err != nil {
 		o.Refuse(key, "is '%s', and must be a time zone such as 'UTC', 'Europe/Berlin' or 'GMT+08:00'", name)
 	}
 	return zone

@@ -22,11 +22,15 @@ type block struct {
 	// node only ever gains columns at its end, except when it is grouped.
 	node     *plan.Node
 	deferred []*deferred
-	clause   clause
+	// operators counts those of deferred that may each take an operator.
+	operators int
+	clause    clause
 	// aliases are the names of the select list, in a clause that may use them.
 	aliases *scope
 	// named says where each column in a bound expression was written.
 	named map[*expr.Expr]*syntax.Name
+	// sizes has the number of nodes below each.
+	sizes map[*expr.Expr]int
 	// groups is set once node has been grouped.
 	groups *groups
 	window *groupWindow
@@ -50,7 +54,7 @@ type deferred struct {
 }
 
 func (b *Binder) newBlock(from relation, outer *scope) *block {
-	return &block{Binder: b, scope: outer.nest(from.fields), node: from.node, named: map[*expr.Expr]*syntax.Name{}}
+	return &block{Binder: b, scope: outer.nest(from.fields), node: from.node, named: map[*expr.Expr]*syntax.Name{}, sizes: map[*expr.Expr]int{}}
 }
 
 // constant binds an expression that can read no column.
@@ -85,7 +89,27 @@ func (k *block) condition(c clause, e syntax.Expr) *expr.Expr {
 	return k.cast(e, cond, row.Of(row.Boolean))
 }
 
+// maxSize is the most nodes of an expression. CASE, BETWEEN and others repeat an operand, so nesting can double it.
+const maxSize = 1 << 18
+
 func (k *block) bind(e syntax.Expr) *expr.Expr {
+	bound := k.bindAny(e)
+	if k.size(bound) > maxSize {
+		fail(e, "the expression has more than %d parts, counting those that it repeats", maxSize)
+	}
+	return bound
+}
+
+func (k *block) size(e *expr.Expr) int {
+	if len(e.Args) > 0 && k.sizes[e] == 0 {
+		for _, arg := range e.Args {
+			k.sizes[e] += k.size(arg)
+		}
+	}
+	return 1 + k.sizes[e]
+}
+
+func (k *block) bindAny(e syntax.Expr) *expr.Expr {
 	switch e := e.(type) {
 	case *syntax.Literal:
 		return literal(e)
@@ -181,7 +205,7 @@ func (k *block) function(c *syntax.Call) *expr.Expr {
 	case c.Name == "GROUPING" || c.Name == "GROUPING_ID":
 		return k.grouping(c)
 	case c.Name == "PROCTIME" && len(c.Args) == 0:
-		return k.call(c, "CURRENT_ROW_TIMESTAMP")
+		return k.processingTime(c)
 	case c.Name == "CURRENT_WATERMARK" || c.Name == "SOURCE_WATERMARK" || c.Name == "GROUP_ID":
 		panic(syntax.Unsupported(c, c.Name))
 	case c.Name == lag || slices.Contains(plan.Placed, c.Name):
@@ -203,6 +227,14 @@ func (k *block) function(c *syntax.Call) *expr.Expr {
 	return e
 }
 
+// processingTime is the clock. Its digits after the millisecond keep rows in the order in which they came.
+func (b *Binder) processingTime(at syntax.Node) *expr.Expr {
+	now, count := b.call(at, "CURRENT_ROW_TIMESTAMP"), new(plan.Arrivals)
+	e, err := b.Env.Apply("PROCTIME", []row.Type{now.Type}, now.Type, func(args row.Row) (row.Value, error) { return count.Stamp(args[0].Int()), nil }, now)
+	check(at, err)
+	return e
+}
+
 func (b *Binder) checkCall(c *syntax.Call, err error) {
 	if errors.Is(err, expr.ErrUnknown) {
 		known := slices.Concat(expr.Names(), agg.Names(), plan.Placed, slices.Collect(maps.Keys(b.Scalars)), slices.Collect(maps.Keys(b.Aggregates)))
@@ -211,8 +243,15 @@ func (b *Binder) checkCall(c *syntax.Call, err error) {
 	check(c, err)
 }
 
+const maxOperators = 256
+
 // put returns the placeholder of a value.
 func (k *block) put(d *deferred, t row.Type) *expr.Expr {
+	if d.over != nil || d.subquery != nil {
+		if k.operators++; k.operators > maxOperators {
+			fail(d.at, "one SELECT can have at most %d subqueries and window functions", maxOperators)
+		}
+	}
 	k.deferred = append(k.deferred, d)
 	return expr.Column(firstDeferred+len(k.deferred)-1, t)
 }

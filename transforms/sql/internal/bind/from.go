@@ -109,12 +109,25 @@ func (b *Binder) joinItems(j *syntax.Join, left relation, u *syntax.Unnest, oute
 		return r
 	}
 	k := b.newBlock(r, outer)
-	cond := k.condition(clause{name: "ON", subqueries: true}, j.On)
-	if j.Kind == syntax.Left && !cond.IsTrue() {
-		panic(syntax.Unsupported(j.On, "a LEFT JOIN with UNNEST on a condition other than TRUE"))
+	cond := k.condition(clause{name: "ON", subqueries: j.Kind == syntax.Inner}, j.On)
+	if j.Kind == syntax.Inner || cond.IsTrue() {
+		k.filter(cond)
+		return relation{k.node, r.fields}
 	}
-	k.filter(cond)
-	return relation{k.node, r.fields}
+	op, in := r.node.Op.(plan.Unnest), r.node.Inputs[0]
+	ofItem := func(column int) bool { return in.Width() <= column && column < perLevel }
+	cond.Walk(func(e *expr.Expr) {
+		if e.IsColumn() && !ofItem(e.Index) {
+			op.Args = append(op.Args, e)
+		}
+	})
+	op.On = cond.Remap(func(column int) int {
+		if ofItem(column) {
+			return len(op.Args) + column - in.Width()
+		}
+		return slices.Index(plan.Indexes(op.Args), column)
+	})
+	return relation{plan.New(op, in), r.fields}
 }
 
 // innerJoin leaves it to the optimizer to move ON into the join, as it does WHERE.

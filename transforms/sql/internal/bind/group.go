@@ -16,17 +16,39 @@ const maxGroupingSets = 1 << 12
 type groups struct {
 	at syntax.Node
 	// keys are over the columns of FROM.
-	keys []*expr.Expr
+	keys exprSet
+}
+
+// exprSet numbers the different expressions that are added to it.
+type exprSet struct {
+	list    []*expr.Expr
+	numbers map[string]int
+	// ops spares most expressions that are not in the set from being printed.
+	ops map[string]bool
+}
+
+func (s *exprSet) add(e *expr.Expr) int {
+	if s.numbers == nil {
+		s.numbers, s.ops = map[string]int{}, map[string]bool{}
+	}
+	if s.find(e) < 0 {
+		s.numbers[e.String()], s.ops[e.Op], s.list = len(s.list), true, append(s.list, e)
+	}
+	return s.find(e)
+}
+
+// find returns the number of e, or -1.
+func (s *exprSet) find(e *expr.Expr) int {
+	if s.ops[e.Op] {
+		if number, ok := s.numbers[e.String()]; ok {
+			return number
+		}
+	}
+	return -1
 }
 
 // groupBy binds a GROUP BY. It returns the keys, and for each grouping set those that are in it.
-func (k *block) groupBy(written []syntax.Expr) (keys []*expr.Expr, sets [][]int) {
-	number := func(e *expr.Expr) int {
-		if indexOfExpr(keys, e) < 0 {
-			keys = append(keys, e)
-		}
-		return indexOfExpr(keys, e)
-	}
+func (k *block) groupBy(written []syntax.Expr) (keys exprSet, sets [][]int) {
 	sets = [][]int{nil}
 	var window *syntax.Call
 	for _, item := range written {
@@ -45,7 +67,7 @@ func (k *block) groupBy(written []syntax.Expr) (keys []*expr.Expr, sets [][]int)
 		}
 		var crossed [][]int
 		for _, choice := range choices {
-			more := plan.Map(choice, func(e syntax.Expr) int { return number(k.bindIn(clause{name: "GROUP BY"}, e)) })
+			more := plan.Map(choice, func(e syntax.Expr) int { return keys.add(k.bindIn(clause{name: "GROUP BY"}, e)) })
 			crossed = append(crossed, plan.Map(sets, func(set []int) []int { return slices.Concat(set, more) })...)
 		}
 		sets = crossed
@@ -54,7 +76,7 @@ func (k *block) groupBy(written []syntax.Expr) (keys []*expr.Expr, sets [][]int)
 		if window.Name == string(plan.Session) && len(sets) > 1 {
 			panic(syntax.Unsupported(window, "SESSION with grouping sets"))
 		}
-		bounds := plan.Map(k.groupWindow(window, keys), number)
+		bounds := plan.Map(k.groupWindow(window, keys.list), keys.add)
 		sets = plan.Map(sets, func(set []int) []int { return slices.Concat(set, bounds) })
 	}
 	return keys, sets
@@ -120,7 +142,7 @@ func (k *block) group(at syntax.Node, keys []*expr.Expr, sets [][]int) {
 	})
 	if len(sets) > 1 {
 		width := k.node.Width()
-		k.node = repeatPerSet(k.node, keys, sets)
+		k.node = repeatPerSet(k.node, keys.list, sets)
 		a.Keys = k.node.Refs()[width:]
 	}
 	k.node, k.groups = plan.New(a, k.node), &groups{at, keys}
@@ -136,6 +158,11 @@ func (k *block) group(at syntax.Node, keys []*expr.Expr, sets [][]int) {
 
 // filterBeforeSessions lets the rows that a WHERE drops play no part in the sessions that are grouped, as in Flink.
 func filterBeforeSessions(n *plan.Node) *plan.Node {
+	if project, ok := n.Op.(plan.Project); ok {
+		if in := filterBeforeSessions(n.Inputs[0]); in != n.Inputs[0] {
+			return plan.New(project, in)
+		}
+	}
 	filter, ok := n.Op.(plan.Filter)
 	if !ok {
 		return n
@@ -172,7 +199,7 @@ func (k *block) groupingValue(d *deferred, sets [][]int) *expr.Expr {
 	for number, set := range sets {
 		bits := int64(0)
 		for _, arg := range d.grouping {
-			key := indexOfExpr(k.groups.keys, arg)
+			key := k.groups.keys.find(arg)
 			if key < 0 {
 				fail(d.at, "each argument of GROUPING must be a key of the GROUP BY")
 			}
@@ -181,7 +208,7 @@ func (k *block) groupingValue(d *deferred, sets [][]int) *expr.Expr {
 			}
 		}
 		if number < len(sets)-1 {
-			cases = append(cases, k.call(d.at, "=", k.node.Ref(len(k.groups.keys)), expr.Int(int64(number))))
+			cases = append(cases, k.call(d.at, "=", k.node.Ref(len(k.groups.keys.list)), expr.Int(int64(number))))
 		}
 		cases = append(cases, expr.Literal(row.IntValue(bits), plan.PlaceType))
 	}
@@ -193,7 +220,7 @@ func (k *block) groupingValue(d *deferred, sets [][]int) *expr.Expr {
 
 // asKey returns the column of the grouped node that has the value of e, or nil if e may be made of such.
 func (k *block) asKey(e *expr.Expr) *expr.Expr {
-	if key := indexOfExpr(k.groups.keys, e); key >= 0 && !e.IsLiteral() {
+	if key := k.groups.keys.find(e); key >= 0 && !e.IsLiteral() {
 		return k.node.Ref(key)
 	}
 	if !e.IsColumn() || e.Index >= perLevel {

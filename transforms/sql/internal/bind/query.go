@@ -185,7 +185,8 @@ func (k *block) project(items []field, order []syntax.Order, sorts []*expr.Expr)
 	r := result{names: relation{fields: items}.names()}
 	exprs := plan.Map(items, func(f field) *expr.Expr { return k.settle(f.value) })
 	for i, e := range plan.Map(sorts, k.settle) {
-		at := indexOfExpr(exprs, e)
+		text := e.String()
+		at := slices.IndexFunc(exprs, func(item *expr.Expr) bool { return item.Op == e.Op && item.Index == e.Index && item.String() == text })
 		if at < 0 {
 			at, exprs = len(exprs), append(exprs, e)
 		}
@@ -193,12 +194,6 @@ func (k *block) project(items []field, order []syntax.Order, sorts []*expr.Expr)
 	}
 	r.node = plan.New(plan.Project{Exprs: exprs, Names: r.names}, k.node)
 	return r
-}
-
-func indexOfExpr(exprs []*expr.Expr, e *expr.Expr) int {
-	return slices.IndexFunc(exprs, func(other *expr.Expr) bool {
-		return other.Op == e.Op && other.Index == e.Index && other.String() == e.String()
-	})
 }
 
 func (b *Binder) values(v *syntax.Values, outer *scope) relation {

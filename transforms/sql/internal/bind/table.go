@@ -174,7 +174,7 @@ func (b *Binder) source(at syntax.Node, t *syntax.CreateTable, params *Params) *
 		b.watermark(table, t.Watermark)
 	}
 	options := plan.Map(t.Options, func(o syntax.Option) string { return plan.Hash(o.Key, o.Value) })
-	table.Identity = plan.Hash(table.Name, slices.Sorted(slices.Values(options)), spec.Key)
+	table.Identity = plan.Hash(table.Name, slices.Sorted(slices.Values(options)), spec.Key, b.Env.Zone.String())
 	return table
 }
 

@@ -47,20 +47,10 @@ func (b *Binder) windowOf(at syntax.Node, kind plan.WindowKind, of *expr.Expr, l
 	case w.Step > 0 && w.Size/w.Step > window.MaxOverlap:
 		fail(at, "each row would be in more than %d windows", window.MaxOverlap)
 	}
-	if of.Type.Kind == row.TimestampLTZ && b.Env.Zone != nil {
-		w.Local = steadyOffset(at, b.Env.Zone)
+	if of.Type.Kind == row.TimestampLTZ {
+		w.Zone = b.Env.Zone
 	}
 	return w
-}
-
-// steadyOffset returns that of a zone whose clocks have stopped changing.
-func steadyOffset(at syntax.Node, zone *time.Location) time.Duration {
-	since := time.Date(2023, 1, 1, 0, 0, 0, 0, zone)
-	_, offset := since.Zone()
-	if _, summer := since.AddDate(0, 6, 0).Zone(); summer != offset {
-		panic(syntax.Unsupported(at, "a window over a TIMESTAMP_LTZ in a time zone with summer time"))
-	}
-	return time.Duration(offset) * time.Second
 }
 
 func (b *Binder) windowTable(t *syntax.WindowTable, outer *scope) relation {

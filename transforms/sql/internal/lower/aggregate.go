@@ -82,15 +82,22 @@ func (l *Lowerer) timed(w plan.Window, in *plan.Node, t rows) rows {
 // so that no window closes before its rows have come.
 type windower struct {
 	plan.Window
-	delay   int64
-	at      func(row.Row) time.Time
-	windows window.Windows
+	delay, winter int64
+	moves         bool
+	at            func(row.Row) time.Time
+	windows       window.Windows
 }
 
 func newWindower(w plan.Window, in *plan.Node) windower {
 	delay := w.Delay(in)
-	made := windower{Window: w, delay: delay, at: timeAt(w.Time.Index, delay)}
-	switch offset := w.Offset - w.Local + time.Duration(delay)*time.Millisecond; w.Kind {
+	winter, _ := w.Clocks()
+	made := windower{Window: w, delay: delay, winter: winter.Milliseconds(), moves: w.Moves(), at: timeAt(w.Time.Index, delay)}
+	if made.moves {
+		made.at = func(r row.Row) time.Time {
+			return time.UnixMilli(made.local(r[w.Time.Index].Int()) - made.winter + delay)
+		}
+	}
+	switch offset := w.Offset - winter + time.Duration(delay)*time.Millisecond; w.Kind {
 	case plan.Tumble:
 		made.windows = window.Fixed(w.Size).Offset(offset)
 	case plan.Hop:
@@ -104,12 +111,25 @@ func newWindower(w plan.Window, in *plan.Node) windower {
 	return made
 }
 
-func (w windower) appendBounds(dst row.Row, span sdk.Window) row.Row {
-	start, end, local := int64(span.Start)-w.delay, int64(span.End)-w.delay, w.Local.Milliseconds()
-	if w.Kind == plan.Session {
-		end--
+// local returns what the zone's clocks show at an instant.
+func (w *windower) local(instant int64) int64 {
+	if w.Zone == nil {
+		return instant
 	}
-	return append(dst, row.IntValue(start+local), row.IntValue(end+local), row.IntValue(end-1))
+	_, seconds := time.UnixMilli(instant).In(w.Zone).Zone()
+	return instant + int64(seconds)*1000
+}
+
+func (w *windower) appendBounds(dst row.Row, span sdk.Window) row.Row {
+	start, last := int64(span.Start)-w.delay, int64(span.End)-w.delay-1
+	if w.Kind == plan.Session {
+		last--
+	}
+	if w.moves {
+		summer := w.local(last) - w.winter - last
+		return append(dst, row.IntValue(start+w.winter), row.IntValue(last+w.winter+1), row.IntValue(last-summer))
+	}
+	return append(dst, row.IntValue(w.local(start)), row.IntValue(w.local(last)+1), row.IntValue(last))
 }
 
 func (l *Lowerer) windows(in *plan.Node, op plan.Windows, t rows) rows {

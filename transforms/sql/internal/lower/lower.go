@@ -94,7 +94,7 @@ func (l *Lowerer) node(n *plan.Node, in []rows) rows {
 	case plan.Filter:
 		return filter(in[0], op.Cond)
 	case plan.Unnest:
-		return unnest(in[0], op)
+		return unnest(n.Inputs[0], op, in[0])
 	case plan.Union:
 		return table.UnionAll(in[0], in[1:]...)
 	case plan.SetOp:

@@ -105,7 +105,7 @@ func decode[Out any](records sdk.PCollection[connector.Record], r *reading, wrap
 // decoder returns the function that makes a record's row, for one task. arrives says that event time is the time of arrival.
 func (r *reading) decoder(arrives bool) func(*sdk.Context, connector.Record) (row.Row, error) {
 	compute, byKey := projector(r.exprs), r.Table.Source.Changelog == connector.Upsert
-	var last time.Time
+	arrivals := new(plan.Arrivals)
 	return func(ctx *sdk.Context, record connector.Record) (row.Row, error) {
 		deletes := record.Op == table.Delete
 		if deletes && byKey && !r.Versions {
@@ -119,15 +119,11 @@ func (r *reading) decoder(arrives bool) func(*sdk.Context, connector.Record) (ro
 		}
 		made, err := compute(record.Row)
 		for i := 0; i < len(r.clocks) && err == nil; i++ {
-			now := ctx.Time().UTC()
+			now := ctx.Time()
 			if !arrives {
-				now = time.Now().Truncate(time.Millisecond)
+				now = sdk.TimeOf(time.Now())
 			}
-			// The digits after the millisecond keep a task's rows in the order in which they came.
-			if last = last.Add(1); now.After(last) || arrives && last.Sub(now) >= time.Millisecond {
-				last = now
-			}
-			made[r.clocks[i]] = row.TimeValue(last, row.MaxFraction)
+			made[r.clocks[i]] = arrivals.Stamp(int64(now))
 		}
 		if r.Versions {
 			made = append(made, row.BoolValue(!deletes), row.IntValue(record.Version), row.IntValue(record.Sequence))

@@ -23,7 +23,7 @@ func Plans(roots []*plan.Node) (_ []*plan.Node, err error) {
 		return nil, err
 	}
 	roots = share(pushFilters(roots))
-	roots = rewrite(rewrite(roots, mergeProjects), fuseWindows)
+	roots = rewrite(rewrite(rewrite(roots, joinWithinWindows), mergeProjects), fuseWindows)
 	return share(rewrite(prune(roots), mergeProjects)), nil
 }
 

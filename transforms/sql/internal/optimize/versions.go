@@ -55,7 +55,7 @@ func versionsOf(n *plan.Node) *plan.Node {
 		return plan.Pick(plan.New(op), slices.Concat(plan.Span(0, width), []int{op.Table.Time}, plan.Span(width, width+3), op.Table.Key))
 	case plan.TopN:
 		in := n.Inputs[0]
-		if op.Limit != 1 || !op.Numbered || !in.AppendOnly || len(op.Order) != 1 || !op.Order[0].Descending || !in.Columns[op.Order[0].Column.Index].IsTime() {
+		if !op.Numbered || op.Latest(in) == plan.None {
 			return nil
 		}
 		one := expr.Literal(row.IntValue(1), plan.PlaceType)

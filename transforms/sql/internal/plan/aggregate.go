@@ -123,8 +123,28 @@ type Window struct {
 	Time *expr.Expr
 	// Size is also the gap of sessions, and Step the slide of hopping windows.
 	Size, Step, Offset time.Duration
-	// Local is what turns Time into local time, by which windows start and end.
-	Local time.Duration
+	// Zone is that of the clocks by which windows start and end, and nil if they are those of Time.
+	Zone *time.Location
+}
+
+// Clocks returns the offset of the zone in winter, and how much more that is in summer.
+func (w Window) Clocks() (winter, swing time.Duration) {
+	offset := func(month time.Month) time.Duration {
+		_, seconds := time.Date(2025, month, 1, 0, 0, 0, 0, cmp.Or(w.Zone, time.UTC)).Zone()
+		return time.Duration(seconds) * time.Second
+	}
+	winter = min(offset(time.January), offset(time.July))
+	return winter, max(offset(time.January), offset(time.July)) - winter
+}
+
+// Moves reports whether summer time moves the bounds of the windows. They then close by winter time all year.
+func (w Window) Moves() bool {
+	_, swing := w.Clocks()
+	period := w.Size
+	if w.Kind == Hop {
+		period = w.Step
+	}
+	return w.Kind != Session && swing%period != 0
 }
 
 func (w Window) rewrite(fn func(*expr.Expr) *expr.Expr) Window {
@@ -134,14 +154,18 @@ func (w Window) rewrite(fn func(*expr.Expr) *expr.Expr) Window {
 
 func (w Window) describe(names []string) string {
 	return fmt.Sprintf("%s(%s, %s%v%s%s)", w.Kind, w.Time.Format(names), onlyIf(w.Kind == Hop || w.Kind == Cumulate, w.Step.String()+", "), w.Size,
-		onlyIf(w.Offset != 0, ", offset "+w.Offset.String()), onlyIf(w.Local != 0, ", zone "+w.Local.String()))
+		onlyIf(w.Offset != 0, ", offset "+w.Offset.String()), onlyIf(w.Zone != nil, ", zone "+w.Zone.String()))
 }
 
 // Delay returns that of the window's time column in the input.
 func (w Window) Delay(in *Node) int64 { return columnOf(w.Time, in.Columns).Delay }
 
 func (w Window) columns(in *Node) []Column {
-	delay, local := w.Delay(in), w.Local.Milliseconds()
+	winter, swing := w.Clocks()
+	if !w.Moves() {
+		swing = 0
+	}
+	delay, local := w.Delay(in), winter.Milliseconds()
 	if w.Kind == Session {
 		delay++ // a row at a session's very end still joins it
 	}
@@ -151,7 +175,7 @@ func (w Window) columns(in *Node) []Column {
 	return []Column{
 		column("window_start", row.Timestamp, WindowStart, delay-local),
 		column("window_end", row.Timestamp, WindowEnd, delay-local),
-		column("window_time", w.Time.Type.Kind, WindowTime, delay),
+		column("window_time", w.Time.Type.Kind, WindowTime, delay+swing.Milliseconds()),
 	}
 }
 

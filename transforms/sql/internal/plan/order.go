@@ -105,6 +105,14 @@ func (t TopN) Method(in *Node) Method {
 	return Ranking
 }
 
+// Latest returns the time column of in if t keeps just the latest row by that, and otherwise None.
+func (t TopN) Latest(in *Node) int {
+	if in.AppendOnly && t.Limit == 1 && len(t.Order) == 1 && t.Order[0].Descending && columnOf(t.Order[0].Column, in.Columns).IsTime() {
+		return t.Order[0].Column.Index
+	}
+	return None
+}
+
 // Rewrite implements Op.
 func (t TopN) Rewrite(fn func(*expr.Expr) *expr.Expr) Op {
 	t.Ordering = t.Ordering.Rewrite(fn)
@@ -127,7 +135,10 @@ func (t TopN) derive(n *Node) {
 	case Earliest:
 		n.keepTime(t.Time(in))
 	default:
-		n.keepTime(None)
+		latest := t.Latest(in)
+		if n.keepTime(latest); latest != None {
+			n.Columns[latest] = n.Columns[latest].replaceable()
+		}
 	}
 	if t.Limit == 1 {
 		n.addKeys(partition)

@@ -46,6 +46,8 @@ type Column struct {
 	Delay int64
 	// Clock says that the column is a PROCTIME().
 	Clock bool
+	// disorder is that of the source, in milliseconds, unless Delay includes it.
+	disorder int64
 	// origin is a hash of what decides the column's values.
 	origin string
 }
@@ -67,6 +69,13 @@ func (c Column) IsTime() bool { return c.Role == EventTime || c.Role == WindowTi
 
 func (c Column) plain() Column {
 	c.Role, c.Delay = Plain, 0
+	return c
+}
+
+// replaceable returns a time column of rows that are taken back when a later one is due. As in Flink, that is
+// on time until the source's watermark has caught up.
+func (c Column) replaceable() Column {
+	c.Delay, c.disorder = c.Delay+c.disorder, 0
 	return c
 }
 
@@ -110,6 +119,13 @@ func (n *Node) Fingerprint() string {
 	parts := []any{n.origin}
 	for _, c := range n.Columns {
 		parts = append(parts, c.origin)
+	}
+	for _, in := range n.Inputs {
+		for _, c := range in.Columns {
+			if c.Delay != 0 {
+				parts = append(parts, c.origin, c.Delay)
+			}
+		}
 	}
 	return Hash(parts...)[:8]
 }

@@ -91,11 +91,14 @@ type Unnest struct {
 	Expr *expr.Expr
 	// Outer keeps a row that has no items.
 	Outer, Ordinality bool
+	// On, if set, says which items count. It reads the values of Args and then the item's columns.
+	On   *expr.Expr
+	Args []*expr.Expr
 }
 
 // Rewrite implements Op.
 func (u Unnest) Rewrite(fn func(*expr.Expr) *expr.Expr) Op {
-	u.Expr = fn(u.Expr)
+	u.Expr, u.Args = fn(u.Expr), Map(u.Args, fn)
 	return u
 }
 
@@ -133,7 +136,11 @@ func (u Unnest) derive(n *Node) {
 }
 
 func (u Unnest) describe(names []string) string {
-	return "Unnest " + u.Expr.Format(names) + onlyIf(u.Ordinality, " with ordinality") + onlyIf(u.Outer, ", outer")
+	text := "Unnest " + u.Expr.Format(names) + onlyIf(u.Ordinality, " with ordinality") + onlyIf(u.Outer, ", outer")
+	if u.On != nil {
+		text += " on " + u.On.Format(Map(u.Args, func(e *expr.Expr) string { return e.Format(names) }))
+	}
+	return text
 }
 
 func onlyIf(holds bool, text string) string {

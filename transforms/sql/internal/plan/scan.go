@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/penstock-go/penstock/sdk"
@@ -35,6 +36,20 @@ type Table struct {
 	Rows   func(p *sdk.Pipeline, stored []int) table.Table[row.Row]
 }
 
+// Arrivals makes the values of PROCTIME(). It is safe for concurrent use.
+type Arrivals struct{ last atomic.Int64 }
+
+// Stamp returns a time within a millisecond that is later than the last one in that millisecond.
+func (a *Arrivals) Stamp(millis int64) row.Value {
+	first := millis * int64(time.Millisecond)
+	nanos := a.last.Add(1)
+	if nanos < first || nanos >= first+int64(time.Millisecond) {
+		nanos = first
+		a.last.Store(first)
+	}
+	return row.TimeValue(time.Unix(0, nanos), row.MaxFraction)
+}
+
 // Scan reads some columns of a table.
 type Scan struct {
 	Table   *Table
@@ -53,9 +68,8 @@ func (s Scan) derive(n *Node) {
 	for _, index := range s.Columns {
 		c := Column{Column: t.Columns[index], Clock: t.Exprs[index] == nil}
 		if c.origin = Hash(n.origin, c.Name, c.Type.String(), fmt.Sprint(t.Exprs[index])); index == t.Time || c.Clock && t.Time == None {
-			if c.Role = EventTime; !n.AppendOnly {
-				// A row is taken back when its successor is due, which is on time until the watermark has caught up.
-				c.Delay = t.Disorder.Milliseconds()
+			if c.Role, c.disorder = EventTime, t.Disorder.Milliseconds(); !n.AppendOnly {
+				c = c.replaceable()
 			}
 		}
 		n.Columns = append(n.Columns, c)
