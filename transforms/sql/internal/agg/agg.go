@@ -23,9 +23,6 @@ type Function struct {
 	fold
 }
 
-// Ordered reports whether the result depends on the order of rows. See [Call.Order].
-func (f *Function) Ordered() bool { return f.ordered }
-
 // NoFilter is the [Call.Filter] of a call without FILTER.
 const NoFilter = -1
 
@@ -36,7 +33,7 @@ type Call struct {
 	Columns []int
 	// Filter is a BOOLEAN column, or NoFilter.
 	Filter int
-	// Order is columns that put the rows in order for an Ordered function; ties go by value. Without
+	// Order is columns that put the rows in order for a function such as LISTAGG; ties go by value. Without
 	// any, rows that only append are taken as they arrive, and others by value.
 	Order []int
 }
@@ -140,7 +137,7 @@ func (s *cells) result(acc *[]cell) row.Row {
 // bagged keeps the call's values, each behind those that order it.
 func (c Call) bagged() bagged {
 	stored, unwrap := c.value, func(v row.Value) row.Value { return v }
-	if c.ordered && len(c.Order) > 0 && !c.Distinct {
+	if c.ordered && len(c.Order) > 0 {
 		stored = func(r row.Row) row.Value {
 			return row.ListValue(append(pick(make(row.Row, 0, 8), r, c.Order), c.value(r))...)
 		}

@@ -29,9 +29,6 @@ func clockLibrary() library {
 	}
 }
 
-// Zone finds the zone for [Env] by its name or its offset.
-func Zone(name string) (*time.Location, error) { return javatime.Zone(name) }
-
 func now(t row.Type) form {
 	return form{"", func(c *call) (*Expr, error) {
 		convert := c.conversion(typeInstant, t)

@@ -102,7 +102,7 @@ func takes(t reflect.Type, own, from row.Type) bool {
 // converting casts first, if the value is held in another way than s reads.
 func converting(from row.Type, s scalar) (reader, error) {
 	k := from.Kind
-	if !(s.typ.Kind.IsFloat() && !k.IsFloat() || s.typ.Kind.IsString() && !k.IsString() || k == row.Date) {
+	if s.typ.Kind.IsFloat() == k.IsFloat() && s.typ.Kind.IsString() == k.IsString() && k != row.Date {
 		return s.read, nil
 	}
 	cast, err := expr.Env{}.Cast(expr.Column(0, from), s.typ)

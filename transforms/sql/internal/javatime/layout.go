@@ -33,7 +33,7 @@ func Compile(pattern string) (Layout, error) {
 			l, width = append(l, token{text: "'"}), 2
 		case c == '\'':
 			quoted = !quoted
-		case quoted || !('a' <= c|0x20 && c|0x20 <= 'z' || c == '[' || c == ']'):
+		case quoted || !isReserved(c):
 			l = append(l, token{text: rest[:1]})
 		case strings.IndexByte(letters, c) < 0:
 			return nil, fmt.Errorf("the pattern %.80q has %c, which is not supported; quote it, or use one of %s", pattern, c, letters)
@@ -47,6 +47,10 @@ func Compile(pattern string) (Layout, error) {
 		return nil, fmt.Errorf("the pattern %.80q has a quote that is not closed", pattern)
 	}
 	return l, nil
+}
+
+func isReserved(c byte) bool {
+	return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || c == '[' || c == ']'
 }
 
 // numeric reports whether the token stands for digits.
@@ -146,7 +150,7 @@ func (t token) name(at time.Time) string {
 	return at.Format([]string{"-07", "-0700", "-07:00"}[min(t.width, 3)-1])
 }
 
-var offset = regexp.MustCompile(`^(?:GMT|UTC)?([+-])(\d\d?)(?::?(\d\d))?|^(?:Z|GMT|UTC)`)
+var offset = regexp.MustCompile(`^(?:GMT|UTC)?([+-])(\d\d?)(?::?([0-5]\d))?|^(?:Z|GMT|UTC)`)
 
 // cutOffset reads an offset from UTC. Its zone is nil if s starts with none.
 func cutOffset(s string) (_ *time.Location, rest string) {
@@ -162,9 +166,16 @@ func cutOffset(s string) (_ *time.Location, rest string) {
 	return time.FixedZone(parts[0], hours*3600+minutes*60), rest
 }
 
+const maxOffset = 18 * time.Hour
+
+func offsetOf(fixed *time.Location) time.Duration {
+	_, seconds := time.Time{}.In(fixed).Zone()
+	return time.Duration(seconds) * time.Second
+}
+
 // Zone finds a zone by its name, such as Europe/Berlin, or its offset, such as GMT+08:00.
 func Zone(name string) (*time.Location, error) {
-	if zone, rest := cutOffset(name); zone != nil && rest == "" {
+	if zone, rest := cutOffset(name); zone != nil && rest == "" && offsetOf(zone).Abs() <= maxOffset {
 		return zone, nil
 	}
 	zone, err := time.LoadLocation(name)

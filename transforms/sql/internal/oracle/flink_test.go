@@ -114,3 +114,21 @@ func TestEveryFunctionIsInTheReference(t *testing.T) {
 		}
 	}
 }
+
+func TestFailuresNameTheirCause(t *testing.T) {
+	t.Chdir("testdata")
+	for expression, want := range map[string]string{
+		"SUM(i + 2000000000)":            "8000000041, which overflows INT",
+		"SINGLE_VALUE(i)":                "more than one row",
+		"JSON_OBJECTAGG(s VALUE k)":      `the key "b" twice`,
+		"MAX(CAST(s AS INT))":            `"a" is not a valid INT`,
+		"MAX(REPEAT(s, 2000000000))":     "longer than",
+		"MAX(SUBSTRING(i, 1))":           "cannot apply SUBSTRING to (INT, INT); it takes (string, integer[, integer])",
+		"MAX(DATE_FORMAT(dt, 'yyyy T'))": "has T, which is not supported",
+		"LISTAGG(s, s)":                  "argument 2 of LISTAGG must be a constant string",
+	} {
+		if _, err := answer(t, read(t, "tables.sql")+"SELECT "+expression+" FROM many"); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("the error of %s should say %q, and is %v", expression, want, err)
+		}
+	}
+}

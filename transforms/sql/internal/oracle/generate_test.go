@@ -111,7 +111,7 @@ func (g *generator) from(depth int) (string, scope) {
 }
 
 func (g *generator) query(depth int) string {
-	forms := []func(int) string{g.projection, g.join, g.join, g.grouping, g.grouping, g.groupingSets, g.setOperation, g.subquery, g.subquery, g.ranking, g.shared, g.unnesting}
+	forms := []func(int) string{g.projection, g.join, g.join, g.grouping, g.grouping, g.groupingSets, g.setOperation, g.subquery, g.subquery, g.ranking, g.shared, g.unnesting, g.framing}
 	if depth < 0 {
 		return g.projection(depth)
 	}
@@ -223,6 +223,20 @@ func (g *generator) subquery(depth int) string {
 		outer.selection()+" FROM "+from+" WHERE "+test+outer.text(" AND {test}", " OR {test}"),
 		some+scalar+" AS z FROM "+from,
 		some+"CAST(CASE WHEN "+test+" THEN 1 WHEN NOT ("+test+") THEN 0 END AS BIGINT) AS z FROM "+from)
+}
+
+// framing counts rows only in an order by every column, so that ties are between equal rows.
+func (g *generator) framing(depth int) string {
+	from, s := g.from(depth)
+	over := " OVER (" + s.text("", "PARTITION BY {column} ")
+	call := s.text("SUM({column})", "MIN({column})", "MAX({value})", "COUNT({column})")
+	whole := over + strings.ReplaceAll("ORDER BY t.y"+g.pick("", " DESC")+", t.z, t.x", "t.", s.tables[0]+".")
+	byValue := over + s.text("ORDER BY {column}", "ORDER BY {column} DESC", "ORDER BY {column} NULLS LAST")
+	return "SELECT x, y, CAST(" + g.pick(
+		call+over+")", call+byValue+")", g.pick("RANK()", "DENSE_RANK()")+byValue+")",
+		call+byValue+s.text(" RANGE BETWEEN {n} PRECEDING AND {n} FOLLOWING)", " RANGE BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING)"),
+		call+whole+s.text(" ROWS BETWEEN {n} PRECEDING AND {n} FOLLOWING)", " ROWS BETWEEN 3 PRECEDING AND 1 PRECEDING)"),
+		s.text("LAG({column}, {n})", "LEAD({column}, {n}, 7)", "NTILE(3)", "ROW_NUMBER()")+whole+")") + " AS BIGINT) AS z FROM " + from + s.where()
 }
 
 // ranking orders by every column, so that ties are between equal rows.

@@ -71,6 +71,20 @@ func (t *tally) count(result map[string]int) map[string]int {
 	return result
 }
 
+func isKey(columns []int, result map[string]int) bool {
+	seen := map[string]int{}
+	for r, count := range result {
+		values, key := strings.Split(strings.Trim(r, "[]"), ","), ""
+		for _, column := range columns {
+			key += values[column] + ","
+		}
+		if seen[key] += count; seen[key] > 1 {
+			return false
+		}
+	}
+	return true
+}
+
 func (h *history) session(tables map[string]table.Table[triple]) *sql.Session {
 	s := sql.NewSession()
 	for _, name := range inputs {
@@ -93,11 +107,14 @@ func TestRandomQueriesAgreeWithSQLiteAtEveryTick(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		g := &generator{T: t, tables: inputs}
 		queries := []string{g.query(0), g.query(1), g.query(1), g.query(2)}
-		h := g.history()
+		h, keys := g.history(), make([][]int, len(queries))
 		logs, err := changelogs(t, func(p *sdk.Pipeline) (results []table.Table[triple]) {
 			s := h.session(h.tables(p))
-			for _, query := range queries {
+			for i, query := range queries {
 				results = append(results, sql.Query[triple](p, s, dialect(query, "$1")))
+				if jobs, err := s.Prepare(dialect(query, "$1")); err == nil {
+					keys[i] = jobs[0].Key()
+				}
 			}
 			return results
 		})
@@ -115,6 +132,9 @@ func TestRandomQueriesAgreeWithSQLiteAtEveryTick(t *testing.T) {
 				want := ask(t, db, query)
 				if got := tally.count(logs[i].at(tick)); !maps.Equal(got, want) {
 					t.Fatalf("%s\nafter tick %d, over %s\nhas  %v\nwant %v", dialect(query, "$1"), tick, h.describe(tick), got, want)
+				}
+				if keys[i] != nil && !isKey(keys[i], want) {
+					t.Fatalf("%s\nis said to have the key %v, and has %v", dialect(query, "$1"), keys[i], want)
 				}
 			}
 		}
