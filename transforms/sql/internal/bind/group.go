@@ -127,9 +127,9 @@ func (k *block) grouping(c *syntax.Call) *expr.Expr {
 }
 
 // group adds the aggregate of all the calls that have been bound.
-func (k *block) group(at syntax.Node, keys []*expr.Expr, sets [][]int) {
+func (k *block) group(at syntax.Node, keys exprSet, sets [][]int) {
 	k.node = filterBeforeSessions(k.node)
-	a := plan.Aggregate{Keys: keys}
+	a := plan.Aggregate{Keys: keys.list}
 	pending := slices.DeleteFunc(slices.Clone(k.deferred), func(d *deferred) bool { return d.aggregate == nil })
 	known := map[string]int{}
 	places := plan.Map(pending, func(d *deferred) int {
