@@ -7,11 +7,8 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"os"
-	"os/signal"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/penstock-go/penstock/sdk"
 )
@@ -112,9 +109,8 @@ func (c *Command) Run(ctx context.Context, job Job) error {
 	if line.plan != "" {
 		return steps.printPlan(&line, job.Build)
 	}
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	ctx, stop := untilSignal(ctx)
 	defer stop()
-	context.AfterFunc(ctx, stop)
 	switch err := steps.run(ctx, &line, job.Build); {
 	case isInterruption(ctx, err):
 		return interruption(ctx, err)

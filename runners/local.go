@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"regexp"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -33,21 +34,21 @@ func directChoice() Choice { return Choice{Name: "direct", Flags: directFlags} }
 func directFlags(flags *flag.FlagSet) func(Launch) (sdk.Runner, error) {
 	r := new(localRunner)
 	var opts []direct.Option
+	var drops, moves []string
 	checkpointDir := flags.String("checkpoint_dir", "", "`folder` to save progress in, and to resume from")
 	interval := flags.Duration("checkpoint_interval", 0, fmt.Sprintf("time between checkpoints (default %v)", direct.DefaultCheckpointInterval))
 	flags.BoolVar(&r.drain, "drain", false, "on SIGTERM or Ctrl-C, close every window and end the job for good")
 	flags.StringVar(&r.savepointDir, "savepoint_dir", "", "`folder` to write a savepoint to on SIGUSR1, and when the job is stopped")
 	savepoint := flags.String("savepoint_path", "", "savepoint to start from, if the folder for checkpoints is empty")
 	flags.Func("drop_state", "let go of the saved state of a `step` or scope; may be repeated", func(name string) error {
-		opts = append(opts, direct.DropState(name))
+		drops = append(drops, name)
 		return nil
 	})
 	flags.Func("move_state", "give the saved state of a step or scope to another, as `OLD=NEW`; may be repeated", func(text string) error {
-		from, to, ok := strings.Cut(text, "=")
-		if !ok {
+		if !strings.Contains(text, "=") {
 			return errors.New("it must be OLD=NEW")
 		}
-		opts = append(opts, direct.MoveState(from, to))
+		moves = append(moves, text)
 		return nil
 	})
 	flags.Func("memory_limit", "`size` to keep the process to, such as 512MB or 4GiB (default: three quarters of the memory)", func(text string) error {
@@ -61,17 +62,56 @@ func directFlags(flags *flag.FlagSet) func(Launch) (sdk.Runner, error) {
 	tempDir := flags.String("temp_dir", "", "`folder` for state beyond the memory limit (default: the system's)")
 	retryFor := flags.Duration("retry_for", direct.DefaultRetryFor, "how long transient failures may last before the job fails")
 	return func(launch Launch) (sdk.Runner, error) {
+		if err := errors.Join(makeFolder("--savepoint_dir", r.savepointDir, *checkpointDir), makeFolder("--temp_dir", *tempDir, *checkpointDir)); err != nil {
+			return nil, err
+		}
 		dir := *checkpointDir
 		if dir != "" {
 			dir = filepath.Join(dir, launch.subfolder)
 		} else if r.savepointDir != "" {
 			return nil, errors.New("--savepoint_dir needs --checkpoint_dir")
 		}
+		opts := slices.Clone(opts)
+		for _, name := range ofJob(launch.subfolder, drops) {
+			opts = append(opts, direct.DropState(name))
+		}
+		for _, move := range ofJob(launch.subfolder, moves) {
+			from, to, _ := strings.Cut(move, "=")
+			opts = append(opts, direct.MoveState(from, to))
+		}
 		r.Runner = direct.New(append(opts,
 			direct.Parallelism(launch.Settings.Parallelism), direct.BatchInterval(launch.Settings.BatchInterval),
 			direct.Checkpoints(dir, *interval), direct.FromSavepoint(*savepoint), direct.TempDir(*tempDir), direct.RetryFor(*retryFor))...)
 		return r, nil
 	}
+}
+
+var jobPrefix = regexp.MustCompile(`^job-\d+:`)
+
+// ofJob leaves out the names that start with that of another job, as in "job-2:Totals".
+func ofJob(job string, names []string) (own []string) {
+	for _, name := range names {
+		if name, mine := strings.CutPrefix(name, job+":"); mine || job == "" || !jobPrefix.MatchString(name) {
+			own = append(own, name)
+		}
+	}
+	return own
+}
+
+// makeFolder fails at the start, where the folder's first use may be months away.
+func makeFolder(flagName, dir, checkpointDir string) error {
+	if dir == "" {
+		return nil
+	}
+	inner, innerErr := filepath.Abs(dir)
+	outer, outerErr := filepath.Abs(checkpointDir)
+	if within, err := filepath.Rel(outer, inner); err == nil && checkpointDir != "" && filepath.IsLocal(within) {
+		return fmt.Errorf("%s must not be in --checkpoint_dir, which holds nothing else", flagName)
+	}
+	if err := errors.Join(innerErr, outerErr, os.MkdirAll(dir, 0o700)); err != nil {
+		return fmt.Errorf("%s: %w", flagName, err)
+	}
+	return nil
 }
 
 var errStopped = errors.New("stopped at a checkpoint; the same command goes on from there")
@@ -134,11 +174,7 @@ func isEndless(step *driver.Step) bool {
 
 func (c *command) writeSavepoint(ctx context.Context, job *direct.Job, dir string) error {
 	path := filepath.Join(dir, time.Now().UTC().Format("20060102T150405.000Z")+".savepoint")
-	err := os.MkdirAll(dir, 0o700)
-	if err == nil {
-		err = job.Savepoint(ctx, path)
-	}
-	if err != nil {
+	if err := job.Savepoint(ctx, path); err != nil {
 		return fmt.Errorf("no savepoint was written: %w", err)
 	}
 	_, _ = fmt.Fprintf(c.stderr, "%s: wrote the savepoint %s\n", c.name, printable(path))

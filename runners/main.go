@@ -13,6 +13,7 @@ import (
 	"slices"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/secret"
@@ -61,14 +62,23 @@ const (
 // checkpoint, which for an endless job is a success. A second signal ends the process at once.
 // In a worker process Main never returns, so code before it runs in every worker, and code after it does not.
 func Main(build func(*sdk.Pipeline), choices ...Choice) {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop)
+	ctx, stop := untilSignal(context.Background())
 	c := command{flags: flag.CommandLine, stdout: os.Stdout, stderr: os.Stderr, name: filepath.Base(os.Args[0])}
 	status, exit := c.main(ctx, os.Args[1:], build, choices)
 	stop()
 	if exit {
 		os.Exit(status)
 	}
+}
+
+// signalEcho is how long a signal may come again and be the same: timeout(1) sends one to the process and to its group.
+const signalEcho = 200 * time.Millisecond
+
+// untilSignal returns a context that ends at Ctrl-C or SIGTERM. A second signal ends the process.
+func untilSignal(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, func() { time.AfterFunc(signalEcho, stop) })
+	return ctx, stop
 }
 
 // command is Main without the process's globals.

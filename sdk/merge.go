@@ -59,7 +59,7 @@ func settleWindows[K, V any](in PCollection[KV[K, V]], opts []Option) (PCollecti
 		out.Emit(encodedRow{string(key), value})
 		return nil
 	}, Named("Encode"))
-	return ParDo(settle(encoded), func(_ *Context, encoded encodedRow, out *Emitter[KV[K, V]]) error {
+	return ParDo(settle(encoded, schemaOf(keys)+" => "+schemaOf(values)), func(_ *Context, encoded encodedRow, out *Emitter[KV[K, V]]) error {
 		var row KV[K, V]
 		_, keyErr := keys.Decode([]byte(encoded.Key), &row.Key)
 		_, valueErr := values.Decode(encoded.Value, &row.Value)
@@ -78,9 +78,10 @@ type settler struct {
 	rows      *SortedMap[int64, waitingRow]
 }
 
-func settle(in PCollection[encodedRow]) PCollection[encodedRow] {
+// settle takes the schema of what is encoded, which an upgrade cannot reach and so must not change.
+func settle(in PCollection[encodedRow], schema string) PCollection[encodedRow] {
 	s := settler{in.windows.Windowing, NewSortedMap[openWindow, serials](in.p, "open"), NewSortedMap[int64, waitingRow](in.p, "rows")}
-	settled := Keyed(in.WithWindows(Windows{}), s.add, s.release, s.open, s.rows, InDueOrder(), Named("Merge"), StateMeaning(s.windowing.String()))
+	settled := Keyed(in.WithWindows(Windows{}), s.add, s.release, s.open, s.rows, InDueOrder(), Named("Merge"), StateMeaning(s.windowing.String()), StateMeaning("rows of "+schema))
 	return settled.WithWindows(Windows{Windowing: s.windowing.Merged(), Assigned: true})
 }
 

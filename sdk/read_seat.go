@@ -3,6 +3,7 @@ package sdk
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -97,7 +98,8 @@ func (s *streamSeat[S, P, T]) record(split *streamSplit[S, P, T], d *delivery[P,
 		split.lastNews = s.clock.Now()
 	}
 	split.position, split.watermark, split.caughtUp = d.position, d.watermark, d.caughtUp
-	split.taking, split.started, split.unsaved, split.lastTaken = false, true, true, time.Now()
+	split.taking, split.started, split.lastTaken = false, true, time.Now()
+	s.changed(split)
 	split.trail[split.trailAt], split.trailAt = d.watermark, (split.trailAt+1)%maxLead
 	s.reached, s.idleSince = max(s.reached, d.watermark), time.Time{}
 	if s.owe(split); d.ended {
@@ -166,24 +168,34 @@ func (s *streamSeat[S, P, T]) Save(all bool, put func(driver.Entry) error) (err 
 	if err := put(driver.Entry{Key: []byte{watermarkEntry}, Value: appendTime(nil, s.watermark)}); err != nil {
 		return err
 	}
-	for _, split := range s.known {
+	splits := s.unsaved
+	if s.unsaved = nil; all {
+		splits = slices.Collect(maps.Values(s.known))
+	}
+	for _, split := range splits {
 		// A split that nothing has been taken from is found again, in its place in the list.
-		if !split.started || !all && !split.unsaved {
+		if !split.started {
 			continue
 		}
-		value, err := s.spec.splits.Append(nil, &split.split)
-		if err != nil {
+		entry := driver.Entry{Key: append([]byte{splitEntry}, split.id...)}
+		if split.unsaved = false; s.known[split.id] == split {
+			if entry.Value, err = s.appendSplit(split); err != nil {
+				return err
+			}
+		}
+		if err := put(entry); err != nil {
 			return err
 		}
-		if value, err = s.spec.positions.Append(appendTime(appendBool(value, split.ended), split.watermark), &split.position); err != nil {
-			return err
-		}
-		if err := put(driver.Entry{Key: append([]byte{splitEntry}, split.id...), Value: value}); err != nil {
-			return err
-		}
-		split.unsaved = false
 	}
 	return nil
+}
+
+func (s *stream[S, P, T]) appendSplit(split *streamSplit[S, P, T]) ([]byte, error) {
+	value, err := s.spec.splits.Append(nil, &split.split)
+	if err != nil {
+		return nil, err
+	}
+	return s.spec.positions.Append(appendTime(appendBool(value, split.ended), split.watermark), &split.position)
 }
 
 func (s *streamSeat[S, P, T]) Load(entry driver.Entry) (err error) {
@@ -210,7 +222,7 @@ func (s *streamSeat[S, P, T]) loadSplit(r *wireReader) {
 		r.fail(fmt.Errorf("the split %+v is saved twice or cannot be encoded", *listed))
 		return
 	}
-	split.ended, split.watermark, split.unsaved, split.started = r.bool(), r.time(), false, true
+	split.ended, split.watermark, split.started = r.bool(), r.time(), true
 	r.resume(s.spec.positions.Decode(r.rest, &split.position))
 	s.reached = max(s.reached, split.watermark)
 	if s.owe(split); split.ended {

@@ -15,6 +15,8 @@ const (
 	maxLead = 8
 	// stallAfter is how long a split that has a backlog and delivers nothing keeps others waiting.
 	stallAfter = 100 * time.Millisecond
+	// forgetAfter is how long a split that has ended is remembered once Splits no longer lists it.
+	forgetAfter = time.Hour
 )
 
 // streamSplit is a split of an unbounded source, as far as its deliveries have been taken.
@@ -38,6 +40,9 @@ type streamSplit[S, P, T any] struct {
 	trail   [maxLead]Time
 	trailAt int
 
+	// lastListed is by the run's clock, and at least the start of the run.
+	lastListed time.Time
+
 	unsaved, uncommitted bool
 }
 
@@ -60,6 +65,9 @@ type stream[S, P, T any] struct {
 	mu     sync.Mutex
 	known  map[string]*streamSplit[S, P, T]
 	listed bool
+	// unsaved are the splits that have changed or been forgotten since the last save, if the run is durable.
+	unsaved   []*streamSplit[S, P, T]
+	lastSweep time.Time
 	// Each split that has not ended is in open or in unopened.
 	open, unopened []*streamSplit[S, P, T]
 	watermark      Time
@@ -123,7 +131,9 @@ func (s *stream[S, P, T]) discover() {
 			news = news || added
 		}
 		if s.reading.Err() == nil {
-			s.err, s.listed = err, err == nil
+			if s.err, s.listed = err, err == nil; s.listed {
+				s.forgetUnlisted()
+			}
 			s.openSplits()
 		}
 		s.mu.Unlock()
@@ -144,16 +154,42 @@ func (s *stream[S, P, T]) discover() {
 // addSplit needs mu.
 func (s *stream[S, P, T]) addSplit(split *S) (_ *streamSplit[S, P, T], added bool, _ error) {
 	id, err := s.spec.splits.AppendCanonical(nil, split)
-	if err != nil || s.known[string(id)] != nil {
-		return s.known[string(id)], false, err
+	if err != nil {
+		return nil, false, err
 	}
-	state := &streamSplit[S, P, T]{id: string(id), split: *split, watermark: MinTime}
+	if state := s.known[string(id)]; state != nil {
+		state.lastListed = s.clock.Now()
+		return state, false, nil
+	}
+	state := &streamSplit[S, P, T]{id: string(id), split: *split, watermark: MinTime, lastListed: s.clock.Now()}
 	for i := range state.trail {
 		state.trail[i] = MinTime
 	}
 	s.known[state.id] = state
 	s.unopened = append(s.unopened, state)
 	return state, true, nil
+}
+
+// forgetUnlisted keeps a stream of files from remembering every one. It needs mu.
+func (s *stream[S, P, T]) forgetUnlisted() {
+	now := s.clock.Now()
+	if now.Sub(s.lastSweep) < forgetAfter/60 {
+		return
+	}
+	s.lastSweep = now
+	for id, split := range s.known {
+		if split.ended && now.Sub(split.lastListed) > forgetAfter {
+			delete(s.known, id)
+			s.changed(split)
+		}
+	}
+}
+
+// changed needs mu.
+func (s *stream[S, P, T]) changed(split *streamSplit[S, P, T]) {
+	if s.envs[0].Durable && !split.unsaved {
+		split.unsaved, s.unsaved = true, append(s.unsaved, split)
+	}
 }
 
 // openSplits gives unopened splits to the operators that have fewest. It needs mu.

@@ -200,7 +200,7 @@ func (e *Entries[K, V]) Get(key K) (value V, ok bool) {
 // Put sets the value of a key.
 func (e *Entries[K, V]) Put(key K, value V) { e.put(key, value, e.ctx.env.Durable) }
 
-func (e *Entries[K, V]) put(key K, value V, track bool) (replaced bool) {
+func (e *Entries[K, V]) put(key K, value V, track bool) {
 	data := e.writable()
 	e.relieve(data)
 	at, found := e.seek(data, key)
@@ -209,7 +209,7 @@ func (e *Entries[K, V]) put(key K, value V, track bool) (replaced bool) {
 		if item.Value.value = value; track {
 			data.list(item)
 		}
-		return true
+		return
 	}
 	item := sorted.Item[K, mapValue[V]]{Key: e.of.keys.Canonical(&e.sought), Value: mapValue[V]{value: value}}
 	if track {
@@ -217,7 +217,6 @@ func (e *Entries[K, V]) put(key K, value V, track bool) (replaced bool) {
 	}
 	data.items.Insert(at, item)
 	data.version++
-	return false
 }
 
 // Delete removes a key, if it is there.

@@ -1,8 +1,6 @@
 package sdk
 
 import (
-	"fmt"
-
 	"github.com/penstock-go/penstock/internal/sorted"
 )
 
@@ -53,7 +51,5 @@ func (e *Entries[K, V]) load(key, value *wireReader) {
 	key.resume(e.of.keys.Decode(key.rest, &entry.Key))
 	value.skip(1)
 	value.resume(e.of.values.Decode(value.rest, &entry.Value))
-	if key.err == nil && value.err == nil && e.put(entry.Key, entry.Value, false) {
-		key.fail(fmt.Errorf("two entries of the sorted map %q have the key %+v; a field that told them apart must stay", e.of.name, entry.Key))
-	}
+	e.put(entry.Key, entry.Value, false)
 }

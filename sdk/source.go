@@ -29,6 +29,7 @@ type Source[S, P, T any] struct {
 	// Finite says that every split ends, as in a replay. Without it a job on Flink stays running after its input has ended.
 	Finite bool
 	// Rediscover, if positive, is how often Splits is called again to find new ones. The stream then never ends.
+	// A split that has ended and is not listed for an hour is forgotten, and would be read again.
 	Rediscover time.Duration
 	// MaxOpen, if positive, limits the splits that are open at once, for splits that end. They are
 	// opened in the order in which they were listed.

@@ -333,3 +333,36 @@ func TestManySplitsMayAlsoFeedASideInputOfTheirRecords(t *testing.T) {
 		t.Fatalf("%d records of %d: %v", records.Load(), splits, err)
 	}
 }
+
+func TestASplitThatHasEndedAndGoneIsForgotten(t *testing.T) {
+	l := new(topic)
+	l.write(0, 1)
+	l.write(1, 2)
+	source, listings := l.source(true), make(chan []int)
+	source.Rediscover = time.Microsecond
+	source.Splits = func(ctx context.Context) ([]int, error) {
+		select {
+		case listed := <-listings:
+			return listed, nil
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	h := newHarness[record](t, func(p *sdk.Pipeline) { sdk.Read(p, source, byRecordTime(0)) })
+	must(t, h.Open())
+	defer func() { must(t, h.Close()) }()
+	listings <- []int{0, 1}
+	h.pull()
+	h.pull()
+	// The second listing is taken when the first has been handled.
+	savedAfter := func(d time.Duration) int {
+		h.clock.Advance(d)
+		listings <- []int{1}
+		listings <- []int{1}
+		h.save(false)
+		return len(h.saved) - 1
+	}
+	if soon, later := savedAfter(time.Minute), savedAfter(time.Hour); soon != 2 || later != 1 {
+		t.Errorf("%d splits are saved after a minute and %d after an hour, want 2 and 1", soon, later)
+	}
+}

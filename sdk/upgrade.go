@@ -1,10 +1,12 @@
 package sdk
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/penstock-go/penstock/sdk/coder"
 	"github.com/penstock-go/penstock/sdk/driver"
@@ -67,7 +69,7 @@ func (b *stepBuilder) saves(types map[string]savedType, rewrite rewriter) {
 }
 
 func newUpgrade(from map[string]string, types map[string]savedType, rewrite rewriter) (*driver.Upgrade, error) {
-	upgrade, all := new(driver.Upgrade), migrations{}
+	upgrade, all, keysShrink := new(driver.Upgrade), migrations{}, false
 	for _, role := range slices.Sorted(maps.Keys(from)) {
 		typ := types[role]
 		if typ == nil {
@@ -83,12 +85,26 @@ func newUpgrade(from map[string]string, types map[string]savedType, rewrite rewr
 		all[role] = migration
 		for _, field := range migration.Removed() {
 			upgrade.Removed = append(upgrade.Removed, role+": "+field)
+			keysShrink = keysShrink || strings.HasPrefix(role, mapKeyRole(""))
 		}
 	}
+	var owner uint32
+	seen := map[[sha256.Size]byte]bool{}
 	upgrade.Rewrite = func(entry driver.Entry) (driver.Entry, error) {
 		key, value := &wireReader{rest: entry.Key}, &wireReader{rest: entry.Value}
 		entry.Key, entry.Value = rewrite(all, key, value)
-		return entry, errors.Join(key.end(), value.end())
+		if err := errors.Join(key.end(), value.end()); err != nil || !keysShrink {
+			return entry, err
+		}
+		if entry.Hash != owner {
+			owner, seen = entry.Hash, map[[sha256.Size]byte]bool{}
+		}
+		sum := sha256.Sum256(entry.Key)
+		if seen[sum] {
+			return entry, fmt.Errorf("two entries of a sorted map differ only in what is removed (%s)", strings.Join(upgrade.Removed, "; "))
+		}
+		seen[sum] = true
+		return entry, nil
 	}
 	return upgrade, nil
 }

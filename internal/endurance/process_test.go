@@ -258,7 +258,11 @@ func TestDataBeyondTheLimitSpillsAndLeavesNoFiles(t *testing.T) {
 		temp := t.TempDir()
 		args := []string{"--program=" + c.program, fmt.Sprint("--rows=", c.rows), fmt.Sprint("--keys=", c.keys), "--memory_limit=32MiB"}
 		// That the job fails where it cannot spill shows that it has to.
-		start(t, temp, append(args, "--temp_dir=/dev/null")...).ends(1, "/dev/null")
+		stuck := programtest.Command(t, args...)
+		stuck.Env = append(stuck.Env, "TMPDIR=/dev/null")
+		if said, _ := stuck.CombinedOutput(); !strings.Contains(string(said), "--temp_dir") {
+			t.Errorf("%v without a temporary folder: %s", c, said)
+		}
 		p := start(t, temp, append(args, "--temp_dir=.")...)
 		p.await(fmt.Sprint(c.keys, " keys, ", c.rows, " rows"))
 		if p.ends(0); bytesIn(temp) > 0 {

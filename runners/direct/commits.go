@@ -1,6 +1,10 @@
 package direct
 
-import "github.com/penstock-go/penstock/sdk/driver"
+import (
+	"context"
+
+	"github.com/penstock-go/penstock/sdk/driver"
+)
 
 // maxQueuedCommits is how far a stream's workers may run ahead of its commits.
 const maxQueuedCommits = 256
@@ -14,7 +18,13 @@ func (j *execution) runCommit(c stepCommit) error {
 	if err := j.ctx.Err(); err != nil {
 		return err
 	}
-	return j.config.retry.Do(j.ctx, c.step.Name, func() error { return c.Run(j.ctx) })
+	return j.retry(c.step, c.Run)
+}
+
+func (j *execution) retry(step *driver.Step, call func(context.Context) error) error {
+	patience, done := j.untilStopped(j.ctx)
+	defer done()
+	return j.config.retry.Do(patience, step.Name, func() error { return call(j.ctx) })
 }
 
 // commitQueue is for a job without checkpoints. It runs a stream's commits in order as they come, and a

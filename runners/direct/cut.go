@@ -44,7 +44,7 @@ func (c *cut) take() error {
 	}
 	j.cut.Store(nil)
 	if c.finished = j.watermark() == driver.Done; c.drain {
-		j.draining.Store(true)
+		j.cutOff.Store(true)
 	}
 	if j.keeper != nil {
 		if err := j.keeper.observe(c); err != nil {

@@ -31,8 +31,9 @@ type execution struct {
 	activity atomic.Int64
 
 	// cut is set while the workers are to join it.
-	cut      atomic.Pointer[cut]
-	draining atomic.Bool
+	cut atomic.Pointer[cut]
+	// cutOff says that a drain has begun.
+	cutOff atomic.Bool
 	// ended gets a value from each worker whose steps have all ended.
 	ended   chan struct{}
 	stopped bool
@@ -87,7 +88,7 @@ func (j *execution) coordinate() (*cut, error) {
 	} else if err := j.keeper.commit(); err != nil {
 		return nil, err
 	}
-	for running, drain := len(j.workers), j.drain; ; {
+	for running, drain := len(j.workers), j.draining.Done(); ; {
 		var asked request
 		c := newCut(j)
 		select {
@@ -96,7 +97,7 @@ func (j *execution) coordinate() (*cut, error) {
 				continue
 			}
 			c.last = true
-		case <-j.stop:
+		case <-j.stopping.Done():
 			c.last = true
 		case <-drain:
 			c.drain, drain = true, nil

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"strings"
-	"sync"
 	"sync/atomic"
 
 	"github.com/penstock-go/penstock/internal/memspill"
@@ -19,9 +18,19 @@ type plan struct {
 	graph   *driver.Graph
 	config  config
 	metrics driver.Metrics
-	// stop and drain are closed to ask for that.
-	stop, drain chan struct{}
-	requests    chan request
+	// stopping and draining end to ask for that.
+	stopping, draining context.Context
+	requests           chan request
+}
+
+// untilStopped is for the pauses between retries, which a stop does not wait for.
+func (p *plan) untilStopped(ctx context.Context) (_ context.Context, release func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	detach := context.AfterFunc(p.stopping, cancel)
+	return ctx, func() {
+		detach()
+		cancel()
+	}
 }
 
 // request asks for a checkpoint, and for a savepoint of it if it has a path.
@@ -42,19 +51,17 @@ func (r request) answer(j *execution, err error) {
 // Job is a running pipeline. Its methods are safe for concurrent use.
 type Job struct {
 	plan                plan
-	stopOnce, drainOnce sync.Once
 	current             atomic.Pointer[execution]
-	cancel              context.CancelFunc
+	cancel, stop, drain context.CancelFunc
 
 	done chan struct{}
 	err  error
 }
 
 func startJob(ctx context.Context, graph *driver.Graph, c config) (*Job, error) {
-	j := &Job{
-		plan: plan{graph: graph, config: c, stop: make(chan struct{}), drain: make(chan struct{}), requests: make(chan request)},
-		done: make(chan struct{}),
-	}
+	j := &Job{plan: plan{graph: graph, config: c, requests: make(chan request)}, done: make(chan struct{})}
+	j.plan.stopping, j.stop = context.WithCancel(context.WithoutCancel(ctx))
+	j.plan.draining, j.drain = context.WithCancel(context.WithoutCancel(ctx))
 	ctx, j.cancel = context.WithCancel(ctx)
 	release, err := j.prepare(ctx)
 	if err != nil {
@@ -104,6 +111,8 @@ func (j *Job) prepare(ctx context.Context) (release func() error, err error) {
 // supervise runs executions until one ends other than with a transient failure.
 func (j *Job) supervise(ctx context.Context, release func() error) error {
 	fresh := driver.Backoff{Policy: j.plan.config.retry, What: "the job, from its last checkpoint"}
+	patience, done := j.plan.untilStopped(ctx)
+	defer done()
 	for backoff := fresh; ; {
 		e := j.current.Load()
 		err := e.run()
@@ -116,7 +125,7 @@ func (j *Job) supervise(ctx context.Context, release func() error) error {
 		if e.keeper.taken > 0 {
 			backoff = fresh
 		}
-		if err = backoff.Wait(ctx, err); err == nil {
+		if err = backoff.Wait(patience, err); err == nil {
 			release, err = j.prepare(ctx)
 		}
 		if err != nil {
@@ -138,12 +147,12 @@ func (j *Job) Stop() {
 		j.cancel()
 		return
 	}
-	j.stopOnce.Do(func() { close(j.plan.stop) })
+	j.stop()
 }
 
 // Drain ends the job for good, as if its streams had ended where they are: every window closes and
 // is committed. Bounded input is read to its end. Drain does not wait.
-func (j *Job) Drain() { j.drainOnce.Do(func() { close(j.plan.drain) }) }
+func (j *Job) Drain() { j.drain() }
 
 // Checkpoint takes a checkpoint, and returns when the output that it covers is committed.
 func (j *Job) Checkpoint(ctx context.Context) error { return j.ask(ctx, "") }

@@ -1,6 +1,7 @@
 package direct
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -45,7 +46,7 @@ func newKeeper(j *execution, store *checkpoint.Store) *keeper {
 // observe notes all of a cut but the changes of keys, while the workers stand still.
 func (k *keeper) observe(c *cut) error {
 	j := k.job
-	k.Draining, k.Finished = j.draining.Load(), c.finished
+	k.Draining, k.Finished = j.cutOff.Load(), c.finished
 	for _, s := range j.stages {
 		if s.saved == nil {
 			continue
@@ -135,7 +136,7 @@ func (k *keeper) cleanUp() (cleaned bool, err error) {
 			if runID == j.runID && !k.Finished || lastReceipt >= committed && lastReceipt > driver.MinTime {
 				continue
 			}
-			if err := j.config.retry.Do(j.ctx, sink.step.Name, func() error { return sink.step.Cleanup(j.ctx, runID) }); err != nil {
+			if err := j.retry(sink.step, func(ctx context.Context) error { return sink.step.Cleanup(ctx, runID) }); err != nil {
 				return cleaned, sink.step.Wrap(err)
 			}
 			delete(sink.saved.Runs, runID)

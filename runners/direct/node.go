@@ -23,7 +23,7 @@ type node struct {
 	// needs are the views that the step reads, and fills those made of its outputs.
 	needs, fills []*view
 	// early holds the input that came before the views.
-	early []driver.Batch
+	early waitingRows
 
 	opened, full bool
 	// lastReceipt is the latest due time that a sink has emitted.
@@ -60,10 +60,7 @@ func (n *node) deliver(rows driver.Batch) error {
 // process takes rows that belong to this worker.
 func (n *node) process(rows driver.Batch) error {
 	if !n.opened {
-		kept := n.step.Inputs[0].NewBatch()
-		kept.Append(rows)
-		n.early = append(n.early, kept)
-		return nil
+		return n.early.add(rows, n.step, n.worker.job.spill)
 	}
 	err := n.operator.Process(rows)
 	if err != nil {
@@ -87,13 +84,7 @@ func (n *node) open() error {
 			return err
 		}
 	}
-	for i, rows := range n.early {
-		n.early[i] = nil
-		if err := n.operator.Process(rows); err != nil {
-			return err
-		}
-	}
-	return nil
+	return n.early.drain(n.step, n.operator.Process)
 }
 
 // pull reads a source once, if it may.

@@ -70,7 +70,7 @@ func (c *config) check() error {
 	case c.batchSize < 1:
 		return fmt.Errorf("the batch size is %d, and must be at least 1", c.batchSize)
 	case c.memoryLimit < MinMemoryLimit:
-		return fmt.Errorf("the memory limit is %d bytes, and must be at least %d MB", c.memoryLimit, MinMemoryLimit>>20)
+		return fmt.Errorf("the memory limit is %d bytes, and must be at least %d MiB", c.memoryLimit, MinMemoryLimit>>20)
 	case c.checkpointInterval < 0:
 		return fmt.Errorf("the checkpoint interval is %v, and must be positive", c.checkpointInterval)
 	case c.checkpointDir == "" && (c.checkpointInterval > 0 || c.savepoint != "" || len(c.edits) > 0):

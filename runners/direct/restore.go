@@ -65,7 +65,7 @@ func (k *keeper) resume() (err error) {
 		}
 	}
 	k.Starts++
-	j.draining.Store(k.Draining)
+	j.cutOff.Store(k.Draining)
 	return k.write([]*checkpoint.Changes{u.changes}, u.unused)
 }
 
@@ -74,7 +74,7 @@ func adopt(text []byte, savepoint string) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the savepoint %s cannot be read: %w", savepoint, err)
 	}
-	m.Savepoint, m.Edits = savepoint, nil
+	m.Savepoint = savepoint
 	return json.Marshal(m)
 }
 

@@ -34,8 +34,10 @@ type upgrade struct {
 // fit changes the manifest to one of the graph.
 func (u *upgrade) fit(graph *driver.Graph, edits []edit) error {
 	u.old, u.Holders, u.carried, u.confirmed = u.Holders, map[string]*saved{}, map[string]bool{}, map[string]bool{}
+	var fresh []edit
 	if u.Starts > 0 {
-		u.apply(slices.DeleteFunc(slices.Clone(edits), func(e edit) bool { return slices.Contains(u.Edits, e) }))
+		fresh = slices.DeleteFunc(slices.Clone(edits), func(e edit) bool { return slices.Contains(u.Edits, e) })
+		u.apply(fresh)
 	}
 	u.Edits = edits
 	for _, h := range holdersOf(graph) {
@@ -50,6 +52,9 @@ func (u *upgrade) fit(graph *driver.Graph, edits []edit) error {
 	}
 	if u.failure != nil {
 		return u.failure
+	}
+	for i := 0; i < len(fresh) && len(u.errs) == 0; i++ {
+		slog.Info("moving saved state, or dropping it", "from", fresh[i].From, "to", fresh[i].To)
 	}
 	return errors.Join(u.errs...)
 }

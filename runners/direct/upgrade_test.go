@@ -99,6 +99,12 @@ func TestUpgrades(t *testing.T) {
 			},
 			refusal: []string{"step Count (added at upgrade_test.go:", "Count was int", "--drop_state='Count'"}, wayOut: []direct.Option{direct.DropState("Count")}, want: []string{"0 0"},
 		},
+		"a removed field told entries apart": {
+			before: named("Count"), after: func(w *world, in sdk.PCollection[int]) {
+				counter(w, in, func(*struct{ Note string }) *int { return new(int) }, sdk.Named("Count"))
+			},
+			refusal: []string{"step Count", "differ only in", "Count"}, wayOut: []direct.Option{direct.DropState("Count")}, want: []string{"0 0"},
+		},
 		"the meaning changes": {
 			before: named("Count", sdk.StateMeaning("cents")), after: named("Count", sdk.StateMeaning("euros")),
 			refusal: []string{"step Count", "cents", "euros"}, wayOut: []direct.Option{direct.DropState("Count")}, want: []string{afresh},

@@ -57,7 +57,7 @@ func (j *execution) newStage(step *driver.Step) *stage {
 		s.saved = j.keeper.Holders[step.Name]
 	}
 	if s.saved != nil && step.Kind != driver.ParDo {
-		s.finished = s.saved.Watermark == driver.Done || isStream(step) && j.draining.Load()
+		s.finished = s.saved.Watermark == driver.Done || isStream(step) && j.cutOff.Load()
 		if step.Kind == driver.Keyed || step.Kind == driver.Sink {
 			s.floor = s.saved.Watermark
 		}
@@ -83,7 +83,7 @@ func (j *execution) addNodes(s *stage) {
 			Wake: w.wake, BatchSize: j.config.batchSize,
 			View:    func(v *driver.View) (driver.ViewValue, error) { return j.views[v.ID].value() },
 			Outputs: make([]driver.Receiver, len(s.step.Outputs)),
-			Durable: j.keeper != nil, Spill: j.spill, Retry: j.config.retry, Draining: j.draining.Load,
+			Durable: j.keeper != nil, Spill: j.spill, Retry: j.config.retry, Draining: j.cutOff.Load,
 		}
 	}
 	var shared *exchange

@@ -31,7 +31,7 @@ type StateFormat struct {
 
 // Upgrade brings entries that an earlier program saved into today's types.
 type Upgrade struct {
-	// Rewrite may change the entry's key too.
+	// Rewrite takes the entries in the order of their keys, which it may change too.
 	Rewrite func(Entry) (Entry, error)
 	// Removed names the fields whose values are let go.
 	Removed []string

@@ -16,9 +16,16 @@ const maxInline = 16
 type bag[T any] struct {
 	// Inline is net and in order up to Tidy. Outside a key's state it may grow past maxInline.
 	Inline []change[T]
-	Tidy   int
+	Tidy   unsaved
 	Moved  bool
 }
+
+// unsaved is a count that is 0 after encoding. A bag is sorted again then, since an upgrade may have
+// changed the fields that order its rows.
+type unsaved int
+
+func (unsaved) MarshalBinary() ([]byte, error) { return nil, nil }
+func (*unsaved) UnmarshalBinary([]byte) error  { return nil }
 
 // bagStore is where the bags of one kind move to.
 type bagStore[T any] struct {
@@ -58,17 +65,17 @@ func thenAsKeys[T any](order func(a, b T) int, rows *coder.Coder[T]) func(a, b *
 
 // note adds changes to a bag that is not in a key's state, and so never moves.
 func (s *bags[T]) note(b *bag[T], changes ...change[T]) {
-	if b.Inline = append(b.Inline, changes...); len(b.Inline) > 2*b.Tidy+maxInline {
+	if b.Inline = append(b.Inline, changes...); len(b.Inline) > 2*int(b.Tidy)+maxInline {
 		s.tidy(b)
 	}
 }
 
 func (s *bags[T]) tidy(b *bag[T]) {
-	switch untidy := len(b.Inline) - b.Tidy; {
+	switch untidy := len(b.Inline) - int(b.Tidy); {
 	case untidy == 0:
 	case untidy > maxInline || b.Tidy <= maxInline:
 		b.Inline = s.net(b.Inline)
-		b.Tidy = len(b.Inline)
+		b.Tidy = unsaved(len(b.Inline))
 	default:
 		// A few changes to many rows, as in a long session, are not worth a sort.
 		s.copied, b.Inline = append(s.copied[:0], b.Inline[b.Tidy:]...), b.Inline[:b.Tidy]
@@ -89,7 +96,7 @@ func (s *bags[T]) addInline(b *bag[T], c *change[T]) int64 {
 	} else {
 		b.Inline = slices.Delete(b.Inline, at, at+1)
 	}
-	b.Tidy = len(b.Inline)
+	b.Tidy = unsaved(len(b.Inline))
 	return count
 }
 
@@ -105,6 +112,7 @@ func (s *bags[T]) add(ctx *sdk.Context, b *bag[T], c *change[T]) int64 {
 		}
 		return count
 	}
+	s.tidy(b)
 	count := s.addInline(b, c)
 	if b.Tidy > maxInline {
 		for _, c := range b.Inline {

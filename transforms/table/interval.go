@@ -50,7 +50,7 @@ func IntervalJoinInto[K, L, R, Out any](left Table[sdk.KV[K, L]], right Table[sd
 
 func joinWithin[K, L, R, Out any](kind string, left Table[sdk.KV[K, L]], right Table[sdk.KV[K, R]], interval Interval[L, R], opts []sdk.Option, shape JoinShape[L, R, Out]) Table[sdk.KV[K, Out]] {
 	p := left.Pipeline()
-	opts, leave := p.Composite(kind, meaning(opts, "%s from %v to %v", kind, interval.lower, interval.upper))
+	opts, leave := p.Composite(kind, meaning(opts, "%s, from %v to %v", shape.describe(), interval.lower, interval.upper))
 	defer leave()
 	left.needAppendOnly("the left table of an interval join")
 	right.needAppendOnly("the right table of an interval join")

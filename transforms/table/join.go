@@ -1,6 +1,8 @@
 package table
 
 import (
+	"fmt"
+
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms"
 )
@@ -104,6 +106,10 @@ func (s JoinShape[L, R, Out]) needPair(p *sdk.Pipeline, needed bool) {
 	}
 }
 
+func (s JoinShape[L, R, Out]) describe() string {
+	return fmt.Sprintf("a join with pairs: %t, left rows alone: %t, right rows alone: %t", s.Pair != nil, s.Left != nil, s.Right != nil)
+}
+
 // JoinInto is any of the joins, with rows of the caller's making.
 func JoinInto[K, L, R, Out any](left Table[sdk.KV[K, L]], right Table[sdk.KV[K, R]], shape JoinShape[L, R, Out], opts ...sdk.Option) Table[sdk.KV[K, Out]] {
 	return join("Join", left, right, opts, shape)
@@ -112,12 +118,14 @@ func JoinInto[K, L, R, Out any](left Table[sdk.KV[K, L]], right Table[sdk.KV[K, 
 func join[K, L, R, Out any](kind string, left Table[sdk.KV[K, L]], right Table[sdk.KV[K, R]], opts []sdk.Option, shape JoinShape[L, R, Out]) Table[sdk.KV[K, Out]] {
 	type input = sdk.KV[K, joinChange[L, R]]
 	p := left.Pipeline()
-	opts, leave := p.Composite(kind, meaning(opts, "%s", kind))
+	growing, endless := left.appendOnly && right.appendOnly, left.endless || right.endless
+	leftFixed, rightFixed := left.changes.Bounded(), right.changes.Bounded()
+	// A left row that is only tested for partners is settled by its first, if neither can leave.
+	forgetMatched := growing && shape.Pair == nil && shape.Right == nil
+	opts, leave := p.Composite(kind, meaning(opts, "%v; bounded: %t and %t; forgets matched rows: %t", shape.describe(), leftFixed, rightFixed, forgetMatched))
 	defer leave()
 	shape.needPair(p, shape.Left == nil && shape.Right == nil)
 	on, opts := sdk.TakeOption[condition[L, R]](opts, nil)
-	growing, endless := left.appendOnly && right.appendOnly, left.endless || right.endless
-	leftFixed, rightFixed := left.changes.Bounded(), right.changes.Bounded()
 	stateGrows := left.endless && !rightFixed || right.endless && !leftFixed
 	lefts, rights := newBagStore[tallied[L]](p, "left", nil), newBagStore[tallied[R]](p, "right", nil)
 	both := sdk.Flatten(
@@ -129,8 +137,7 @@ func join[K, L, R, Out any](kind string, left Table[sdk.KV[K, L]], right Table[s
 		}, sdk.Named("Right")))
 	changes := sdk.KeyedWith(both, func(*sdk.Context) (sdk.KeyedFn[K, joinChange[L, R], joinState[L, R], change[sdk.KV[K, Out]]], error) {
 		j := newJoiner[K](shape, on, lefts, rights)
-		// A left row that is only tested for partners is settled by its first, if neither can leave.
-		j.left.forgetMatched = growing && shape.Pair == nil && shape.Right == nil
+		j.left.forgetMatched = forgetMatched
 		j.left.otherFixed, j.right.otherFixed = rightFixed, leftFixed
 		return sdk.KeyedFn[K, joinChange[L, R], joinState[L, R], change[sdk.KV[K, Out]]]{ProcessDue: j.apply}, nil
 	}, applyOptions(opts, stateGrows, "the rows of both tables; see table.Retain and table.IntervalJoin", lefts.large, rights.large)...)

@@ -130,6 +130,10 @@ func byKey[K, V any](t Table[sdk.KV[K, V]]) sdk.PCollection[sdk.KV[K, change[V]]
 // without bound, the printed plan says so.
 func applyOptions(opts []sdk.Option, endless bool, keeps string, state ...sdk.Option) []sdk.Option {
 	opts = append(slices.Concat(opts, state), sdk.Named("Apply"))
+	if len(state) > 0 {
+		// An aggregate without its map has kept too little to retract from.
+		opts = meaning(opts, "%d sorted maps", len(state))
+	}
 	if endless {
 		opts = append(opts, sdk.Note("state grows without bound: it keeps "+keeps))
 	}

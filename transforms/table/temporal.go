@@ -63,7 +63,7 @@ type asOf[L, R any] struct {
 func joinAsOf[K, L, R, Out any](kind string, left Table[sdk.KV[K, L]], at func(L) time.Time, versions Versions[K, R], opts []sdk.Option, shape JoinShape[L, R, Out]) Table[sdk.KV[K, Out]] {
 	type output = change[sdk.KV[K, Out]]
 	p := left.Pipeline()
-	opts, leave := p.Composite(kind, meaning(opts, "%s", kind))
+	opts, leave := p.Composite(kind, meaning(opts, "%s", shape.describe()))
 	defer leave()
 	left.needAppendOnly("the left table of a temporal join")
 	if shape.needPair(p, true); shape.Right != nil {

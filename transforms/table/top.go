@@ -40,7 +40,7 @@ func Last[K, V any](t Table[sdk.KV[K, V]], compare func(a, b V) int, opts ...sdk
 
 // First keeps the least value of each key by compare. The result has a key.
 func First[K, V any](t Table[sdk.KV[K, V]], compare func(a, b V) int, opts ...sdk.Option) Table[sdk.KV[K, V]] {
-	return Top(t, 1, swapped(compare), withKind(opts, "First")...)
+	return Top(t, 1, swapped(compare), withKind(meaning(opts, "the least"), "First")...)
 }
 
 // Place is a rank, from 1, among the values of a key.
@@ -81,7 +81,7 @@ type leaders[V any] struct {
 
 func lead[K, V, Out any](kind string, t Table[sdk.KV[K, V]], n int, compare func(a, b V) int, opts []sdk.Option, emit func(K, *leaders[V], *sdk.Emitter[Out])) sdk.PCollection[Out] {
 	p := t.Pipeline()
-	opts, leave := p.Composite(kind, meaning(opts, "%s of %d", kind, n))
+	opts, leave := p.Composite(kind, meaning(opts, "%s of %d, of a table that only grows: %t", kind, n, t.appendOnly))
 	defer leave()
 	if n < 1 || compare == nil {
 		p.Errorf("this needs a function that compares, and at least one place; it has %d", n)

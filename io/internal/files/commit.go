@@ -38,8 +38,8 @@ type output struct {
 
 // shard is a file of the output, and where its rows are.
 type shard struct {
-	name, draft string
-	sources     []source
+	name, draft, header string
+	sources             []source
 }
 
 type source struct {
@@ -58,7 +58,7 @@ func (o *output) commit(ctx context.Context, part sdk.Part, receipts []receipt) 
 		commit = o.commitBounded
 	}
 	if err := commit(ctx, part, receipts); errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("rows that were prepared are missing; every worker must see the same folder %s: %w", o.dir, err)
+		return fmt.Errorf("rows that were prepared are missing; every worker must see the same folder %s, and a job that goes back to a savepoint needs a new one: %w", o.dir, err)
 	} else if err != nil {
 		return err
 	}
@@ -101,27 +101,35 @@ func (o *output) plan(part sdk.Part, extra string, receipts []receipt) []*shard 
 	if len(receipts) > 0 {
 		drafts = receipts[0].Piece + rand.Text()[:8]
 	}
+	// After an upgrade a part can have rows with other columns, which get files of their own.
+	var headers []string
+	for _, r := range receipts {
+		headers = append(headers, r.Header)
+	}
+	slices.Sort(headers)
+	headers = slices.Compact(headers)
 	var all []*shard
-	byWindow := map[sdk.Window][]*shard{}
-	shardsOf := func(window sdk.Window) []*shard {
-		if byWindow[window] == nil {
-			part.Window = window
+	byLabel := map[string][]*shard{}
+	shardsOf := func(window sdk.Window, header string) []*shard {
+		part.Window = window
+		label := o.label(part) + layoutLabel(slices.Index(headers, header)) + extra
+		if byLabel[label] == nil {
 			for i := range o.Shards {
-				all = append(all, &shard{name: o.shardName(o.label(part)+extra, i), draft: fmt.Sprintf("%s.%d", drafts, len(all))})
+				all = append(all, &shard{name: o.shardName(label, i), draft: fmt.Sprintf("%s.%d", drafts, len(all)), header: header})
 			}
-			byWindow[window] = all[len(all)-o.Shards:]
+			byLabel[label] = all[len(all)-o.Shards:]
 		}
-		return byWindow[window]
+		return byLabel[label]
 	}
 	for _, r := range receipts {
 		for _, c := range r.Chunks {
 			// A run that is restored may have fewer shards than the one that wrote the piece.
-			s := shardsOf(c.Window)[c.Shard%o.Shards]
+			s := shardsOf(c.Window, r.Header)[c.Shard%o.Shards]
 			s.sources = append(s.sources, source{r.Piece, c})
 		}
 	}
 	if len(all) == 0 {
-		shardsOf(part.Window)
+		shardsOf(part.Window, string(o.header))
 	}
 	return all
 }
@@ -156,7 +164,7 @@ func (o *output) writeDraft(ctx context.Context, s *shard) (err error) {
 	if err != nil {
 		return err
 	}
-	_, err = text.Write(o.header)
+	_, err = io.WriteString(text, s.header)
 	buffer := make([]byte, scanBufferBytes)
 	for i := 0; i < len(s.sources) && err == nil; i++ {
 		err = errors.Join(ctx.Err(), o.copyChunk(text, s.sources[i], buffer))
@@ -245,7 +253,7 @@ func (o *output) holds(shards []*shard, receipts []receipt) bool {
 		want.Sum += r.Digest.Sum
 	}
 	for _, s := range shards {
-		_, _ = want.Write(o.header)
+		_, _ = want.Write([]byte(s.header))
 		if err := copyPlain(o.system, o.path(s.name), func(plain io.Reader) error {
 			_, err := io.Copy(&got, plain)
 			return err

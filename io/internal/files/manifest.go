@@ -69,17 +69,17 @@ func (o *output) commitStream(ctx context.Context, part sdk.Part, receipts []rec
 
 // addExtra keeps the files of a manifest, and publishes beside them the pieces that it does not name.
 func (o *output) addExtra(ctx context.Context, part sdk.Part, receipts []receipt, m *manifest) error {
-	for _, name := range m.Shards {
-		if _, err := o.system.Stat(o.path(name)); err != nil {
-			return err
-		}
-	}
 	fresh := slices.DeleteFunc(slices.Clone(receipts), func(r receipt) bool {
 		_, published := slices.BinarySearch(m.Pieces, r.Piece)
 		return published
 	})
 	if len(fresh) == 0 {
 		return nil
+	}
+	for _, name := range m.Shards {
+		if _, err := o.system.Stat(o.path(name)); err != nil {
+			return err
+		}
 	}
 	m.Extras++
 	shards := o.plan(part, extraLabel(m.Extras), fresh)

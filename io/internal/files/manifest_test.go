@@ -76,13 +76,15 @@ func TestAStreamLosesNoRowsToACrashAtAnyPoint(t *testing.T) {
 
 func TestAStreamsLostRowsStillFailItsCommit(t *testing.T) {
 	dir := t.TempDir()
-	commit := pieces(t, dir, "ab")
+	commit := pieces(t, dir, "abc")
 	filetest.Same(t, nil, commit(restored(dir), "ab"))
 	out := restored(dir)
 	filetest.Says(t, out.commit(t.Context(), stretch, []receipt{{Piece: "lost", Chunks: []chunk{{Window: stretch.Window, Length: 2}}}}), "are missing")
 	filetest.Same(t, []string{"a", "b"}, visibleRows(t, dir))
 	filetest.Same(t, nil, os.Remove(out.path(out.shardName(label(stretch), 0))))
-	filetest.Says(t, commit(out, "a"), "are missing")
+	// A reader may have taken what was published, but nothing can be added to that.
+	filetest.Same(t, nil, commit(out, "a"))
+	filetest.Says(t, commit(out, "ac"), "are missing")
 }
 
 func TestOldManifestsAreRemoved(t *testing.T) {

@@ -45,6 +45,14 @@ func (o *output) shardName(label string, shard int) string {
 	return fmt.Sprintf("%s%s-%05d-of-%05d%s%s", o.base, label, shard, o.Shards, o.Suffix, o.Compression)
 }
 
+// layoutLabel follows the label of a part in the files of each header but its first.
+func layoutLabel(index int) string {
+	if index < 1 {
+		return ""
+	}
+	return fmt.Sprintf("-layout%d", index+1)
+}
+
 // extraLabel follows the label of a part in the nth set of files that is added to it.
 func extraLabel(n int) string { return fmt.Sprintf("-extra%d", n) }
 
@@ -55,7 +63,7 @@ const (
 
 // shardPattern matches the names that a run with this prefix and suffix can give, and captures the label.
 func (o *output) shardPattern() (*regexp.Regexp, error) {
-	return regexp.Compile(`^` + regexp.QuoteMeta(o.base) + anyLabel + `(?:-extra\d+)?-\d{5}-of-\d{5}` + regexp.QuoteMeta(o.Suffix) + `(?:\.gz|\.zst)?$`)
+	return regexp.Compile(`^` + regexp.QuoteMeta(o.base) + anyLabel + `(?:-layout\d+)?(?:-extra\d+)?-\d{5}-of-\d{5}` + regexp.QuoteMeta(o.Suffix) + `(?:\.gz|\.zst)?$`)
 }
 
 func (o *output) manifestName(part sdk.Part) string {

@@ -17,8 +17,10 @@ const maxHeldBytes = 1 << 20
 // receipt describes a piece: a hidden file of rows that are not yet committed.
 type receipt struct {
 	// Piece is a base name.
-	Piece  string
-	RunID  string
+	Piece string
+	RunID string
+	// Header is that of the program that wrote the rows.
+	Header string
 	Chunks []chunk
 	Digest digest
 }
@@ -77,7 +79,7 @@ func newPieceWriter[T any](out *output, runID string, window sdk.Window, encode 
 	}
 	return &pieceWriter[T]{
 		output: out, encode: encode, windowOf: windowOf, window: window,
-		file: file, receipt: receipt{Piece: piece, RunID: runID}, dealers: map[sdk.Window]*dealer{},
+		file: file, receipt: receipt{Piece: piece, RunID: runID, Header: string(out.header)}, dealers: map[sdk.Window]*dealer{},
 	}, nil
 }
 

@@ -26,10 +26,7 @@ func Read[T any](p *sdk.Pipeline, pattern string, format Format[T], opts []sdk.O
 	}
 	needs := needsOf(patterns)
 	opts = append(opts, needs...)
-	if in.Watch == nil {
-		// A watched file is known by its name, but other positions hold only for the same patterns.
-		opts = append(opts, sdk.StateMeaning("the input "+strings.Join(patterns, ", ")))
-	}
+	opts = append(opts, sdk.StateMeaning("the input "+strings.Join(patterns, ", ")))
 	switch {
 	case pattern == Standard:
 		return sdk.Read(p, in.standardInput(), opts...)

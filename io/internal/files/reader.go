@@ -36,7 +36,10 @@ type reader[T any] struct {
 }
 
 func (in *input[T]) newReader(splits []split, from position) (sdk.Reader[position, T], error) {
-	// Standard input cannot be read again, so it goes on with whatever comes.
+	if from.Name != "" && splits[0].Stdin && !in.Replay {
+		return nil, errors.New("standard input was read in part and cannot be resumed; start over with an empty checkpoint folder, and give a file instead")
+	}
+	// As a stream, standard input goes on with whatever comes.
 	if from.Name != "" && !splits[0].Stdin {
 		index := slices.IndexFunc(splits, func(s split) bool { return s.Name == from.Name })
 		if index < 0 {

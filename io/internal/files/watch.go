@@ -18,16 +18,25 @@ type watcher struct {
 	sinks    *sinks
 
 	mu sync.Mutex
-	// taken has the names that were ever listed, as they were last seen.
-	taken map[string]version
+	// taken has the names that were listed, as they were last seen.
+	taken map[string]sighting
 	// targets has their real paths, so that a link made later does not bring a file back.
 	targets map[string]bool
 }
 
+type sighting struct {
+	version
+	realPath string
+	at       time.Time
+}
+
+// watchMemory is how long a file that has gone is remembered, as it is by the source.
+const watchMemory = time.Hour
+
 type version struct{ size, modified int64 }
 
 func newWatcher(patterns []string, quiet time.Duration, sinks *sinks) *watcher {
-	return &watcher{patterns: patterns, quiet: quiet, sinks: sinks, taken: map[string]version{}, targets: map[string]bool{}}
+	return &watcher{patterns: patterns, quiet: quiet, sinks: sinks, taken: map[string]sighting{}, targets: map[string]bool{}}
 }
 
 func (w *watcher) list() ([]string, error) {
@@ -51,10 +60,17 @@ func (w *watcher) list() ([]string, error) {
 			continue
 		case !listed:
 			w.targets[file.realPath] = true
-		case before != now:
+		case before.version != now:
 			slog.Warn("a watched file changed after it was taken, and is not read again; write each file under a temporary name and rename it to a new one", "file", file.name)
 		}
-		w.taken[file.name], finished = now, append(finished, file.name)
+		w.taken[file.name], finished = sighting{now, file.realPath, time.Now()}, append(finished, file.name)
+	}
+	for name, last := range w.taken {
+		// A pattern that names one file would fail if that were unknown and missing.
+		if time.Since(last.at) > watchMemory && !slices.ContainsFunc(w.patterns, func(pattern string) bool { return filepath.Clean(pattern) == name }) {
+			delete(w.taken, name)
+			delete(w.targets, last.realPath)
+		}
 	}
 	return finished, nil
 }
