@@ -93,10 +93,10 @@ func (r *rootOperator) close() error {
 
 // commit runs the commits that are ready. Those of a sink may run before the engine has saved the state
 // behind them, because a retry makes the same parts again.
-func (r *rootOperator) commit.Run() error {
+func (r *rootOperator) commit() error {
 	if committer, ok := r.Operator.(driver.Committer); ok {
 		for _, commit := range committer.TakeCommits() {
-			if err := commit(r.env.Context); err != nil {
+			if err := commit.Run(r.env.Context); err != nil {
 				return err
 			}
 		}
