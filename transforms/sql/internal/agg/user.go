@@ -1,6 +1,9 @@
 package agg
 
 import (
+	"crypto/sha256"
+	"fmt"
+
 	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )
@@ -9,6 +12,8 @@ import (
 type User struct {
 	Name          string
 	Param, Result row.Type
+	// Schema describes the encoding of states.
+	Schema string
 
 	Add   func(state string, v row.Value, times int64) string
 	Merge func(state, other string) string
@@ -24,7 +29,9 @@ func (u *User) Bind(env expr.Env, distinct bool, args []*expr.Expr) (*Function, 
 		return nil, err
 	}
 	f := fold{add: u.add, merge: u.merge, result: u.result, invertible: u.Subtract != nil, keepsNulls: !u.Param.NotNull}
-	return &Function{Name: u.Name, Distinct: distinct, Args: args, Type: u.Result.WithNull(true), fold: f}, nil
+	// Steps are named after their calls, so a checkpoint's states are never read as another type's.
+	meaning := sha256.Sum256(fmt.Append(nil, u.Schema, f.invertible, u.Result))
+	return &Function{Name: fmt.Sprintf("%s[%x]", u.Name, meaning[:4]), Distinct: distinct, Args: args, Type: u.Result.WithNull(true), fold: f}, nil
 }
 
 // add keeps deleted rows apart until a result is read, when all that they cancel has been added.

@@ -142,7 +142,8 @@ func Aggregate[V, A, R any](name string, combiner sdk.Combiner[V, A, R]) (*agg.U
 		return func(state, other string) string { return update(state, func(acc *A) { combine(acc, decode(other)) }) }
 	}
 	return &agg.User{
-		Name: name, Param: param.typ, Result: result.typ, Merge: with(combiner.Merge), Subtract: with(combiner.Subtract),
+		Name: name, Param: param.typ, Result: result.typ, Schema: states.Schema(),
+		Merge: with(combiner.Merge), Subtract: with(combiner.Subtract),
 		Value: func(state string) row.Value { return result.value(combiner.Result(decode(state))) },
 		Add: func(state string, v row.Value, times int64) string {
 			var err error

@@ -8,6 +8,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/penstock-go/penstock/sdk"
+	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )
 
@@ -89,5 +91,24 @@ func TestWhatDoesNotFitIsNamed(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("the error should say %q, and is %v", want, err)
 		}
+	}
+}
+
+func nameWithState[A any](t *testing.T) string {
+	user, err := Aggregate("F", sdk.Combiner[int, A, int]{Add: func(*A, int) {}, Merge: func(*A, A) {}, Result: func(A) int { return 0 }})
+	if err != nil {
+		t.Fatal(err)
+	}
+	f, err := user.Bind(expr.Env{}, false, []*expr.Expr{expr.Int(1)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return f.Name
+}
+
+func TestAnAggregatesNameFollowsItsState(t *testing.T) {
+	before, same, changed := nameWithState[Base](t), nameWithState[struct{ UserID int32 }](t), nameWithState[struct{ UserID, N int32 }](t)
+	if before != same || before == changed {
+		t.Error(before, same, changed)
 	}
 }
