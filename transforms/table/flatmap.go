@@ -62,7 +62,10 @@ func setAside(p *sdk.Pipeline, failures *sdk.Output[change[string]]) func(*sdk.C
 }
 
 func failOnFinal(failures *sdk.Output[change[string]]) {
-	sdk.ParDo(ToFinal(Table[string]{changes: failures.Collection()}), func(_ *sdk.Context, cause string, _ *sdk.Emitter[struct{}]) error {
+	sdk.ParDo(ToFinal(Table[string]{changes: failures.Collection()}), func(ctx *sdk.Context, cause string, _ *sdk.Emitter[struct{}]) error {
+		if ctx.Draining() {
+			return nil // the input has been cut short, so the row might yet have changed
+		}
 		return errors.New(cause)
 	}, sdk.Kind("Fail"))
 }

@@ -45,7 +45,7 @@ func FullIntervalJoin[K, L, R any](left Table[sdk.KV[K, L]], right Table[sdk.KV[
 
 // IntervalJoinInto is any of the interval joins, with rows of the caller's making.
 func IntervalJoinInto[K, L, R, Out any](left Table[sdk.KV[K, L]], right Table[sdk.KV[K, R]], interval Interval[L, R], shape JoinShape[L, R, Out], opts ...sdk.Option) Table[sdk.KV[K, Out]] {
-	return joinWithin("IntervalJoin", left, right, interval, opts, shape)
+	return joinWithin(shape.sides()+"IntervalJoin", left, right, interval, opts, shape)
 }
 
 func joinWithin[K, L, R, Out any](kind string, left Table[sdk.KV[K, L]], right Table[sdk.KV[K, R]], interval Interval[L, R], opts []sdk.Option, shape JoinShape[L, R, Out]) Table[sdk.KV[K, Out]] {

@@ -98,6 +98,19 @@ type JoinShape[L, R, Out any] struct {
 	leftIfMatched bool
 }
 
+// sides returns the word that starts the name of a join with this shape.
+func (s JoinShape[L, R, Out]) sides() string {
+	switch {
+	case s.Left != nil && s.Right != nil:
+		return "Full"
+	case s.Left != nil:
+		return "Left"
+	case s.Right != nil:
+		return "Right"
+	}
+	return ""
+}
+
 func (s JoinShape[L, R, Out]) needPair(p *sdk.Pipeline, needed bool) {
 	if needed && s.Pair == nil {
 		p.Errorf("the shape of this join needs Pair")
@@ -106,7 +119,7 @@ func (s JoinShape[L, R, Out]) needPair(p *sdk.Pipeline, needed bool) {
 
 // JoinInto is any of the joins, with rows of the caller's making.
 func JoinInto[K, L, R, Out any](left Table[sdk.KV[K, L]], right Table[sdk.KV[K, R]], shape JoinShape[L, R, Out], opts ...sdk.Option) Table[sdk.KV[K, Out]] {
-	return join("Join", left, right, opts, shape)
+	return join(shape.sides()+"Join", left, right, opts, shape)
 }
 
 func join[K, L, R, Out any](kind string, left Table[sdk.KV[K, L]], right Table[sdk.KV[K, R]], opts []sdk.Option, shape JoinShape[L, R, Out]) Table[sdk.KV[K, Out]] {

@@ -13,7 +13,7 @@ import (
 func Take[K, V any](t Table[sdk.KV[K, V]], n int, compare func(a, b V) int, opts ...sdk.Option) Table[sdk.KV[K, V]] {
 	type output = change[sdk.KV[K, V]]
 	p := t.Pipeline()
-	opts, leave := p.Composite("Take", opts)
+	opts, leave := p.Composite("Take", meaning(opts, "the first %d", n))
 	defer leave()
 	t.needAppendOnly("the input")
 	if n < 1 {

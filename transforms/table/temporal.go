@@ -51,7 +51,7 @@ func LeftTemporalJoin[K, L, R any](left Table[sdk.KV[K, L]], at func(L) time.Tim
 
 // TemporalJoinInto is either of the temporal joins, with rows of the caller's making. The shape has no Right.
 func TemporalJoinInto[K, L, R, Out any](left Table[sdk.KV[K, L]], at func(L) time.Time, versions Versions[K, R], shape JoinShape[L, R, Out], opts ...sdk.Option) Table[sdk.KV[K, Out]] {
-	return joinAsOf("TemporalJoin", left, at, versions, opts, shape)
+	return joinAsOf(shape.sides()+"TemporalJoin", left, at, versions, opts, shape)
 }
 
 // asOf is a row that asks for a version or, if that has no weight, a version.

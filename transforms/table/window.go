@@ -106,7 +106,7 @@ func aggregateWindows[T, K, A, R any](kind string, t Table[T], key func(T) K, at
 		p.Errorf("%w", err)
 		resolved = windowing.Strategy{Assigner: windowing.Sliding{Size: p.Tick(), Period: p.Tick()}}
 	}
-	opts = applyOptions(append(opts, sdk.Note(resolved.String())), t.endless && w.never, "every window; see table.AllowedLateness")
+	opts = applyOptions(append(opts, sdk.Note(resolved.String()), sdk.StateMeaning(resolved.String())), t.endless && w.never, "every window; see table.AllowedLateness")
 	if resolved.Merging() {
 		first := resolved.Assign(0, nil)[0]
 		result.changes = w.sessions(first.End-first.Start, q.retracts, opts)

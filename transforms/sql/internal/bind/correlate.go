@@ -114,7 +114,8 @@ func (d *decorrelator) rewrite(n *plan.Node) *plan.Node {
 		panic(syntax.Unsupported(d.at, "a temporal join that reads a column of the query around it"))
 	case plan.Filter:
 		if values := d.equated(op.Cond); values != nil && !d.correlated[n.Inputs[0]] {
-			return plan.Extend(plan.New(d.reading(op, values), n.Inputs[0]), values...)
+			conds := slices.DeleteFunc(d.reading(op, values).(plan.Filter).Cond.Conjuncts(), equatesItself)
+			return plan.Extend(plan.Where(n.Inputs[0], conds...), values...)
 		}
 	}
 	in := d.free(n.Inputs[0])
@@ -155,6 +156,11 @@ func (d *decorrelator) equated(cond *expr.Expr) []*expr.Expr {
 		return nil
 	}
 	return values
+}
+
+func equatesItself(cond *expr.Expr) bool {
+	sides, nullSafe := plan.Equated(cond)
+	return sides != nil && (nullSafe || sides[0].Type.NotNull) && cond.Deterministic() && sides[0].String() == sides[1].String()
 }
 
 func (d *decorrelator) aggregate(a plan.Aggregate, in *plan.Node) *plan.Node {

@@ -128,7 +128,6 @@ func (k *block) grouping(c *syntax.Call) *expr.Expr {
 
 // group adds the aggregate of all the calls that have been bound.
 func (k *block) group(at syntax.Node, keys exprSet, sets [][]int) {
-	k.node = filterBeforeSessions(k.node)
 	a := plan.Aggregate{Keys: keys.list}
 	pending := slices.DeleteFunc(slices.Clone(k.deferred), func(d *deferred) bool { return d.aggregate == nil })
 	known := map[string]int{}
@@ -154,28 +153,6 @@ func (k *block) group(at syntax.Node, keys exprSet, sets [][]int) {
 			d.value = k.groupingValue(d, sets)
 		}
 	}
-}
-
-// filterBeforeSessions lets the rows that a WHERE drops play no part in the sessions that are grouped, as in Flink.
-func filterBeforeSessions(n *plan.Node) *plan.Node {
-	if project, ok := n.Op.(plan.Project); ok {
-		if in := filterBeforeSessions(n.Inputs[0]); in != n.Inputs[0] {
-			return plan.New(project, in)
-		}
-	}
-	filter, ok := n.Op.(plan.Filter)
-	if !ok {
-		return n
-	}
-	windows, ok := n.Inputs[0].Op.(plan.Windows)
-	if !ok || windows.Window.Kind != plan.Session {
-		return n
-	}
-	in := n.Inputs[0].Inputs[0]
-	if slices.ContainsFunc(expr.Columns(filter.Cond), func(column int) bool { return column >= in.Width() }) {
-		return n
-	}
-	return plan.New(windows, plan.Where(in, filter.Cond))
 }
 
 // repeatPerSet gives each row once for each grouping set, with the keys that are in that, and then its number.
