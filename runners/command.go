@@ -28,6 +28,8 @@ type Command struct {
 	Stdout, Stderr io.Writer
 
 	line *commandLine
+	// given are the flags of the command line, each with its value.
+	given []string
 	// jobs counts the calls of Run.
 	jobs int
 }
@@ -41,6 +43,9 @@ type Job struct {
 	Parallelism int
 	// Stderr, if set, takes the place of the command's during the run.
 	Stderr io.Writer
+	// FromStart says that the job gathers its result in this process, where no checkpoint reaches. It then
+	// runs without the flags that save and restore state, and says so.
+	FromStart bool
 	// Finish, if set, is called once the pipeline has run and succeeded.
 	Finish func() error
 }
@@ -63,7 +68,8 @@ func (c *Command) with(stdout, stderr io.Writer) *command {
 // Parse reads the program's flags and those of every pipeline, which may stand before or after the other arguments.
 func (c *Command) Parse(args []string) (err error) {
 	var help strings.Builder
-	switch c.line, err = c.with(&help, c.Stderr).parse(c.flagsFirst(args), c.Choices); {
+	c.given, args = c.takeFlags(args)
+	switch c.line, err = c.with(&help, c.Stderr).parse(slices.Concat(c.given, args), c.Choices); {
 	case errors.Is(err, flag.ErrHelp):
 		_, flags, _ := strings.Cut(help.String(), "\n")
 		_, _ = io.WriteString(c.Stdout, c.Usage+flags)
@@ -74,8 +80,9 @@ func (c *Command) Parse(args []string) (err error) {
 	return nil
 }
 
-func (c *Command) flagsFirst(args []string) []string {
-	var flags, others []string
+// takeFlags returns each flag as one argument, and the other arguments after a "--".
+func (c *Command) takeFlags(args []string) (flags, others []string) {
+	others = []string{"--"}
 	for i := 0; i < len(args); i++ {
 		switch arg := args[i]; {
 		case arg == "--":
@@ -85,12 +92,12 @@ func (c *Command) flagsFirst(args []string) []string {
 		case !c.takesNext(arg):
 			flags = append(flags, arg)
 		case i+1 == len(args):
-			return []string{arg} // Parsing it says that its value is missing.
+			return []string{arg}, nil // Parsing it says that its value is missing.
 		default:
-			flags, i = append(flags, arg, args[i+1]), i+1
+			flags, i = append(flags, arg+"="+args[i+1]), i+1
 		}
 	}
-	return slices.Concat(flags, []string{"--"}, others)
+	return flags, others
 }
 
 // takesNext reports whether a flag's value is the next argument. Package flag has no other way to tell.
@@ -107,6 +114,11 @@ func (c *Command) takesNext(arg string) bool {
 func (c *Command) Run(ctx context.Context, job Job) error {
 	line, steps := *c.line, c.with(c.Stdout, cmp.Or(job.Stderr, c.Stderr))
 	c.jobs++
+	if job.FromStart {
+		if err := c.leaveOutState(&line, steps.stderr); err != nil {
+			return err
+		}
+	}
 	line.Args, line.Log, line.subfolder = job.Args, steps.stderr, fmt.Sprint("job-", c.jobs)
 	line.Settings.Parallelism = cmp.Or(line.Settings.Parallelism, job.Parallelism)
 	if line.plan != "" {
@@ -118,11 +130,44 @@ func (c *Command) Run(ctx context.Context, job Job) error {
 	switch err := steps.run(ctx, &line, job.Build); {
 	case isInterruption(ctx, err):
 		return interruption(ctx, err)
-	case err != nil || job.Finish == nil:
+	case err != nil:
 		return err
 	}
-	stop()
-	return job.Finish()
+	signalled := ctx.Err() != nil
+	if stop(); job.Finish != nil {
+		if err := job.Finish(); err != nil {
+			return err
+		}
+	}
+	if signalled {
+		// The job has ended in good order, and no further one should start.
+		return exitError{errors.New("stopped"), 0}
+	}
+	return nil
+}
+
+var stateFlags = []string{"checkpoint_dir", "checkpoint_interval", "savepoint_dir", "savepoint_path", "drop_state", "move_state"}
+
+// leaveOutState gives line the runner that it would have without stateFlags.
+func (c *Command) leaveOutState(line *commandLine, log io.Writer) error {
+	var kept, dropped []string
+	for _, arg := range c.given {
+		switch name, _, _ := strings.Cut(strings.TrimLeft(arg, "-"), "="); {
+		case slices.Contains(stateFlags, name):
+			dropped = append(dropped, "--"+name)
+		case c.Flags.Lookup(name) == nil:
+			kept = append(kept, arg)
+		}
+	}
+	if dropped == nil {
+		return nil
+	}
+	_, _ = fmt.Fprintf(log, "%s: this job runs from its start, without %s, since its result is gathered in this process\n", c.Name, strings.Join(dropped, " and "))
+	plain, err := (&command{flags: flag.NewFlagSet("", flag.ContinueOnError)}).parse(kept, c.Choices)
+	if err == nil {
+		line.newRunner = plain.newRunner
+	}
+	return err
 }
 
 // Report prints err, if it is a failure, and returns the exit status that [Main] has for it.

@@ -44,6 +44,7 @@ func (s *style) show(job *sql.Job, stdout, stderr io.Writer, run *runners.Job) (
 		run.Build = func(p *sdk.Pipeline) { printChanges(job.Changes(p, changelogs[s.changelog]), job.Columns(), stdout) }
 		return func() {}
 	}
+	run.FromStart = true
 	if terminal, ok := terminalOf(stdout); ok && s.format == "" && canRedraw() {
 		live := newLiveTable(job, stdout, stderr, sizeOf(terminal))
 		run.Build, run.Finish, run.Stderr = live.build, live.finish, live
