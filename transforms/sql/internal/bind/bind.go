@@ -20,10 +20,9 @@ type Binder struct {
 	Params *Params
 
 	// checking binds a definition only to find its mistakes, so it leaves connectors alone.
-	checking bool
-	bound    map[string]relation
-	// expanding has the views that are being bound, outermost first.
-	expanding []string
+	checking  bool
+	bound     map[string]relation
+	viewDepth int
 }
 
 // Params are the values of a script's question marks.

@@ -131,14 +131,11 @@ func scan(t *plan.Table) relation {
 }
 
 func (b *Binder) view(name syntax.Ident, e entry) relation {
-	if slices.Contains(b.expanding, name.Name) {
-		fail(name, "the view %q is defined by way of itself", name.Name)
-	}
-	if len(b.expanding) == maxViewDepth {
+	if b.viewDepth == maxViewDepth {
 		fail(name, "views are nested more than %d deep", maxViewDepth)
 	}
-	defer func(params *Params, expanding []string) { b.Params, b.expanding = params, expanding }(b.Params, b.expanding)
-	b.Params, b.expanding = e.params, append(b.expanding, name.Name)
+	defer func(params *Params, depth int) { b.Params, b.viewDepth = params, depth }(b.Params, b.viewDepth)
+	b.Params, b.viewDepth = e.params, b.viewDepth+1
 	r := b.query(e.view.Query, nil)
 	return relationOf(r.node, renamed(distinctNames(r.names()), e.view.Columns))
 }

@@ -256,8 +256,8 @@ func (k *block) put(d *deferred, t row.Type) *expr.Expr {
 	return expr.Column(firstDeferred+len(k.deferred)-1, t)
 }
 
-// placeheld returns what e is the placeholder of, or nil.
-func (k *block) placeheld(e *expr.Expr) *deferred {
+// standsFor returns what e is the placeholder of, or nil.
+func (k *block) standsFor(e *expr.Expr) *deferred {
 	if e.IsColumn() && firstDeferred <= e.Index && e.Index < perLevel {
 		return k.deferred[e.Index-firstDeferred]
 	}
@@ -265,14 +265,14 @@ func (k *block) placeheld(e *expr.Expr) *deferred {
 }
 
 func (k *block) hasPlaceholder(e *expr.Expr) (has bool) {
-	e.Walk(func(node *expr.Expr) { has = has || k.placeheld(node) != nil })
+	e.Walk(func(node *expr.Expr) { has = has || k.standsFor(node) != nil })
 	return has
 }
 
 // settle returns a bound expression as one over the block's node.
 func (k *block) settle(e *expr.Expr) *expr.Expr {
 	return e.Replace(func(node *expr.Expr) *expr.Expr {
-		if d := k.placeheld(node); d != nil {
+		if d := k.standsFor(node); d != nil {
 			if d.value == nil {
 				d.value = k.attach(d)
 			}
@@ -317,7 +317,7 @@ func (k *block) filter(cond *expr.Expr) {
 
 func (k *block) awaitsSubquery(e *expr.Expr) (awaits bool) {
 	e.Walk(func(node *expr.Expr) {
-		d := k.placeheld(node)
+		d := k.standsFor(node)
 		awaits = awaits || d != nil && d.value == nil
 	})
 	return awaits

@@ -145,7 +145,7 @@ func (k *block) attachOvers() {
 }
 
 func (k *block) attachOver(batch []*deferred) {
-	op := plan.Over{Ordering: batch[0].over.Ordering.Rewrite(k.column), Frame: batch[0].over.frame}
+	op := plan.Over{Ordering: batch[0].over.Rewrite(k.column), Frame: batch[0].over.frame}
 	places := plan.Map(batch, func(d *deferred) int {
 		call := d.over.call.Rewrite(func(e *expr.Expr) *expr.Expr {
 			if e == d.over.call.Filter && e.IsTrue() {

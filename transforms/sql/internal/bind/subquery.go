@@ -63,7 +63,7 @@ func (k *block) sieve(cond *expr.Expr) bool {
 	if cond.Op == "NOT" {
 		kind, cond = plan.Anti, cond.Args[0]
 	}
-	d := k.placeheld(cond)
+	d := k.standsFor(cond)
 	if d == nil || d.subquery.kind == syntax.Scalar {
 		return false
 	}

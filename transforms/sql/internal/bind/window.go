@@ -34,7 +34,7 @@ func (b *Binder) windowOf(at syntax.Node, kind plan.WindowKind, of *expr.Expr, l
 		switch isOffset, n := wanted[i] == &w.Offset, length.Value.Int(); {
 		case length.Type.Kind == row.IntervalMonths:
 			panic(syntax.Unsupported(written, "a window of months or years"))
-		case length.Type.Kind != row.IntervalMillis && !(isOffset && length.Type.Kind == row.Time):
+		case length.Type.Kind != row.IntervalMillis && (!isOffset || length.Type.Kind != row.Time):
 			fail(written, "the length of a window must be an interval, such as INTERVAL '10' SECOND")
 		case n <= 0 && !isOffset || max(n, -n) > math.MaxInt64/int64(4*time.Millisecond):
 			fail(written, "the length of a window must be positive, and under 70 years")

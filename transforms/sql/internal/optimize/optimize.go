@@ -75,7 +75,7 @@ func inlinable(readers, exprs []*expr.Expr, once bool) bool {
 			}
 			reads[node.Index]++
 			exprs[node.Index].Walk(func(*expr.Expr) { size++ })
-			ok = exprs[node.Index].Deterministic() && !(once && reads[node.Index] > 1) && (reader.IsColumn() || size <= maxInlined)
+			ok = exprs[node.Index].Deterministic() && (!once || reads[node.Index] == 1) && (reader.IsColumn() || size <= maxInlined)
 		})
 	}
 	return ok

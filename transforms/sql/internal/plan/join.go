@@ -323,7 +323,7 @@ func (j TemporalJoin) derive(n *Node) {
 		} else {
 			*c = c.plain()
 		}
-		c.Type.NotNull = c.Type.NotNull && !(j.Outer && i >= left.Width())
+		c.Type.NotNull = c.Type.NotNull && (!j.Outer || i < left.Width())
 	}
 	n.Keys, n.AppendOnly = left.Keys, true
 }
