@@ -54,6 +54,8 @@ func parseSettings(given map[string]syntax.Option) (settings, error) {
 	for _, key := range slices.Sorted(maps.Keys(given)) {
 		if slices.ContainsFunc(tuning, func(t string) bool { return key == t || strings.HasSuffix(t, ".") && strings.HasPrefix(key, t) }) {
 			s.notices = append(s.notices, "the setting '"+key+"' has no effect")
+		} else if strings.HasPrefix(key, "execution.checkpointing.") {
+			return s, syntax.Errorf(given[key], "the setting '%s' is not supported; checkpoints are the runner's, with --checkpoint_dir and --checkpoint_interval", key)
 		} else if !slices.Contains(known, key) {
 			refusal := syntax.Unsupported(given[key], "the setting '"+key+"'")
 			refusal.Suggestion = syntax.Closest(key, append(known, tuning...))
