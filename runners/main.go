@@ -199,5 +199,6 @@ var setAsideMetrics = map[string]string{
 	sdk.MetricExpiredWindows:   "windows that late rows missed",
 	sdk.MetricUnmatchedDeletes: "deletes of rows that were not there",
 	sdk.MetricWindowlessRows:   "rows that are in no window",
+	sdk.MetricFailedRows:       "times that a row of a table was left out because it failed",
 	sdk.MetricFutureRows:       "rows dated far in the future",
 }

@@ -144,8 +144,9 @@ func (c *Context) fail(err error) {
 // must ends the operator's call on an error that the code in between has no way to return.
 func (c *Context) must(err error) {
 	if err != nil {
+		// User code in between might recover.
 		c.fail(err)
-		panic(err)
+		Fail(err)
 	}
 }
 
@@ -195,11 +196,18 @@ type panicked struct{ error }
 
 func (p panicked) Unwrap() error { return p.error }
 
+// Fail ends the current call and fails its step with err. It is for a function that has no way to return an
+// error, such as a Combiner's. The record does not go to dead letters.
+func Fail(err error) { panic(panicked{err}) }
+
 // errGoexit is what is left if user code ends its goroutine, as testing.T.Fatal does.
 var errGoexit error = panicked{errors.New("the step called runtime.Goexit")}
 
 // panicError must be called from the deferred function, while the panicking frames are on the stack.
 func panicError(cause any) error {
+	if deliberate, ok := cause.(panicked); ok {
+		return deliberate
+	}
 	var callers [32]uintptr
 	var trace strings.Builder
 	frames := runtime.CallersFrames(callers[:runtime.Callers(3, callers[:])])

@@ -20,6 +20,8 @@ const (
 	MetricExpiredWindows = "penstock_expired_windows"
 	// MetricWindowlessRows counts the rows that are in no window, such as those between two sliding ones.
 	MetricWindowlessRows = "penstock_windowless_rows"
+	// MetricFailedRows counts the times that a row of a table was left out because a function failed on it.
+	MetricFailedRows = "penstock_failed_rows"
 	// MetricUnmatchedDeletes counts the deletes of rows that a table did not have.
 	MetricUnmatchedDeletes = "penstock_unmatched_deletes"
 )

@@ -111,7 +111,7 @@ func TestOnlyAFailureThatStaysFailsTheRun(t *testing.T) {
 		sdktest.Equal(table.ToRetractions(sql.Query[int64](p, s, query)),
 			table.Change[int64]{Row: 6}, table.Change[int64]{Op: table.Delete, Row: 6}, table.Change[int64]{Row: 3})
 	})
-	if failed := result.Metric(table.MetricFailedRows).Value; failed != 1 {
+	if failed := result.Metric(sdk.MetricFailedRows).Value; failed != 1 {
 		t.Errorf("%d rows have failed, and not 1", failed)
 	}
 	for query, want := range map[string]string{

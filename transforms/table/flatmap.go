@@ -7,16 +7,13 @@ import (
 	"github.com/penstock-go/penstock/sdk"
 )
 
-// MetricFailedRows counts the rows that [FailAtEnd] has left out for a time.
-const MetricFailedRows = "penstock_failed_rows"
-
 type failAtEnd bool
 
 func (failAtEnd) OptionName() string { return "FailAtEnd" }
 
 // FailAtEnd is for [FlatMapWith] over a table whose rows pass through states that mean little, such as a sum that is 0 on
 // its way. A row whose function fails gives nothing while it is there, and fails the run only if it is still there when
-// the input ends. Such rows count in [MetricFailedRows], and each task logs its first. If no row can leave, this does nothing.
+// the input ends. Such rows count in sdk.MetricFailedRows, and each task logs its first. If no row can leave, this does nothing.
 func FailAtEnd() sdk.Option { return failAtEnd(true) }
 
 // FlatMapWith replaces each row by those that a function emits for it. setup makes that function for each
@@ -46,7 +43,7 @@ func FlatMapWith[In, Out any](t Table[In], setup func(emit func(Out)) func(In) e
 
 // setAside makes a table of errors, which come and go with their rows.
 func setAside(p *sdk.Pipeline, failures *sdk.Output[change[string]]) func(*sdk.Context) func(error, int64) error {
-	count := sdk.NewCounter(p, MetricFailedRows)
+	count := sdk.NewCounter(p, sdk.MetricFailedRows)
 	return func(ctx *sdk.Context) func(error, int64) error {
 		logged := false
 		return func(err error, weight int64) error {

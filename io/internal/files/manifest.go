@@ -15,8 +15,11 @@ import (
 	"github.com/penstock-go/penstock/sdk"
 )
 
-// manifestLife is how long a running job keeps a manifest, and so how far back it can be restored.
-const manifestLife = 24 * time.Hour
+// A running job keeps a manifest so long, and only so many. That bounds how far back it can be restored.
+const (
+	manifestLife = 24 * time.Hour
+	maxManifests = 2000
+)
 
 // manifest is a hidden file that says which pieces of a stream's part are published. A runner may
 // commit before a checkpoint covers that, and after a restore bring the part again with other receipts.
@@ -149,7 +152,7 @@ func (o *output) expireManifests(saved string, now time.Time) error {
 		}
 	}
 	o.manifests = append(o.manifests, keptManifest{saved, now})
-	for ; now.Sub(o.manifests[0].since) > manifestLife; o.manifests = o.manifests[1:] {
+	for ; len(o.manifests) > maxManifests || now.Sub(o.manifests[0].since) > manifestLife; o.manifests = o.manifests[1:] {
 		if err := o.system.Remove(o.path(o.manifests[0].name)); err != nil {
 			return err
 		}

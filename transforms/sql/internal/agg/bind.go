@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )
@@ -128,7 +129,7 @@ func bindSingleValue(_ expr.Env, f *Function) error {
 	f.Type, f.fold = f.Args[0].Type, choosing(everything, func(_, _ row.Value) bool { return false })
 	f.keepsNulls, f.result = true, func(c *cell) row.Value {
 		if c.Count > 1 {
-			panic(errors.New("a subquery that is used as a value has more than one row"))
+			sdk.Fail(errors.New("a subquery that is used as a value has more than one row"))
 		}
 		return c.Value
 	}
@@ -259,7 +260,7 @@ func jsonObject(pairs []row.Entry, _ int64) row.Value {
 	for i, pair := range pairs {
 		key := pair.Key.Item(0)
 		if pair.Value.Int() > 1 || i > 0 && key == pairs[i-1].Key.Item(0) {
-			panic(fmt.Errorf("JSON_OBJECTAGG has the key %q twice", key.Text()))
+			sdk.Fail(fmt.Errorf("JSON_OBJECTAGG has the key %q twice", key.Text()))
 		}
 		if i > 0 {
 			out = append(out, ',')

@@ -6,6 +6,7 @@ import (
 	"math/big"
 
 	"github.com/penstock-go/penstock/internal/exactsum"
+	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/sql/internal/decimal"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )
@@ -94,7 +95,7 @@ func floatOf(f float64, k row.Kind) row.Value {
 
 func integerOf(n *big.Int, name string, k row.Kind) row.Value {
 	if !n.IsInt64() || !fitsKind(n.Int64(), k) {
-		panic(fmt.Errorf("%s is %v, which overflows %v; CAST its argument to a wider type", name, n, k))
+		sdk.Fail(fmt.Errorf("%s is %v, which overflows %v; CAST its argument to a wider type", name, n, k))
 	}
 	return row.IntValue(n.Int64())
 }

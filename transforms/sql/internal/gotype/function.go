@@ -115,10 +115,9 @@ func Aggregate[V, A, R any](name string, combiner sdk.Combiner[V, A, R]) (*agg.U
 	if err != nil {
 		return nil, fmt.Errorf("function %s: %w", name, err)
 	}
-	// An aggregator fails its step by a panic.
 	check := func(err error) {
 		if err != nil {
-			panic(fmt.Errorf("%s: %w", name, err))
+			sdk.Fail(fmt.Errorf("%s: %w", name, err))
 		}
 	}
 	decode := func(state string) (acc A) {

@@ -68,7 +68,7 @@ func on(cond *expr.Expr) []sdk.Option {
 		*both = append(append((*both)[:0], l...), r...)
 		holds, err := eval(*both)
 		if spare.Put(both); err != nil {
-			panic(err) // fails the step, as a condition has no other way to
+			sdk.Fail(err)
 		}
 		return holds.Bool()
 	})}
