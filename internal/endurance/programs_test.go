@@ -9,6 +9,7 @@ import (
 	"io"
 	"iter"
 	"math/rand/v2"
+	"strconv"
 	"testing"
 	"time"
 
@@ -30,7 +31,9 @@ func TestMain(m *testing.M) {
 		runners.Main(func(p *sdk.Pipeline) {
 			switch *program {
 			case "shop":
-				shop(counting{end: *rows, available: *available, announce: true}.stream(p, 2), "out")
+				numbers := counting{end: *rows, available: *available, announce: true}.stream(p, 2)
+				shop(numbers, "out")
+				sample(numbers)
 			case "group":
 				group(p, *rows, *keys)
 			case "state":
@@ -129,6 +132,12 @@ func shop(numbers sdk.PCollection[int], folder string) {
 	textio.Write(transforms.Map(changes, func(c table.Change[sdk.KV[int, transforms.Joined[int, transforms.Optional[int]]]]) string {
 		return fmt.Sprint(c)
 	}), folder+"/joined", files, sdk.Named("WriteJoined"))
+}
+
+// sample writes long parts, so that a checkpoint has receipts of prepared output.
+func sample(numbers sdk.PCollection[int]) {
+	lines := transforms.Map(transforms.Filter(numbers, func(n int) bool { return n%100 == 0 }), strconv.Itoa)
+	textio.Write(lines, "out/sample", fileio.Interval(4*time.Second), sdk.Named("WriteSample"))
 }
 
 // payload makes a row of 100 bytes with its key.
