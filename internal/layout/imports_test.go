@@ -44,7 +44,7 @@ var rules = []rule{
 	{
 		says: "sdktest needs only sdk and the direct runner", from: []string{"sdk/sdktest"},
 		banned: func(path string) bool {
-			return path != "runners/direct" && under("transforms", "io", "runners", "examples", "cmd")(path)
+			return !under("runners/direct")(path) && under("transforms", "io", "runners", "examples", "cmd")(path)
 		},
 	},
 	{says: "transforms come before connectors", from: []string{"transforms"}, banned: under("io", "runners", "examples", "cmd")},

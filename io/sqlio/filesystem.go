@@ -92,7 +92,19 @@ func factsOf(name string) (map[string]row.Value, error) {
 
 func fileSource(t connector.Table) (connector.Source, error) {
 	f := newFileTable(t)
-	return connector.Source{Changelog: f.reads, Finite: f.watch == 0 && f.path != files.Standard, Metadata: fileFacts, Read: f.read}, nil
+	return connector.Source{Changelog: f.reads, Finite: f.watch == 0 && f.path != files.Standard, Location: f.location(), Metadata: fileFacts, Read: f.read}, nil
+}
+
+// location ends with a slash, so that out does not start out2. Of a pattern it has the folders before any wildcard.
+func (f *fileTable) location() string {
+	fixed := f.path
+	if wildcard := strings.IndexAny(fixed, "*?[{"); wildcard >= 0 {
+		fixed = filepath.Dir(fixed[:wildcard] + "x")
+	}
+	if absolute, err := filepath.Abs(fixed); err == nil {
+		fixed = absolute
+	}
+	return "file:" + strings.TrimSuffix(filepath.ToSlash(fixed), "/") + "/"
 }
 
 func (f *fileTable) read(p *sdk.Pipeline, scan connector.Scan) sdk.PCollection[connector.Record] {
@@ -102,6 +114,8 @@ func (f *fileTable) read(p *sdk.Pipeline, scan connector.Scan) sdk.PCollection[c
 		opts = append(append(opts, scan.StreamOptions...), fileio.Watch(f.watch))
 	case scan.Replay:
 		opts = append(append(opts, scan.StreamOptions...), fileio.Replay())
+	case scan.InOrder:
+		opts = append(opts, fileio.SplitBytes(1<<62))
 	}
 	if f.lenient {
 		dead := sdk.NewDeadLetters(p)
@@ -127,7 +141,7 @@ func logFirst(dead *sdk.DeadLetters) {
 
 func fileSink(t connector.Table) (connector.Sink, error) {
 	f := newFileTable(t)
-	return connector.Sink{Changelog: f.writes, Ordered: f.writes != connector.Append, Write: f.write}, nil
+	return connector.Sink{Changelog: f.writes, Ordered: f.writes != connector.Append, Location: f.location(), Write: f.write}, nil
 }
 
 func (f *fileTable) write(records sdk.PCollection[connector.Record], finite bool) {

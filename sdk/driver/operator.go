@@ -2,6 +2,10 @@ package driver
 
 import (
 	"context"
+	"crypto/rand"
+	"fmt"
+	"strconv"
+	"strings"
 	"time"
 )
 
@@ -41,6 +45,11 @@ type Env struct {
 	Retry RetryPolicy
 	// Draining, if set, reports that the streams have been cut off. It changes only while no operator is in a call.
 	Draining func() bool
+}
+
+// NewRunID returns an [Env.RunID]. Later ones sort after earlier ones, and so do files that are named by them.
+func NewRunID() string {
+	return fmt.Sprintf("%011s%s", strconv.FormatInt(time.Now().UnixMicro(), 36), strings.ToLower(rand.Text()[:8]))
 }
 
 // Operator is one running instance of a step. What a call emits reaches Env.Outputs before it returns.

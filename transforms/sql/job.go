@@ -109,10 +109,11 @@ func (j *Job) Table(p *sdk.Pipeline) table.Table[row.Row] {
 }
 
 // Changes adds the steps of a query to p, and returns its changes. One task puts them out, tick by tick, with the
-// tick's last millisecond for their event time. A changelog that cannot tell the query's changes is a build error.
+// tick's last millisecond for their event time. ORDER BY orders each tick of rows that only append.
+// A changelog that cannot tell the query's changes is a build error.
 func (j *Job) Changes(p *sdk.Pipeline, changelog connector.Changelog) sdk.PCollection[connector.Record] {
 	if l, ok := j.lowerer(p, QueryJob); ok {
-		return l.Changes(j.visible(), changelog)
+		return l.Changes(j.plans[0], len(j.columns), j.order, changelog)
 	}
 	return sdk.Empty[connector.Record](p)
 }

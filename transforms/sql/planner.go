@@ -3,6 +3,7 @@ package sql
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/penstock-go/penstock/transforms/sql/connector"
 	"github.com/penstock-go/penstock/transforms/sql/internal/bind"
@@ -81,10 +82,15 @@ func (p *planner) finish(job *Job) (err error) {
 		if err := p.settings.CheckAppend(job.plans[i]); err != nil && target.Sink.Changelog == connector.Append {
 			return syntax.Errorf(target.At, "the table %q takes only inserts, and %w; use windows, batch mode, or a table that takes changes", target.Name, err)
 		}
+		if !p.settings.Sorts(job.plans[i], target.Sink.Changelog, target.Order) {
+			job.settings.notices = append(slices.Clip(job.settings.notices), "ORDER BY in the INSERT into "+target.Name+" "+partOrder)
+		}
 	}
 	p.jobs = append(p.jobs, job)
 	return nil
 }
+
+const partOrder = "orders rows that only append, within each tick; for a whole order use batch mode, or order by the time attribute"
 
 // insert adds an INSERT to the open job. With mayWait, one that reads what that job writes starts another.
 func (p *planner) insert(insert *syntax.Insert, mayWait bool) error {
@@ -108,7 +114,10 @@ func (p *planner) insert(insert *syntax.Insert, mayWait bool) error {
 func (j *Job) writesInputOf(root *plan.Node) bool {
 	return slices.ContainsFunc(plan.Sorted(root), func(n *plan.Node) bool {
 		scan, ok := n.Op.(plan.Scan)
-		return ok && slices.ContainsFunc(j.targets, func(t plan.Target) bool { return t.Name == scan.Table.Name })
+		return ok && slices.ContainsFunc(j.targets, func(t plan.Target) bool {
+			from, to := scan.Table.Source.Location, t.Sink.Location
+			return t.Name == scan.Table.Name || from != "" && to != "" && (strings.HasPrefix(from, to) || strings.HasPrefix(to, from))
+		})
 	})
 }
 

@@ -8,11 +8,9 @@ package lower
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/driver"
@@ -90,7 +88,7 @@ func NewJob(build func(*sdk.Pipeline), engine Engine, opts Options) (*Job, error
 			errs = append(errs, &sdk.BuildError{Place: step.Place, Step: step.Name, Err: fmt.Errorf("cannot run on %s: %s", engine.Name, why)})
 		}
 	}
-	j := &Job{Graph: graph, RunID: strings.ToLower(rand.Text()[:12])}
+	j := &Job{Graph: graph, RunID: driver.NewRunID()}
 	j.description = description{
 		RunID: j.RunID, Fingerprint: graph.Fingerprint(), Settings: opts.Settings,
 		KeyGroups: opts.KeyGroups, TimersFireAfter: engine.TimersFireAfter,

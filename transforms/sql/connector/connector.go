@@ -75,6 +75,8 @@ type Source struct {
 	Changelog Changelog
 	// Finite says that the input is all there, as a file is, and so ends as soon as it has been read.
 	Finite bool
+	// Location, if set, says where the rows are. A job waits for an earlier INSERT whose [Sink.Location] starts it, or starts with it.
+	Location string
 	// Metadata has the type of each fact that the source can give. Others are refused.
 	Metadata map[string]row.Type
 	// Read adds the steps that read the table, within a scope of their own. It reports mistakes with p.Errorf.
@@ -89,6 +91,8 @@ type Scan struct {
 	// Replay says that the job is streaming and the table has a WATERMARK, so input that ends, such as a
 	// file, is to be replayed as a stream. Otherwise such input is bounded.
 	Replay bool
+	// InOrder says that the query depends on the order of arrival, so what has an order, such as a file, is to be read by one task.
+	InOrder bool
 	// Options are for sdk.Read. If the table has a WATERMARK they hold an sdk.EventTime of a Record, in batch mode too.
 	Options []sdk.Option
 	// StreamOptions are further options for sdk.Read, for a source that is a stream.
@@ -103,6 +107,8 @@ type Sink struct {
 	// Ordered asks that one task put out all the records, by tick and then by row. Otherwise the records of
 	// each key are in order on one task, and those of a query that only appends are in no order.
 	Ordered bool
+	// Location, if set, says where the rows go: see [Source.Location].
+	Location string
 	// Metadata has the type of each fact that the sink can take. Others are refused.
 	Metadata map[string]row.Type
 	// Write adds the steps that write the records, within a scope of their own. Their rows have all the table's Columns

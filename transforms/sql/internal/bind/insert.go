@@ -10,7 +10,7 @@ import (
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )
 
-// Insert binds an INSERT. The node has the columns that the sink is given.
+// Insert binds an INSERT. The node has the columns that the sink is given, and then those of the target's order.
 func (b *Binder) Insert(insert *syntax.Insert) (node *plan.Node, target plan.Target, err error) {
 	err = attempt(func() {
 		t := b.lookUp(insert.Table, nil).table
@@ -30,15 +30,23 @@ func (b *Binder) Insert(insert *syntax.Insert) (node *plan.Node, target plan.Tar
 		if target.Sink.Changelog == connector.Upsert && spec.Key == nil {
 			fail(t.Name, "the table %q takes upserts, and so needs a PRIMARY KEY", t.Name.Name)
 		}
-		from := b.query(insert.Query, nil).node
-		values := givenValues(insert, t, from)
-		node = plan.New(plan.Project{Names: plan.Map(defs, definedName), Exprs: plan.Map(defs, func(def syntax.ColumnDef) *expr.Expr {
+		from := b.ordered(insert.Query, nil)
+		values := givenValues(insert, t, from.node, len(from.names))
+		project := plan.Project{Names: plan.Map(defs, definedName), Exprs: plan.Map(defs, func(def syntax.ColumnDef) *expr.Expr {
 			e := b.assigned(insert, def, values[def.Name.Name])
 			if def.Metadata != "" {
 				e = b.cast(def.Name, e, metadataType(def, target.Sink.Metadata))
 			}
 			return e
-		})}, from)
+		})}
+		for _, key := range from.order {
+			project.Names, project.Exprs = append(project.Names, "order"), append(project.Exprs, key.Column)
+		}
+		node = plan.New(project, from.node)
+		for i, key := range from.order {
+			key.Column = node.Ref(len(defs) + i)
+			target.Order = append(target.Order, key)
+		}
 	})
 	return node, target, err
 }
@@ -46,14 +54,14 @@ func (b *Binder) Insert(insert *syntax.Insert) (node *plan.Node, target plan.Tar
 func definedName(def syntax.ColumnDef) string { return def.Name.Name }
 
 // givenValues returns the column of the query that each column of the table gets.
-func givenValues(insert *syntax.Insert, t *syntax.CreateTable, from *plan.Node) map[string]*expr.Expr {
+func givenValues(insert *syntax.Insert, t *syntax.CreateTable, from *plan.Node, width int) map[string]*expr.Expr {
 	names := plan.Map(slices.DeleteFunc(slices.Clone(t.Columns), func(c syntax.ColumnDef) bool { return c.Computed != nil || c.Virtual }), definedName)
 	if insert.Columns != nil {
 		refuseRepeats("column", insert.Columns)
 		names = plan.Map(insert.Columns, func(name syntax.Ident) string { return names[indexIn(names, "stored column", name)] })
 	}
-	if len(names) != from.Width() {
-		fail(insert.Query, "the query has %d columns, and %q takes %d: %q", from.Width(), t.Name.Name, len(names), names)
+	if len(names) != width {
+		fail(insert.Query, "the query has %d columns, and %q takes %d: %q", width, t.Name.Name, len(names), names)
 	}
 	values := map[string]*expr.Expr{}
 	for i, name := range names {

@@ -80,7 +80,7 @@ func (b *Binder) limited(r result, q *syntax.Query) *plan.Node {
 	if limit == 0 {
 		return plan.New(plan.Values{Columns: plan.Map(r.node.Columns, func(c plan.Column) row.Column { return c.Column })})
 	}
-	top := plan.New(plan.TopN{Ordering: plan.Ordering{Order: r.order}, Limit: int(min(offset+limit, math.MaxInt32)), Numbered: offset > 0}, r.node)
+	top := plan.New(plan.TopN{Ordering: plan.Ordering{Order: r.order}, Limit: int(min(offset+limit, math.MaxInt32)), Numbered: offset > 0, TakesLate: true}, r.node)
 	if offset > 0 {
 		top = plan.Where(top, b.call(q, ">", top.Ref(r.node.Width()), expr.Int(offset)))
 	}

@@ -27,8 +27,11 @@ func (s Settings) CheckAppend(n *plan.Node) error {
 	return fmt.Errorf("the query is not append-only: its rows can be updated or deleted, by %s", n)
 }
 
-// Changes returns the changes of a plan's table, in order and on one task.
-func (l *Lowerer) Changes(n *plan.Node, changelog connector.Changelog) sdk.PCollection[connector.Record] {
+// Changes returns the changes of a plan's table, in order and on one task. They have its first columns, up to width.
+func (l *Lowerer) Changes(n *plan.Node, width int, order []plan.SortKey, changelog connector.Changelog) sdk.PCollection[connector.Record] {
+	if !l.canSort(n, changelog) || order == nil {
+		n, order = plan.Pick(n, plan.Span(0, width)), nil
+	}
 	t := l.Table(n)
 	defer l.scope("Changes " + n.Fingerprint())()
 	if err := l.CheckAppend(n); err != nil && changelog == connector.Append {
@@ -38,7 +41,7 @@ func (l *Lowerer) Changes(n *plan.Node, changelog connector.Changelog) sdk.PColl
 		l.p.Errorf("%w", errNoKey)
 		changelog = connector.Retract
 	}
-	return publish(byOwnKey(n, t), changelog, table.InOrder())
+	return sorted(publish(byOwnKey(n, t), changelog, table.InOrder()), order, width)
 }
 
 var errNoKey = errors.New("an upsert changelog needs a unique key, and the query has none among its columns; select all that it groups by, or ask for a retract changelog")
@@ -67,6 +70,10 @@ func toRecords[T any](changes sdk.PCollection[T], open func(T) (table.Op, row.Ro
 
 // Write adds the steps that write a plan's table to a target.
 func (l *Lowerer) Write(n *plan.Node, target plan.Target) {
+	width, order := n.Width()-len(target.Order), target.Order
+	if order != nil && !l.canSort(n, target.Sink.Changelog) {
+		n, order = plan.Pick(n, plan.Span(0, width)), nil
+	}
 	t, sink := l.Table(n), target.Sink
 	defer l.scope("Insert " + target.Name + " " + n.Fingerprint())()
 	t = withoutNulls(t, n, target)
@@ -85,6 +92,7 @@ func (l *Lowerer) Write(n *plan.Node, target plan.Target) {
 	default:
 		changes = publish(byOwnKey(n, t), sink.Changelog, opts...)
 	}
+	changes = sorted(changes, order, width)
 	defer l.p.Scope("Sink")()
 	sink.Write(changes, !slices.ContainsFunc(plan.Sorted(n), func(n *plan.Node) bool {
 		scan, ok := n.Op.(plan.Scan)

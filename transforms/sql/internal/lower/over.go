@@ -29,9 +29,20 @@ func over(in *plan.Node, op plan.Over, t rows) rows {
 		}
 		return call
 	})
-	framed := table.Over(table.KeyBy(t, keyOf(plan.Indexes(op.Partition))), timeAt(column, in.Columns[column].Delay), frameOf(op.Frame), agg.Aggregator(calls))
+	key, at, aggregator, frame, lead := keyOf(plan.Indexes(op.Partition)), timeAt(column, in.Columns[column].Delay), agg.Aggregator(calls), op.Frame, 0
+	if in.Columns[column].Clock {
+		// The operator has milliseconds, and orders their rows by value. So each row starts with its exact arrival.
+		t = reshape(t, 1+in.Width(), func(dst, r row.Row) row.Row {
+			return append(append(dst, row.IntValue(r[column].Time().UnixNano())), r...)
+		})
+		ownKey, ownTime := key, at
+		key, at = func(r row.Row) row.Key { return ownKey(r[1:]) }, func(r row.Row) time.Time { return ownTime(r[1:]) }
+		aggregator, lead = table.Of(func(r row.Row) row.Row { return r[1:] }, aggregator), 1
+		frame.Rows = frame.Rows || frame.Start.Unbounded
+	}
+	framed := table.Over(table.KeyBy(t, key), at, frameOf(frame), aggregator)
 	return reshape(framed, in.Width()+len(calls), func(dst row.Row, r sdk.KV[row.Key, table.Pair[row.Row, row.Row]]) row.Row {
-		return append(append(dst, r.Value.First...), r.Value.Second...)
+		return append(append(dst, r.Value.First[lead:]...), r.Value.Second...)
 	})
 }
 

@@ -55,7 +55,7 @@ func (l *Lowerer) scan(scan plan.Scan) rows {
 		return t.Rows(l.p, scan.Columns)
 	}
 	r := l.newReading(scan)
-	request := connector.Scan{Columns: r.stored, Replay: !l.Batch && t.Time != plan.None}
+	request := connector.Scan{Columns: r.stored, Replay: !l.Batch && t.Time != plan.None, InOrder: r.clocks != nil}
 	if r.time != nil {
 		eval := r.time.Compile()
 		request.Options = []sdk.Option{sdk.EventTime(func(record connector.Record) time.Time {

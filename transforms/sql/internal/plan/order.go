@@ -75,6 +75,8 @@ type TopN struct {
 	Limit int
 	// Numbered adds a column with each row's place, from 1.
 	Numbered bool
+	// TakesLate is for an ORDER BY with LIMIT, in which a row counts however late it is.
+	TakesLate bool
 }
 
 // Method is how a [TopN] is kept.
@@ -97,7 +99,7 @@ func (t TopN) Method(in *Node) Method {
 	case !in.AppendOnly:
 	case WindowEndAmong(t.Partition, in) != nil:
 		return PerWindow
-	case t.Limit == 1 && t.Time(in) != None:
+	case t.Limit == 1 && t.Time(in) != None && !t.TakesLate:
 		return Earliest
 	case len(t.Order) == 0 && (!t.Numbered || t.Limit == 1):
 		return FirstCome
@@ -120,7 +122,7 @@ func (t TopN) Rewrite(fn func(*expr.Expr) *expr.Expr) Op {
 }
 
 func (t TopN) describe(names []string) string {
-	return fmt.Sprint("Top ", t.Limit, t.Format(names), onlyIf(t.Numbered, ", numbered"))
+	return fmt.Sprint("Top ", t.Limit, t.Format(names), onlyIf(t.Numbered, ", numbered"), onlyIf(t.TakesLate && t.Limit == 1 && len(t.Order) == 1, ", late rows too"))
 }
 
 // PlaceType is the type of a row's number or rank.

@@ -125,4 +125,6 @@ type Target struct {
 	Columns []row.Column
 	Key     []int
 	Sink    connector.Sink
+	// Order is that of an ORDER BY. It has a column for each key, after those that the sink takes.
+	Order []SortKey
 }

@@ -1,0 +1,40 @@
+package lower
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/penstock-go/penstock/sdk"
+	"github.com/penstock-go/penstock/transforms"
+	"github.com/penstock-go/penstock/transforms/sql/connector"
+	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
+)
+
+// canSort reports whether a plan's changes are all inserts, which may come in any order.
+func (s Settings) canSort(n *plan.Node, changelog connector.Changelog) bool {
+	return changelog != connector.Upsert && (n.AppendOnly || s.Batch)
+}
+
+// Sorts reports whether all the changes of a plan are sure to come in an order.
+func (s Settings) Sorts(n *plan.Node, changelog connector.Changelog, order []plan.SortKey) bool {
+	return order == nil || s.canSort(n, changelog) && (s.Batch || plan.Ordering{Order: order[:1]}.Time(n) != plan.None)
+}
+
+// sorted puts out the records of each tick in an order, on one task, and cuts their rows to width.
+func sorted(changes records, order []plan.SortKey, width int) records {
+	if order == nil {
+		return changes
+	}
+	type fn = sdk.KeyedFn[sdk.Slot, connector.Record, struct{}, connector.Record]
+	compare := plan.Compare(order)
+	sort := func(_ *sdk.Context, _ *sdk.Key[sdk.Slot, struct{}], due []connector.Record, out *sdk.Emitter[connector.Record]) error {
+		slices.SortFunc(due, func(a, b connector.Record) int { return cmp.Or(compare(a.Row, b.Row), a.Row.Compare(b.Row)) })
+		for _, record := range due {
+			record.Row = slices.Clip(record.Row[:width])
+			out.Emit(record)
+		}
+		return nil
+	}
+	together := transforms.KeyBy(changes, func(connector.Record) sdk.Slot { return 0 }, sdk.Named("Together"))
+	return sdk.KeyedWith(together, func(*sdk.Context) (fn, error) { return fn{ProcessDue: sort}, nil }, sdk.Named("Sort"))
+}
