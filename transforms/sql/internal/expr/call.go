@@ -72,6 +72,9 @@ func (env Env) Call(name string, args ...*Expr) (*Expr, error) {
 			if err == nil && e.spend(maxNodes) < 0 {
 				return nil, fmt.Errorf("the expression has more than %d parts when it is spelt out", maxNodes)
 			}
+			if err == nil && spendOnType(e.Type, maxTypeParts) < 0 {
+				return nil, fmt.Errorf("the type of this %s has more than %d parts", name, maxTypeParts)
+			}
 			return e, err
 		}
 	}
@@ -90,6 +93,20 @@ func (e *Expr) spend(budget int) int {
 	budget--
 	for i := 0; i < len(e.Args) && budget >= 0; i++ {
 		budget = e.Args[i].spend(budget)
+	}
+	return budget
+}
+
+// maxTypeParts stops ROW(x, x) from doubling a type at each level.
+const maxTypeParts = 1 << 14
+
+// spendOnType is [Expr.spend] for the parts of a type.
+func spendOnType(t row.Type, budget int) int {
+	budget--
+	for _, part := range partsOf(t) {
+		if budget = spendOnType(part, budget); budget < 0 {
+			break
+		}
 	}
 	return budget
 }

@@ -46,7 +46,7 @@ func converted(op string, e *Expr, to row.Type, convert conversion) *Expr {
 	if e.Type.WithNull(true).String() == to.WithNull(true).String() {
 		return e
 	}
-	to.NotNull = e.Type.NotNull && op == OpCast && (to.Kind != row.Decimal || holdsAll(to, e.Type))
+	to.NotNull = e.Type.NotNull && op != OpTryCast && (to.Kind != row.Decimal || holdsAll(to, e.Type))
 	return (&Expr{Op: op, Type: to, Args: []*Expr{e}, link: unary(convert)}).folded()
 }
 
@@ -78,7 +78,7 @@ func (env Env) conversion(from, to row.Type) conversion {
 	case target.IsString():
 		return env.toString(from, to)
 	case target.IsBytes() && (source.IsString() || source.IsBytes()):
-		return func(v row.Value) (row.Value, error) { return text(fitBytes(v.Text(), to)) }
+		return func(v row.Value) (row.Value, error) { return fitBytes(v.Text(), to) }
 	case source.IsString() && !target.IsNested() && !target.IsInterval():
 		return env.fromString(to)
 	case target == row.Boolean && source.IsNumber():
@@ -101,12 +101,12 @@ func (env Env) toString(from, to row.Type) conversion {
 	zone := env.zone()
 	switch {
 	case from.Kind.IsString():
-		return func(v row.Value) (row.Value, error) { return text(fitString(v.Text(), to)) }
+		return func(v row.Value) (row.Value, error) { return fitString(v.Text(), to) }
 	case from.Kind.IsBytes():
-		return func(v row.Value) (row.Value, error) { return text(fitString(validUTF8(v.Text()), to)) }
+		return func(v row.Value) (row.Value, error) { return fitString(validUTF8(v.Text()), to) }
 	}
 	return func(v row.Value) (row.Value, error) {
-		return text(fitString(string(from.AppendText(make([]byte, 0, 32), v, zone)), to))
+		return fitString(string(from.AppendText(make([]byte, 0, 32), v, zone)), to)
 	}
 }
 
@@ -118,11 +118,18 @@ func validUTF8(s string) string {
 }
 
 // fitString cuts s to the length of t, and pads a CHAR.
-func fitString(s string, t row.Type) string {
+func fitString(s string, t row.Type) (row.Value, error) {
 	if s = s[:offsetOf(s, t.Precision)]; t.Kind == row.Char {
-		return s + strings.Repeat(" ", t.Precision-utf8.RuneCountInString(s))
+		return padded(s, " ", t.Precision-utf8.RuneCountInString(s))
 	}
-	return s
+	return text(s)
+}
+
+func padded(s, pad string, missing int) (row.Value, error) {
+	if missing > max(maxMadeLength-len(s), 0) {
+		return null, fmt.Errorf("padding a CHAR or a BINARY: %w", errTooLong)
+	}
+	return text(s + strings.Repeat(pad, missing))
 }
 
 // offsetOf returns where in s its first n characters end.
@@ -137,11 +144,11 @@ func offsetOf(s string, n int) int {
 	return len(s)
 }
 
-func fitBytes(s string, t row.Type) string {
+func fitBytes(s string, t row.Type) (row.Value, error) {
 	if s = s[:min(len(s), t.Precision)]; t.Kind == row.Binary {
-		return s + strings.Repeat("\x00", t.Precision-len(s))
+		return padded(s, "\x00", t.Precision-len(s))
 	}
-	return s
+	return text(s)
 }
 
 func then(first, second conversion) conversion {
@@ -209,23 +216,27 @@ func toNumber(from row.Kind, to row.Type) conversion {
 	return func(v row.Value) (row.Value, error) { return rounded(float64(v.Int()), k), nil }
 }
 
-func (env Env) nestedConversion(from, to row.Type) conversion {
-	var parts []conversion
-	switch from.Kind {
-	case row.Array:
-		parts = []conversion{env.conversion(*from.Elem, *to.Elem)}
-	case row.Struct:
-		if len(from.Fields) != len(to.Fields) {
-			return nil
+// partsOf returns the types that the items of a nested value have in turn.
+func partsOf(t row.Type) (parts []row.Type) {
+	for _, part := range []*row.Type{t.Key, t.Elem} {
+		if part != nil {
+			parts = append(parts, *part)
 		}
-		for i, f := range from.Fields {
-			parts = append(parts, env.conversion(f.Type, to.Fields[i].Type))
-		}
-	default:
-		parts = []conversion{env.conversion(*from.Key, *to.Key), env.conversion(*from.Elem, *to.Elem)}
 	}
-	for _, part := range parts {
-		if part == nil {
+	for _, f := range t.Fields {
+		parts = append(parts, f.Type)
+	}
+	return parts
+}
+
+func (env Env) nestedConversion(from, to row.Type) conversion {
+	sources, targets := partsOf(from), partsOf(to)
+	if len(sources) != len(targets) {
+		return nil
+	}
+	parts := make([]conversion, len(sources))
+	for i := range parts {
+		if parts[i] = env.conversion(sources[i], targets[i]); parts[i] == nil {
 			return nil
 		}
 	}

@@ -3,6 +3,7 @@ package expr
 import (
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )
@@ -113,15 +114,77 @@ func (env Env) widen(e *Expr, to row.Type) *Expr {
 	return converted(OpCast, e, to, env.conversion(e.Type, to))
 }
 
-// Assign converts e for a column or a parameter of type to, as INSERT does: a number to any number, a string to a
-// string of any length, a date or a timestamp to a timestamp, and nested values part by part. It neither cuts nor
-// pads strings, and does not check NOT NULL.
+// opNarrow is a cast that fails for a number that its integer type does not hold.
+const opNarrow = "NARROW"
+
+// Assign converts e for a column or a parameter of type to, as INSERT does: a number to a decimal or a float, a whole
+// number to an integer that holds it, a string to a string of any length, a date or a timestamp to a timestamp, and
+// nested values part by part. It neither cuts nor pads strings, and does not check NOT NULL.
 func (env Env) Assign(e *Expr, to row.Type) (*Expr, error) {
-	if _, ok := common(e.Type, to); !ok || to.Kind == row.Date && e.Type.Kind.IsTimestamp() {
+	if _, ok := common(e.Type, to); !ok || to.Kind == row.Date && e.Type.Kind.IsTimestamp() || dropsFraction(e.Type, to) {
 		return nil, fmt.Errorf("%v does not convert to %v without a CAST", e.Type.WithNull(true), to.WithNull(true))
 	}
 	if to.Kind.IsString() && e.Type.Kind.IsString() || to.Kind.IsBytes() && e.Type.Kind.IsBytes() {
 		return e, nil
 	}
-	return env.Cast(e, to)
+	check := rangeCheck(e.Type, to)
+	if check == nil {
+		return env.Cast(e, to)
+	}
+	convert, err := env.checkedConversion(e.Type, to)
+	if err != nil {
+		return nil, err
+	}
+	return converted(opNarrow, e, to, then(check, convert)), nil
+}
+
+// dropsFraction is for types that have a common one.
+func dropsFraction(from, to row.Type) bool {
+	if from.Kind == to.Kind && from.Kind.IsNested() {
+		return !slices.EqualFunc(partsOf(from), partsOf(to), func(a, b row.Type) bool { return !dropsFraction(a, b) })
+	}
+	return to.Kind.IsInteger() && (from.Kind.IsFloat() || from.Scale > 0)
+}
+
+// rangeCheck passes on the values whose whole numbers fit the integers of to. It is nil if all do.
+func rangeCheck(from, to row.Type) conversion {
+	if from.Kind == to.Kind && from.Kind.IsNested() {
+		return nestedRangeCheck(partsOf(from), partsOf(to))
+	}
+	if !to.Kind.IsInteger() || from.Kind <= to.Kind {
+		return nil
+	}
+	fits := func(v row.Value) bool { return wrap(v.Int(), to.Kind).Int() == v.Int() }
+	if from.Kind == row.Decimal {
+		fits = func(v row.Value) bool {
+			_, err := strconv.ParseInt(from.Format(v), 10, to.Kind.Bits())
+			return err == nil
+		}
+	}
+	return func(v row.Value) (row.Value, error) {
+		if !fits(v) {
+			return null, fmt.Errorf("%s does not fit in %v", from.Format(v), to.Kind)
+		}
+		return v, nil
+	}
+}
+
+func nestedRangeCheck(from, to []row.Type) conversion {
+	checks := make([]conversion, len(from))
+	for i := range checks {
+		checks[i] = rangeCheck(from[i], to[i])
+	}
+	if !slices.ContainsFunc(checks, func(check conversion) bool { return check != nil }) {
+		return nil
+	}
+	return func(v row.Value) (row.Value, error) {
+		for i, item := range v.Items() {
+			if check := checks[i%len(checks)]; check != nil && !item.IsNull() {
+				if _, err := check(item); err != nil {
+					return null, err
+				}
+			}
+		}
+		return v, nil
+	}
 }

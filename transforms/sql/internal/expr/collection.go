@@ -239,7 +239,7 @@ func bindArrayJoin(c *call) (*Expr, error) {
 				items[i] = a[2]
 			}
 		}
-		return text(join(items, a.text(1)))
+		return join(items, a.text(1))
 	}))
 }
 

@@ -1,6 +1,8 @@
 package expr
 
 import (
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -70,6 +72,55 @@ func TestDoublingIsRefused(t *testing.T) {
 	}
 	if err == nil || !strings.Contains(err.Error(), "parts") {
 		t.Errorf("the error is %v", err)
+	}
+}
+
+func TestDoublingATypeIsRefused(t *testing.T) {
+	e, err := price, error(nil)
+	for depth := 0; depth < 40 && err == nil; depth++ {
+		e, err = Env{}.Call("ROW", Column(0, e.Type), Column(0, e.Type))
+	}
+	if err == nil || !strings.Contains(err.Error(), "type of this ROW") {
+		t.Errorf("the error is %v", err)
+	}
+}
+
+func TestHugeStringsAreRefused(t *testing.T) {
+	many := String(strings.Repeat("a", 1<<15))
+	for i, e := range []*Expr{
+		must(Env{}.Cast(name, row.Type{Kind: row.Char, Precision: row.MaxLength})),
+		must(Env{}.Cast(name, row.Type{Kind: row.Binary, Precision: row.MaxLength})),
+		apply("REPLACE", many, String("a"), many),
+		apply("REGEXP_REPLACE", many, String("a"), many),
+		apply("CONCAT", name, apply("REPEAT", many, Int(1<<13))),
+		apply("CONCAT_WS", slices.Repeat([]*Expr{many}, 1<<13)...),
+	} {
+		if _, err := e.Compile()(bid); !errors.Is(err, errTooLong) {
+			t.Errorf("the error of case %d is %v", i, err)
+		}
+	}
+}
+
+func TestAssignLosesNoDigits(t *testing.T) {
+	for number, want := range map[string]string{
+		"-2147483648":          "-2147483648",
+		"5000000000":           "5000000000 does not fit in INT",
+		"18446744073709551617": "18446744073709551617 does not fit in INT",
+		"7.":                   "7",
+		"2.9":                  "without a CAST",
+		"2.9e0":                "without a CAST",
+	} {
+		n := must(Number(number))
+		for e, to := range map[*Expr]row.Type{n: typeInt, apply("ARRAY", n): row.ArrayOf(typeInt), apply("MAP", Int(1), n): row.MapOf(typeInt, typeInt)} {
+			var v row.Value
+			assigned, err := Env{}.Assign(e, to)
+			if err == nil {
+				v, err = assigned.Compile()(nil)
+			}
+			if got := fmt.Sprint(to.Format(v), err); !strings.Contains(got, want) {
+				t.Errorf("%v as %v gives %s, want %s", e, to, got, want)
+			}
+		}
 	}
 }
 

@@ -15,7 +15,7 @@ func regexpLibrary() library {
 		"REGEXP":             {searching("ss", typeBoolean, func(re *regexp.Regexp, a operands) row.Value { return row.BoolValue(re.MatchString(a.text(0))) })},
 		"REGEXP_COUNT":       {searching("ss", typeInt, func(re *regexp.Regexp, a operands) row.Value { return row.IntValue(int64(len(matches(re, a.text(0))))) })},
 		"REGEXP_INSTR":       {searching("ss", typeInt, matchPosition)},
-		"REGEXP_REPLACE":     {searching("sss", typeString, replaceMatches)},
+		"REGEXP_REPLACE":     {withRegexp("sss", typeString, replaceMatches)},
 		"REGEXP_SUBSTR":      {searching("ss", typeString, extractMatch)},
 		"REGEXP_EXTRACT":     {searching("ss|i", typeString, extractMatch)},
 		"REGEXP_EXTRACT_ALL": {searching("ss|i", row.ArrayOf(typeString), extractMatches)},
@@ -65,8 +65,13 @@ func compileRegexp(pattern string) (*regexp.Regexp, error) {
 	return re, nil
 }
 
-// searching is a function of a string, a pattern and perhaps more.
+// searching is [withRegexp] for a function that cannot fail.
 func searching(params string, t row.Type, fn func(*regexp.Regexp, operands) row.Value) form {
+	return withRegexp(params, t, func(re *regexp.Regexp, a operands) (row.Value, error) { return fn(re, a), nil })
+}
+
+// withRegexp is a function of a string, a pattern and perhaps more.
+func withRegexp(params string, t row.Type, fn func(*regexp.Regexp, operands) (row.Value, error)) form {
 	return form{params, func(c *call) (*Expr, error) {
 		compile, err := checked(c, 1, compileRegexp)
 		if err != nil {
@@ -77,7 +82,7 @@ func searching(params string, t row.Type, fn func(*regexp.Regexp, operands) row.
 			if err != nil {
 				return null, err
 			}
-			return fn(re, a), nil
+			return fn(re, a)
 		}))
 	}}
 }
@@ -111,16 +116,24 @@ func matchPosition(re *regexp.Regexp, a operands) row.Value {
 }
 
 // replaceMatches takes the replacement as it is: $1 names no group in Flink.
-func replaceMatches(re *regexp.Regexp, a operands) row.Value {
-	var out strings.Builder
+func replaceMatches(re *regexp.Regexp, a operands) (row.Value, error) {
 	s, done := a.text(0), 0
-	for _, match := range matches(re, s) {
+	found, size := matches(re, s), len(s)
+	for _, match := range found {
+		size += len(a.text(2)) - (match[1] - match[0])
+	}
+	if size > max(maxMadeLength, len(s)) {
+		return null, fmt.Errorf("REGEXP_REPLACE: %w", errTooLong)
+	}
+	var out strings.Builder
+	out.Grow(size)
+	for _, match := range found {
 		out.WriteString(s[done:match[0]])
 		out.WriteString(a.text(2))
 		done = match[1]
 	}
 	out.WriteString(s[done:])
-	return row.TextValue(out.String())
+	return text(out.String())
 }
 
 func group(s string, match []int, n int) row.Value {

@@ -39,19 +39,17 @@ func stringLibrary() library {
 		"RTRIM":                        {trimming(strings.TrimRight)},
 		"LPAD":                         {padding(func(s, pad string) string { return pad + s })},
 		"RPAD":                         {padding(func(s, pad string) string { return s + pad })},
-		"REPLACE": {total("sss", typeString, strict(func(a operands) (row.Value, error) {
-			return text(strings.ReplaceAll(a.text(0), a.text(1), a.text(2)))
-		}))},
-		"TRANSLATE":   {partial("sss", typeString, lenient(translate))},
-		"STARTSWITH":  {affix("ss", strings.HasPrefix), affix("xx", strings.HasPrefix)},
-		"ENDSWITH":    {affix("ss", strings.HasSuffix), affix("xx", strings.HasSuffix)},
-		"ELT":         {partial("is+", typeString, variadic(nth)), partial("ix+", typeBytes, variadic(nth))},
-		"SPLIT_INDEX": {partial("ssi", typeString, strict(splitIndex))},
-		"SPLIT":       {total("ss", row.ArrayOf(typeString), binary(split))},
-		"PRINTF":      {{"s|*+", bindPrintf}},
-		"IS_DIGIT":    {textTest(func(s string) bool { return consistsOf(s, unicode.IsDigit) })},
-		"IS_ALPHA":    {textTest(func(s string) bool { return consistsOf(s, unicode.IsLetter) })},
-		"IS_DECIMAL":  {textTest(func(s string) bool { _, err := parseJavaFloat(s, &typeDouble); return err == nil })},
+		"REPLACE":                      {total("sss", typeString, strict(replace))},
+		"TRANSLATE":                    {partial("sss", typeString, lenient(translate))},
+		"STARTSWITH":                   {affix("ss", strings.HasPrefix), affix("xx", strings.HasPrefix)},
+		"ENDSWITH":                     {affix("ss", strings.HasSuffix), affix("xx", strings.HasSuffix)},
+		"ELT":                          {partial("is+", typeString, variadic(nth)), partial("ix+", typeBytes, variadic(nth))},
+		"SPLIT_INDEX":                  {partial("ssi", typeString, strict(splitIndex))},
+		"SPLIT":                        {total("ss", row.ArrayOf(typeString), binary(split))},
+		"PRINTF":                       {{"s|*+", bindPrintf}},
+		"IS_DIGIT":                     {textTest(func(s string) bool { return consistsOf(s, unicode.IsDigit) })},
+		"IS_ALPHA":                     {textTest(func(s string) bool { return consistsOf(s, unicode.IsLetter) })},
+		"IS_DECIMAL":                   {textTest(func(s string) bool { _, err := parseJavaFloat(s, &typeDouble); return err == nil })},
 	}
 }
 
@@ -77,6 +75,9 @@ func concat(args []Eval) Eval {
 			if v.IsNull() {
 				return null, err
 			}
+			if len(joined)+len(v.Text()) > maxMadeLength {
+				return null, fmt.Errorf("CONCAT: %w", errTooLong)
+			}
 			joined = append(joined, v.Text()...)
 		}
 		return text(string(joined))
@@ -87,18 +88,29 @@ func concatWithSeparator(values row.Row) (row.Value, error) {
 	if values[0].IsNull() {
 		return null, nil
 	}
-	return text(join(values[1:], values[0].Text()))
+	return join(values[1:], values[0].Text())
 }
 
 // join leaves out NULLs.
-func join(values row.Row, separator string) string {
-	texts := make([]string, 0, 8)
+func join(values row.Row, separator string) (row.Value, error) {
+	texts, size := make([]string, 0, 8), -len(separator)
 	for _, v := range values {
 		if !v.IsNull() {
+			if size += len(separator) + len(v.Text()); size > maxMadeLength {
+				return null, fmt.Errorf("joining strings: %w", errTooLong)
+			}
 			texts = append(texts, v.Text())
 		}
 	}
-	return strings.Join(texts, separator)
+	return text(strings.Join(texts, separator))
+}
+
+func replace(a operands) (row.Value, error) {
+	s, old, with := a.text(0), a.text(1), a.text(2)
+	if growth := len(with) - len(old); growth > 0 && strings.Count(s, old) > max(maxMadeLength-len(s), 0)/growth {
+		return null, fmt.Errorf("REPLACE: %w", errTooLong)
+	}
+	return text(strings.ReplaceAll(s, old, with))
 }
 
 // mapCase pays for Unicode's full rules, by which ß becomes SS, only beyond ASCII.
