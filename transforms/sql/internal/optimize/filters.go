@@ -156,15 +156,31 @@ func factored(cond *expr.Expr) (conds []*expr.Expr) {
 			continue
 		}
 		branches := plan.Map(part.Args, (*expr.Expr).Conjuncts)
-		for _, candidate := range slices.Clone(branches[0]) {
-			text := candidate.String()
-			same := func(e *expr.Expr) bool { return e.String() == text }
-			if !slices.ContainsFunc(branches, func(branch []*expr.Expr) bool { return !slices.ContainsFunc(branch, same) }) {
-				conds = append(conds, candidate)
-				branches = plan.Map(branches, func(branch []*expr.Expr) []*expr.Expr { return slices.DeleteFunc(branch, same) })
-			}
+		shared, taken := inEvery(branches), map[string]bool{}
+		for i := range branches {
+			branches[i] = slices.DeleteFunc(branches[i], func(e *expr.Expr) bool {
+				text := e.String()
+				if shared[text] && !taken[text] {
+					conds, taken[text] = append(conds, e), true
+				}
+				return shared[text]
+			})
 		}
 		conds = append(conds, expr.Or(plan.Map(branches, func(branch []*expr.Expr) *expr.Expr { return expr.And(branch...) })...).Conjuncts()...)
 	}
 	return conds
+}
+
+// inEvery returns the texts of the conditions that all branches have.
+func inEvery(branches [][]*expr.Expr) (shared map[string]bool) {
+	for i, branch := range branches {
+		kept := map[string]bool{}
+		for _, e := range branch {
+			if text := e.String(); i == 0 || shared[text] {
+				kept[text] = true
+			}
+		}
+		shared = kept
+	}
+	return shared
 }
