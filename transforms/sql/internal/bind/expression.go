@@ -166,7 +166,8 @@ func literal(l *syntax.Literal) (e *expr.Expr) {
 }
 
 func (k *block) name(name *syntax.Name) *expr.Expr {
-	if k.aliases != nil && k.aliases.find("", name.Parts[0]) != nil {
+	ofTable := len(name.Parts) > 1 && k.scope.find(name.Parts[0].Name, name.Parts[1]) != nil
+	if !ofTable && k.aliases != nil && k.aliases.find("", name.Parts[0]) != nil {
 		return k.aliases.resolve(name.Parts)
 	}
 	e := k.scope.resolve(name.Parts)
@@ -195,6 +196,7 @@ func (k *block) cases(c *syntax.Case) *expr.Expr {
 }
 
 func (k *block) function(c *syntax.Call) *expr.Expr {
+	k.refuseStar(c)
 	switch {
 	case c.Over != nil:
 		return k.overCall(c)
@@ -237,10 +239,28 @@ func (b *Binder) processingTime(at syntax.Node) *expr.Expr {
 
 func (b *Binder) checkCall(c *syntax.Call, err error) {
 	if errors.Is(err, expr.ErrUnknown) {
-		known := slices.Concat(expr.Names(), agg.Names(), plan.Placed, slices.Collect(maps.Keys(b.Scalars)), slices.Collect(maps.Keys(b.Aggregates)))
-		panic(syntax.Unknown("function", syntax.Ident{Pos: c.Pos, Name: c.Name}, known))
+		panic(b.unknownFunction(c))
 	}
 	check(c, err)
+}
+
+func (b *Binder) functionNames() []string {
+	return slices.Concat(expr.Names(), agg.Names(), plan.Placed, slices.Collect(maps.Keys(b.Scalars)), slices.Collect(maps.Keys(b.Aggregates)))
+}
+
+func (b *Binder) unknownFunction(c *syntax.Call) *syntax.Error {
+	return syntax.Unknown("function", syntax.Ident{Pos: c.Pos, Name: c.Name}, b.functionNames())
+}
+
+// refuseStar blames the name first, which may be a misspelt COUNT.
+func (b *Binder) refuseStar(c *syntax.Call) {
+	for _, arg := range c.Args {
+		if _, star := arg.(*syntax.Star); star && slices.Contains(b.functionNames(), c.Name) {
+			fail(arg, "only COUNT takes a *")
+		} else if star {
+			panic(b.unknownFunction(c))
+		}
+	}
 }
 
 const maxOperators = 256

@@ -54,7 +54,7 @@ type Name struct {
 	Parts []Ident
 }
 
-// Star is * or t.*, and appears only as a [SelectItem]. COUNT(*) is a call without arguments.
+// Star is * or t.*, as a [SelectItem] or, by mistake, as the one argument of a call. COUNT(*) is a call without arguments.
 type Star struct {
 	Pos
 	Qualifier []Ident

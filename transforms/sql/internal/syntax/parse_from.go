@@ -48,10 +48,23 @@ func (p *parser) join(join *Join) {
 	switch {
 	case join.Natural:
 	case p.expectAny("ON", "USING") == "ON":
-		join.On = p.expr()
+		join.On = p.joinCondition(join)
 	default:
 		join.Using = list(p, p.ident)
 	}
+}
+
+// maxOuterOns is small, since the binder tries such a condition against each side of its join, which multiplies.
+const maxOuterOns = 4
+
+func (p *parser) joinCondition(join *Join) Expr {
+	if table, named := join.Right.(*TableName); join.Kind != Inner || named && table.AsOf != nil {
+		if p.outerOns++; p.outerOns > maxOuterOns {
+			panic(Errorf(join, "outer and temporal joins are nested more than %d deep in one another's ON; move a subquery to WITH", maxOuterOns))
+		}
+		defer func() { p.outerOns-- }()
+	}
+	return p.expr()
 }
 
 func (p *parser) relation() Relation {

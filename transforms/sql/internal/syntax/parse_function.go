@@ -98,6 +98,10 @@ func (p *parser) arguments(c *Call) {
 		if p.at(")") || c.Name == "COUNT" && p.accept("*") {
 			return
 		}
+		if pos := p.pos(); p.accept("*") {
+			c.Args = []Expr{&Star{Pos: pos}}
+			return
+		}
 		c.Distinct = p.acceptAny("DISTINCT", "ALL") == "DISTINCT"
 		c.Args = commas(p, p.expr)
 	}

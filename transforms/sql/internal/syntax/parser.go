@@ -52,6 +52,7 @@ type parser struct {
 	depth      int // levels above the node being parsed
 	height     int // levels below it, so far
 	repeated   int // tokens that the tree holds more than once
+	outerOns   int // conditions of outer or temporal joins around the node being parsed
 	parameters int
 	windowUses []windowUse // in the SELECT being parsed
 }

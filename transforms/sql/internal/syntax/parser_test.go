@@ -201,6 +201,7 @@ func TestAbsurdScriptsAreRefused(t *testing.T) {
 		{"SELECT " + many("CASE a WHEN 1, 2 THEN ", 40) + "b" + many(" END", 40), "too large"},
 		{"SELECT 1 FROM t GROUP BY CUBE (a" + many(", a", 40) + ")", "grouping sets"},
 		{"SELECT 1 FROM t GROUP BY a" + many(", ROLLUP (a)", 40), "grouping sets"},
+		{many("SELECT a.x FROM v a LEFT JOIN v b ON b.x IN (", 5) + "TABLE v" + many(")", 5), "more than 4 deep"},
 		{"SELECT " + many("9", n), "digits"},
 		{many(" ", MaxSize+1), "longer than 4 MiB"},
 	} {
