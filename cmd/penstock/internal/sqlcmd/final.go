@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"io"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -23,9 +24,10 @@ const (
 
 // finalTable prints the rows that a query ends with.
 type finalTable struct {
-	job    *sql.Job
-	format string
-	order  func(a, b row.Row) int
+	job        *sql.Job
+	format     string
+	onTerminal bool
+	order      func(a, b row.Row) int
 
 	mu      sync.Mutex
 	out     *bufio.Writer
@@ -36,7 +38,8 @@ type finalTable struct {
 }
 
 func newFinalTable(job *sql.Job, format string, out io.Writer) *finalTable {
-	return &finalTable{job: job, format: format, order: orderOf(job), out: bufio.NewWriterSize(out, 1<<16), grid: newGrid(job.Columns())}
+	_, onTerminal := terminalOf(out)
+	return &finalTable{job: job, format: format, onTerminal: onTerminal, order: orderOf(job), out: bufio.NewWriterSize(out, 1<<16), grid: newGrid(job.Columns())}
 }
 
 func (f *finalTable) build(p *sdk.Pipeline) {
@@ -69,10 +72,10 @@ func (f *finalTable) flush() error {
 	for _, r := range f.held {
 		switch f.format {
 		case "jsonl":
-			f.write(append(row.AppendJSON(f.out.AvailableBuffer(), columns, r), '\n'))
+			f.write(append(appendJSON(f.out.AvailableBuffer(), columns, r), '\n'))
 		case "csv":
 			f.startCSV()
-			f.write(sqlio.AppendCSV(f.out.AvailableBuffer(), columns, r))
+			f.writeCSV(columns, r)
 		default:
 			lines = append(lines, f.grid.cells(r))
 		}
@@ -97,7 +100,15 @@ func (f *finalTable) startCSV() {
 	for _, column := range f.job.Columns() {
 		columns, names = append(columns, row.Column{Type: row.Of(row.VarChar)}), append(names, row.TextValue(column.Name))
 	}
-	f.write(sqlio.AppendCSV(nil, columns, names))
+	f.writeCSV(columns, names)
+}
+
+func (f *finalTable) writeCSV(columns []row.Column, r row.Row) {
+	line := sqlio.AppendCSV(f.out.AvailableBuffer(), columns, r)
+	if f.onTerminal {
+		line = []byte(printable(strings.TrimSuffix(string(line), "\n")) + "\n")
+	}
+	f.write(line)
 }
 
 func (f *finalTable) finish() error {

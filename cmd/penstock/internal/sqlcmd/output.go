@@ -74,7 +74,7 @@ func printChanges(changes sdk.PCollection[connector.Record], columns []row.Colum
 			ctx.Select(i)
 			text = append(append(append(text, `{"op":"`...), change.Op.String()...), `","at":`...)
 			text = append(appendTick(text, ctx.Time()), `,"row":`...)
-			text = append(row.AppendJSON(text, columns, change.Row), "}\n"...)
+			text = append(appendJSON(text, columns, change.Row), "}\n"...)
 		}
 		_, err := out.Write(text)
 		return err

@@ -56,6 +56,8 @@ func TestResults(t *testing.T) {
 		{[]string{"counts.sql", "--format=jsonl"}, final},
 		{[]string{"--parallelism", "2", "--progress", "counts.sql", "--format", "jsonl"}, final},
 		{[]string{"--format=jsonl", "-e", counts, "tables.sql"}, final},
+		{[]string{"--format=jsonl", "-e", `SELECT U&'é\007f\009b\202e' AS s`}, `{"s":"é\u007f\u009b\u202e"}` + "\n"},
+		{[]string{"--format=csv", "tables.sql", "-e", "SELECT who AS clicks FROM clicks ORDER BY clicks.ts DESC LIMIT 2"}, "clicks\nA\n陈\n"},
 		{[]string{"--format=csv"}, "piped\n1\n"},
 		{[]string{"--format=csv", "utf16.sql"}, "EXPR$0\n7\n"},
 		{[]string{"--format=csv", "tables.sql", "-e", "SELECT who FROM clicks ORDER BY ts DESC LIMIT 2"}, "who\nA\n陈\n"},
@@ -108,6 +110,8 @@ func TestFailuresPrintNoResult(t *testing.T) {
 		{"missing.sql", 1, "missing.sql"},
 		{"counts.sql --changelog=append", 1, "not append-only"},
 		{"-e VALUES(1/0)", 1, "division by zero"},
+		{"-e VALUES(cuont(*))", 1, `did you mean "COUNT"?`},
+		{"-e VALUES(NOW(*))", 1, "only COUNT takes a *"},
 		{"counts.sql --format=xml", 2, "must be table, jsonl or csv"},
 		{"counts.sql --changelog=all", 2, "must be retract, upsert or append"},
 		{"counts.sql --changelog=upsert --format=csv", 2, "--changelog prints jsonl"},
@@ -186,6 +190,20 @@ func TestLiveTableEndsAsTheFinalOne(t *testing.T) {
 		if must(t, live.finish()); got.String() != want.String() {
 			t.Errorf("%s gives\n%swant\n%s", query, &got, &want)
 		}
+	}
+}
+
+func TestCSVDoesNotSteerATerminal(t *testing.T) {
+	jobs, err := newSession().Prepare(`SELECT U&'\001b[2J' AS s`)
+	must(t, err)
+	var got strings.Builder
+	final := newFinalTable(jobs[0], "csv", &got)
+	final.onTerminal = true
+	defer final.stop()
+	_, err = direct.Run(t.Context(), final.build)
+	must(t, err)
+	if must(t, final.finish()); got.String() != "s\n\\x1b[2J\n" {
+		t.Errorf("it prints %q", &got)
 	}
 }
 
