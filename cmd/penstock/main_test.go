@@ -79,3 +79,8 @@ func BenchmarkOneRowQuery(b *testing.B) {
 		}
 	}
 }
+
+func TestAValueThatDoublesAtEachLevelIsRefused(t *testing.T) {
+	query := strings.Repeat("SELECT ARRAY[x, x] AS x FROM (", 40) + "SELECT 1 AS x" + strings.Repeat(")", 40)
+	programtest.Fails(t, "parts", "", "sql", "-e", query)
+}

@@ -103,7 +103,12 @@ const maxTypeParts = 1 << 14
 // spendOnType is [Expr.spend] for the parts of a type.
 func spendOnType(t row.Type, budget int) int {
 	budget--
-	for _, part := range partsOf(t) {
+	parts := partsOf(t)
+	if t.Kind != row.Struct {
+		// ARRAY[x, x] doubles a value as ROW(x, x) does, though its type shows x once.
+		parts = slices.Repeat(parts, 2)
+	}
+	for _, part := range parts {
 		if budget = spendOnType(part, budget); budget < 0 {
 			break
 		}
