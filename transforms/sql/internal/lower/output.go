@@ -29,9 +29,7 @@ func (s Settings) CheckAppend(n *plan.Node) error {
 
 // Changes returns the changes of a plan's table, in order and on one task. They have its first columns, up to width.
 func (l *Lowerer) Changes(n *plan.Node, width int, order []plan.SortKey, changelog connector.Changelog) sdk.PCollection[connector.Record] {
-	if !l.canSort(n, changelog) || order == nil {
-		n, order = plan.Pick(n, plan.Span(0, width)), nil
-	}
+	n, order = l.sortable(n, width, order, changelog)
 	t := l.Table(n)
 	defer l.scope("Changes " + n.Fingerprint())()
 	if err := l.CheckAppend(n); err != nil && changelog == connector.Append {
@@ -70,10 +68,8 @@ func toRecords[T any](changes sdk.PCollection[T], open func(T) (table.Op, row.Ro
 
 // Write adds the steps that write a plan's table to a target.
 func (l *Lowerer) Write(n *plan.Node, target plan.Target) {
-	width, order := n.Width()-len(target.Order), target.Order
-	if order != nil && !l.canSort(n, target.Sink.Changelog) {
-		n, order = plan.Pick(n, plan.Span(0, width)), nil
-	}
+	width := n.Width() - len(target.Order)
+	n, order := l.sortable(n, width, target.Order, target.Sink.Changelog)
 	t, sink := l.Table(n), target.Sink
 	defer l.scope("Insert " + target.Name + " " + n.Fingerprint())()
 	t = withoutNulls(t, n, target)

@@ -15,6 +15,14 @@ func (s Settings) canSort(n *plan.Node, changelog connector.Changelog) bool {
 	return changelog != connector.Upsert && (n.AppendOnly || s.Batch)
 }
 
+// sortable gives up an order that the changes cannot have, and with it the columns after width.
+func (s Settings) sortable(n *plan.Node, width int, order []plan.SortKey, changelog connector.Changelog) (*plan.Node, []plan.SortKey) {
+	if order != nil && s.canSort(n, changelog) {
+		return n, order
+	}
+	return plan.Pick(n, plan.Span(0, width)), nil
+}
+
 // Sorts reports whether all the changes of a plan are sure to come in an order.
 func (s Settings) Sorts(n *plan.Node, changelog connector.Changelog, order []plan.SortKey) bool {
 	return order == nil || s.canSort(n, changelog) && (s.Batch || plan.Ordering{Order: order[:1]}.Time(n) != plan.None)
