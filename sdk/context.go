@@ -48,6 +48,8 @@ type Context struct {
 	keyCell *keyCell
 	// reaching is the watermark that the timers are firing for.
 	reaching Time
+	// paused says that the runner wants the current Advance to end before that.
+	paused bool
 	// recordBytes is the size of the commits' records.
 	commits     []driver.Commit
 	recordBytes int

@@ -83,6 +83,14 @@ func (o *keyedOperator) hold(in driver.Batch, start, end int) {
 	}
 }
 
+func (o *keyedOperator) releaseBucket(bucket *timeline.Bucket[*dueRows]) error {
+	if o.ctx.env.Pause != nil {
+		return o.releaseInParts(bucket)
+	}
+	defer o.held.recycle(bucket)
+	return o.release(bucket.Items[0], bucket.Time, true)
+}
+
 // release hands rows to the user. If it may stop, it leaves the rest on disk when memory is short.
 func (o *keyedOperator) release(held *dueRows, due Time, mayStop bool) error {
 	if err := o.forgetSaved(held); err != nil {

@@ -130,6 +130,9 @@ func (o *keyedOperator) Advance(watermark Time) (_ Time, err error) {
 	if err := o.runUntil(watermark); err != nil {
 		return watermark, err
 	}
+	if ctx.paused {
+		watermark, ctx.paused = max(min(watermark, o.next()), ctx.watermark), false
+	}
 	ctx.watermark = watermark
 	store.dropStaleTimers()
 	if o.nextClock() <= now {
@@ -151,14 +154,12 @@ func (o *keyedOperator) nextClock() Time {
 // timers before expiry.
 func (o *keyedOperator) runUntil(watermark Time) (err error) {
 	s := &o.store
-	for t := o.next(); t < watermark && err == nil; t = o.next() {
+	for t := o.next(); t < watermark && err == nil && !o.ctx.paused; t = o.next() {
 		switch t {
 		case s.disk.held.next():
 			err = o.releaseFromDisk(t)
 		case o.held.queue.Next():
-			bucket := o.held.queue.Pop()
-			err = o.release(bucket.Items[0], t, true)
-			o.held.recycle(bucket)
+			err = o.releaseBucket(o.held.queue.Pop())
 		case s.eventTimers.Next():
 			err = o.fireBucket(s.eventTimers.Pop(), false)
 		case s.disk.eventTimers.next():
@@ -197,6 +198,13 @@ func (o *keyedOperator) fireBucket(bucket *timeline.Bucket[timerRef], clock bool
 		if canShed && (i+1)%cancelCheckRows == 0 && o.ctx.memoryShort() {
 			return o.shed()
 		}
+		// Timers that have been set for this time meanwhile must fire after the rest, and would mix with them.
+		if !clock && i > 0 && o.ctx.paused && o.store.eventTimers.Next() > bucket.Time {
+			for _, left := range bucket.Items[i:] {
+				o.store.eventTimers.Add(bucket.Time, left)
+			}
+			break
+		}
 		t, ok := o.store.claimTimer(ref, clock, bucket.Time)
 		if !ok {
 			continue
@@ -211,6 +219,7 @@ func (o *keyedOperator) fireBucket(bucket *timeline.Bucket[timerRef], clock bool
 		if err != nil {
 			return err
 		}
+		o.ctx.pausing(1)
 	}
 	o.store.queue(clock).Recycle(bucket)
 	return nil
@@ -230,11 +239,17 @@ func (o *keyedOperator) fire(t timer, due Time) error {
 }
 
 func (o *keyedOperator) expire(bucket *timeline.Bucket[*windowTable]) error {
-	for _, table := range bucket.Items {
+	for i, table := range bucket.Items {
 		if table.inMemory() && (o.store.liveTimers > 0 || o.ctx.env.Durable || o.store.disk.DiskMap != nil) {
 			for index := range table.cells.indexes {
 				if err := o.expireCell(cellRef{table, index}, bucket.Time); err != nil {
 					return err
+				}
+				if o.ctx.pausing(1) {
+					for _, left := range bucket.Items[i:] {
+						o.store.expiries.Add(bucket.Time, left)
+					}
+					return nil
 				}
 			}
 		}

@@ -124,7 +124,7 @@ func (t *turnTaker[T]) keep(ctx *Context, key *Key[struct{}, orderedState], rows
 	return nil
 }
 
-// take commits all that the watermark has passed, which may be many intervals.
+// take commits what the watermark has passed, which may be many intervals. After a full turn it fires again for the rest.
 func (t *turnTaker[T]) take(ctx *Context, key *Key[struct{}, orderedState], _ Timer, _ *Emitter[struct{}]) error {
 	until, waiting := ctx.reaching, t.waiting.Of(ctx)
 	if until <= MaxTime {
@@ -133,11 +133,9 @@ func (t *turnTaker[T]) take(ctx *Context, key *Key[struct{}, orderedState], _ Ti
 	var rows []T
 	at, chunk, more := waiting.First()
 	for last := at.Key; more && at.Key < until; at, chunk, more = waiting.First() {
-		if len(rows) >= turnRows && at.Key != last {
-			if err := t.offer(ctx, key.State(), last+1, rows); err != nil {
-				return err
-			}
-			rows = nil
+		if full := ctx.pausing(1) || len(rows) >= turnRows; full && at.Key != last {
+			key.SetTimer(0, lastOf(at.Key, t.interval))
+			return t.offer(ctx, key.State(), last+1, rows)
 		}
 		rows, last = append(rows, chunk...), at.Key
 		waiting.Delete(at)

@@ -218,11 +218,15 @@ func (s *streamSeat[S, P, T]) Load(entry driver.Entry) (err error) {
 func (s *streamSeat[S, P, T]) loadSplit(r *wireReader) {
 	listed := new(S)
 	r.resume(s.spec.splits.Decode(r.rest, listed))
-	split, added, err := s.addSplit(listed)
-	if err != nil || !added {
+	id, err := s.spec.splits.AppendCanonical(nil, listed)
+	if err != nil || s.known[string(id)] != nil {
 		r.fail(fmt.Errorf("the split %+v is saved twice or cannot be encoded", *listed))
 		return
 	}
+	if !owns(s.share, id) {
+		return
+	}
+	split := s.addSplit(id, listed)
 	split.ended, split.watermark, split.started = r.bool(), r.time(), true
 	r.resume(s.spec.positions.Decode(r.rest, &split.position))
 	s.reached = max(s.reached, split.watermark)

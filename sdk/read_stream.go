@@ -55,6 +55,8 @@ type stream[S, P, T any] struct {
 	spec  *readSpec[S, P, T]
 	envs  []*driver.Env
 	clock Clock
+	// share is nil if the stream reads all splits.
+	share *driver.Share
 	seats []*streamSeat[S, P, T]
 
 	reading context.Context
@@ -65,6 +67,9 @@ type stream[S, P, T any] struct {
 	mu     sync.Mutex
 	known  map[string]*streamSplit[S, P, T]
 	listed bool
+	// listing and listedAt are those of the Standing.
+	listing  uint64
+	listedAt Time
 	// unsaved are the splits that have changed or been forgotten since the last save, if the run is durable.
 	unsaved   []*streamSplit[S, P, T]
 	lastSweep time.Time
@@ -82,7 +87,7 @@ type stream[S, P, T any] struct {
 
 func newStream[S, P, T any](spec *readSpec[S, P, T], envs []*driver.Env) *stream[S, P, T] {
 	return &stream[S, P, T]{
-		spec: spec, envs: envs, clock: envs[0].Clock,
+		spec: spec, envs: envs, clock: envs[0].Clock, share: envs[0].Share,
 		known: map[string]*streamSplit[S, P, T]{}, watermark: MinTime, reached: MinTime,
 	}
 }
@@ -118,18 +123,15 @@ func (s *stream[S, P, T]) stop() error {
 
 func (s *stream[S, P, T]) discover() {
 	for {
-		var found []S
-		err := s.seats[0].ctx.retry(s.reading, func() (err error) {
-			found, err = s.spec.Splits(s.reading)
-			return err
-		})
+		began := TimeOf(s.clock.Now())
+		found, err := s.list(s.reading)
 		s.mu.Lock()
-		news := !s.listed || err != nil
-		for i := 0; i < len(found) && err == nil; i++ {
-			var added bool
-			_, added, err = s.addSplit(&found[i])
-			news = news || added
+		var added bool
+		if err == nil {
+			added, err = s.addListed(found)
+			s.listedAt = began
 		}
+		news := added || !s.listed
 		if s.reading.Err() == nil {
 			if s.err, s.listed = err, err == nil; s.listed {
 				s.forgetUnlisted()
@@ -151,23 +153,44 @@ func (s *stream[S, P, T]) discover() {
 	}
 }
 
+func (s *stream[S, P, T]) list(ctx context.Context) (found []S, _ error) {
+	err := s.seats[0].ctx.retry(ctx, func() (err error) {
+		found, err = s.spec.Splits(ctx)
+		return err
+	})
+	return found, err
+}
+
+// addListed reports whether any of the splits is new and in the share. It needs mu.
+func (s *stream[S, P, T]) addListed(found []S) (added bool, _ error) {
+	s.listing = 0
+	for i := range found {
+		id, err := s.spec.splits.AppendCanonical(nil, &found[i])
+		if err != nil {
+			return added, err
+		}
+		if s.share != nil {
+			s.listing += splitHash(id)
+		}
+		if known := s.known[string(id)]; known != nil {
+			known.lastListed = s.clock.Now()
+		} else if owns(s.share, id) {
+			s.addSplit(id, &found[i])
+			added = true
+		}
+	}
+	return added, nil
+}
+
 // addSplit needs mu.
-func (s *stream[S, P, T]) addSplit(split *S) (_ *streamSplit[S, P, T], added bool, _ error) {
-	id, err := s.spec.splits.AppendCanonical(nil, split)
-	if err != nil {
-		return nil, false, err
-	}
-	if state := s.known[string(id)]; state != nil {
-		state.lastListed = s.clock.Now()
-		return state, false, nil
-	}
+func (s *stream[S, P, T]) addSplit(id []byte, split *S) *streamSplit[S, P, T] {
 	state := &streamSplit[S, P, T]{id: string(id), split: *split, watermark: MinTime, lastListed: s.clock.Now()}
 	for i := range state.trail {
 		state.trail[i] = MinTime
 	}
 	s.known[state.id] = state
 	s.unopened = append(s.unopened, state)
-	return state, true, nil
+	return state
 }
 
 // forgetUnlisted keeps a stream of files from remembering every one. It needs mu.
@@ -194,7 +217,11 @@ func (s *stream[S, P, T]) changed(split *streamSplit[S, P, T]) {
 
 // openSplits gives unopened splits to the operators that have fewest. It needs mu.
 func (s *stream[S, P, T]) openSplits() {
-	for len(s.unopened) > 0 && (s.spec.MaxOpen <= 0 || len(s.open) < s.spec.MaxOpen) && s.reading.Err() == nil {
+	maxOpen := s.spec.MaxOpen
+	if s.share != nil && maxOpen > 0 {
+		maxOpen = max(maxOpen/int(s.share.Of), 1)
+	}
+	for len(s.unopened) > 0 && (maxOpen <= 0 || len(s.open) < maxOpen) && s.reading.Err() == nil {
 		split := s.unopened[0]
 		s.unopened = s.unopened[1:]
 		seat := slices.MinFunc(s.seats, func(a, b *streamSeat[S, P, T]) int { return len(a.splits) - len(b.splits) })
@@ -229,17 +256,22 @@ func (s *stream[S, P, T]) advance() Time {
 		s.watermark = driver.Done
 	case s.spec.byArrival():
 		s.watermark = max(s.watermark, TimeOf(now))
-	default:
+	case s.share == nil || s.seats[0].ctx.step.Idleness == nil:
 		s.watermark = max(s.watermark, s.eventWatermark(now))
 	}
 	return s.watermark
 }
 
 func (s *stream[S, P, T]) idle(split *streamSplit[S, P, T], now time.Time) bool {
+	// Every split of a finite stream ends. A share cannot see the other shares' watermarks, and so waits for that.
+	if s.share != nil && s.share.Of > 1 && s.seats[0].ctx.step.Needs.Finite {
+		return false
+	}
 	return split.caughtUp && !split.hasDelivery() && s.spec.idleAfter >= 0 && now.Sub(split.lastNews) >= s.spec.idleAfter
 }
 
-func (s *stream[S, P, T]) eventWatermark(now time.Time) Time {
+// slowest returns the least watermark of the splits that are not idle, or Done.
+func (s *stream[S, P, T]) slowest(now time.Time) Time {
 	slowest := driver.Done
 	for _, split := range s.unopened {
 		if slowest = min(slowest, split.watermark); slowest == MinTime {
@@ -251,20 +283,18 @@ func (s *stream[S, P, T]) eventWatermark(now time.Time) Time {
 			slowest = min(slowest, split.watermark)
 		}
 	}
-	if slowest < driver.Done {
+	return slowest
+}
+
+func (s *stream[S, P, T]) eventWatermark(now time.Time) Time {
+	if slowest := s.slowest(now); slowest < driver.Done {
 		s.idleSince = time.Time{}
 		return slowest
 	}
 	if s.idleSince.IsZero() {
 		s.idleFrom, s.idleSince = max(s.watermark, s.reached), now
 	}
-	if s.spec.toClock && s.spec.idleAfter >= 0 {
-		return max(s.idleFrom, TimeOf(now.Add(-s.spec.disorder)))
-	}
-	if s.idleFrom == MinTime || s.spec.idleAfter < 0 {
-		return s.idleFrom
-	}
-	return clampTime(s.idleFrom.Add(now.Sub(s.idleSince)))
+	return s.spec.idleness.Watermark(s.idleFrom, now.Sub(s.idleSince), now)
 }
 
 func (s *stream[S, P, T]) backlog() Time {

@@ -13,7 +13,8 @@ import (
 // Source describes input made of splits of type S, such as files or partitions. Each split is a
 // sequence of records of type T, in which a position of type P says where to go on.
 type Source[S, P, T any] struct {
-	// Splits lists the splits. Equal ones are the same split. [ReadEach] does not need it.
+	// Splits lists the splits. Equal ones are the same split. [ReadEach] does not need it. On Beam each
+	// task that reads a stream calls it, and opens its own share of them.
 	Splits func(ctx context.Context) ([]S, error)
 	// Open starts to read a split at a position that its reader once gave, or at the zero P.
 	Open func(ctx context.Context, split S, from P) (Reader[P, T], error)
@@ -134,7 +135,7 @@ type readSpec[S, P, T any] struct {
 	splits    *coder.Coder[S]
 	positions *coder.Coder[P]
 	idleAfter time.Duration
-	toClock   idleToClock
+	idleness  driver.Idleness
 }
 
 // byArrival reports whether records are stamped with the clock.
@@ -168,12 +169,17 @@ func Read[S, P, T any](p *Pipeline, source Source[S, P, T], opts ...Option) PCol
 	var idle idleAfter
 	idle, b.opts = TakeOption(b.opts, idleAfter(DefaultIdleAfter))
 	spec.idleAfter = time.Duration(idle)
-	spec.toClock, b.opts = TakeOption(b.opts, spec.toClock)
+	var toClock idleToClock
+	toClock, b.opts = TakeOption(b.opts, toClock)
+	spec.idleness = driver.Idleness{Never: idle < 0, ToClock: bool(toClock), Disorder: spec.disorder}
 	b.bounded, b.step.Needs.Acknowledgement = false, source.Commit != nil && !source.Advisory
 	b.step.Needs.Advice = source.Commit != nil && source.Advisory
 	b.step.Native = source.Native.describe(spec.of != nil)
 	b.saves(map[string]savedType{keyRole: savedTypeOf(spec.splits), positionRole: savedTypeOf(spec.positions)}, rewriteStreamEntry)
 	b.step.Needs.Finite = source.Finite && source.Rediscover <= 0
+	if !b.step.Needs.Finite && !spec.byArrival() {
+		b.step.Idleness = &spec.idleness
+	}
 	out := addOutput[T](b)
 	attach[*DeadLetters](b)
 	b.finishShared(func(envs []*driver.Env) func(*Context) driver.Operator { return newStream(spec, envs).newSeat })

@@ -109,6 +109,8 @@ type Step struct {
 	State   StateFormat
 	// Native, if set, says that the operators are [NativeReader] values too.
 	Native *Native
+	// Idleness is set on the source of a stream that may never end and whose records have event times: see [Standing].
+	Idleness *Idleness
 	// Table is set on a Keyed step that exposes one. Its operator has to be opened and advanced even if it had ended at a checkpoint.
 	Table Table
 	// Siblings is empty if the name says which step is meant. If it has a count in it that could

@@ -43,6 +43,12 @@ type Env struct {
 	Stage func(Entry) error
 	// Retry says how the calls of sources and sinks are repeated after a transient failure.
 	Retry RetryPolicy
+	// Share, if set, limits a stream's source to some of its splits. It ignores the others in Load too.
+	Share *Share
+	// Pause, if set, is told as an Advance of a Keyed operator goes on how many more rows, timers or keys it has
+	// handled. Once it reports true, Advance returns as soon as it is between two keys, with the watermark that it
+	// has reached. The runner calls Save before it calls Advance again. It cannot be combined with Spill.
+	Pause func(work int) bool
 	// Draining, if set, reports that the streams have been cut off. It changes only while no operator is in a call.
 	Draining func() bool
 }

@@ -55,6 +55,8 @@ type Options struct {
 	Args []string
 	// KeyGroups is 0 for the default.
 	KeyGroups int
+	// DefaultGroups is the default for the steps of a stream, if it is not 16.
+	DefaultGroups int
 }
 
 // description is what a worker learns about its job. It travels in every DoFn.

@@ -1,0 +1,66 @@
+package sdk
+
+import (
+	"slices"
+
+	"github.com/penstock-go/penstock/internal/timeline"
+)
+
+// pauseRows is about how many waiting rows are released between two chances to pause.
+const pauseRows = 128
+
+// pausing tells the runner of work that has been done, and reports whether the current Advance is to end early.
+func (c *Context) pausing(work int) bool {
+	if c.env.Pause != nil && !c.paused {
+		c.paused = c.env.Pause(work) || c.recordBytes > maxRecordBytes
+	}
+	return c.paused
+}
+
+// releaseInParts releases the rows of one due time a few keys at a time, and queues those again that a pause leaves.
+func (o *keyedOperator) releaseInParts(bucket *timeline.Bucket[*dueRows]) (err error) {
+	parts := bucket.Items
+	if len(parts) == 1 {
+		if parts, err = o.divideByKey(parts[0]); err != nil {
+			return err
+		}
+	}
+	for _, part := range parts {
+		if o.ctx.paused {
+			o.held.queue.Add(bucket.Time, part)
+			continue
+		}
+		if err := o.release(part, bucket.Time, false); err != nil {
+			return err
+		}
+		o.ctx.pausing(part.rows.Len())
+	}
+	return nil
+}
+
+// divideByKey keeps the rows of each key together, and in their order.
+func (o *keyedOperator) divideByKey(all *dueRows) ([]*dueRows, error) {
+	rowsOf := make([][]int32, all.rows.Len()/pauseRows)
+	if len(rowsOf) < 2 {
+		return []*dueRows{all}, nil
+	}
+	hashes, err := o.ctx.step.Hash(all.rows, nil)
+	if err != nil {
+		return nil, err
+	}
+	for row, hash := range hashes {
+		part := hash % uint32(len(rowsOf))
+		rowsOf[part] = append(rowsOf[part], int32(row))
+	}
+	var parts []*dueRows
+	for _, rows := range rowsOf {
+		if len(rows) == 0 {
+			continue
+		}
+		saved, _ := slices.BinarySearch(rows, int32(len(all.serials)))
+		part := &dueRows{rows: o.held.newBatch(), serials: gather(nil, all.serials, rows[:saved])}
+		part.rows.Gather(all.rows, rows)
+		parts = append(parts, part)
+	}
+	return parts, nil
+}

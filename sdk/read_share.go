@@ -1,0 +1,93 @@
+package sdk
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"slices"
+
+	"github.com/penstock-go/penstock/sdk/driver"
+)
+
+// hashSpace is the end of the last share.
+const hashSpace = 1 << 63
+
+// splitHash takes a split's canonical encoding. Shares are saved as ranges of it, so it must never change.
+func splitHash(id []byte) uint64 {
+	sum := sha256.Sum256(id)
+	return binary.BigEndian.Uint64(sum[:]) % hashSpace
+}
+
+// owns reports whether a split is in the share, which is nil for all splits.
+func owns(share *driver.Share, id []byte) bool {
+	if share == nil {
+		return true
+	}
+	hash := splitHash(id)
+	return share.First <= hash && hash < share.End
+}
+
+// divideHashes returns n shares. Their borders are evenly spaced, and then moved as little as it takes to give
+// each an equal part of the hashes.
+func divideHashes(hashes []uint64, n int) []driver.Share {
+	shares := make([]driver.Share, n)
+	for i := range shares {
+		shares[i].End, shares[i].Of = hashSpace, int64(n)
+		if i == 0 {
+			continue
+		}
+		border, below := hashSpace/uint64(n)*uint64(i), i*len(hashes)/n
+		if below > 0 {
+			border = max(border, hashes[below-1]+1)
+		}
+		if below < len(hashes) {
+			border = min(border, hashes[below])
+		}
+		shares[i-1].End, shares[i].First = border, border
+	}
+	return shares
+}
+
+func (s *streamSeat[S, P, T]) Divide(tasks, most int) (_ []driver.Share, err error) {
+	defer s.ctx.conclude(&err)
+	listing, cancel := context.WithCancel(s.ctx.Context)
+	defer cancel()
+	found, err := s.list(listing)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err == nil {
+		_, err = s.addListed(found)
+	}
+	if err != nil {
+		return nil, err
+	}
+	var hashes []uint64
+	for _, split := range s.unopened {
+		hashes = append(hashes, splitHash([]byte(split.id)))
+	}
+	slices.Sort(hashes)
+	n := max(len(hashes), 1)
+	if s.spec.Rediscover > 0 {
+		n = max(n, tasks)
+	}
+	if s.spec.MaxOpen > 0 {
+		n = min(n, s.spec.MaxOpen)
+		if s.spec.Rediscover > 0 {
+			hashes = nil // These splits end, and say nothing about those that follow them.
+		}
+	}
+	return divideHashes(hashes, min(n, most)), nil
+}
+
+func (s *streamSeat[S, P, T]) Standing() driver.Standing {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	standing := driver.Standing{Slowest: s.watermark, Reached: s.reached, Listing: s.listing, ListedAt: s.listedAt}
+	if s.watermark < driver.Done {
+		standing.Reached = max(s.reached, s.watermark)
+	}
+	if s.listed {
+		standing.Slowest = max(s.watermark, s.slowest(s.clock.Now()))
+	}
+	return standing
+}
