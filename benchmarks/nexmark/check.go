@@ -3,13 +3,18 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log"
 	"os"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
+
+	"github.com/penstock-go/penstock/internal/nexmark"
 )
 
 // decided has the columns to compare where rows can tie, since either side may keep any of those.
@@ -30,7 +35,7 @@ func asLines(query, script string) string {
 }
 
 func check(flink, ours *engine, dir string, queries []string) error {
-	log.Print("comparing the results")
+	log.Print("comparing the direct runner's results with those of Flink's SQL")
 	var paths []string
 	for _, query := range queries {
 		path, err := saveScript(dir, query, func(script string) string { return asLines(query, script) })
@@ -80,4 +85,64 @@ func compare(theirs, printed string) (rows int, _ error) {
 		return 0, fmt.Errorf("there are %d rows from Flink and %d of ours", len(want), len(got))
 	}
 	return len(got), nil
+}
+
+// checkRunners compares whole rows, since Penstock breaks ties in the same way on every runner.
+// It goes on after a script that fails, so that one run tells of all.
+func checkRunners(direct, onFlink *engine, dir string, queries []string) error {
+	log.Print("comparing the Flink runner's results with the direct runner's")
+	var failed []string
+	for _, query := range queries {
+		digest, err := compareRunners(direct, onFlink, dir, query)
+		if err != nil {
+			log.Printf("%s: %v", query, err)
+			failed = append(failed, query)
+			continue
+		}
+		log.Printf("%s: both give the same %d rows", query, digest.Rows)
+	}
+	if len(failed) > 0 {
+		return fmt.Errorf("the Flink runner does not give the direct runner's rows for %s", strings.Join(failed, ", "))
+	}
+	return nil
+}
+
+// compareRunners runs both at once, since nothing is timed and a JVM that starts leaves a core idle.
+func compareRunners(direct, onFlink *engine, dir, query string) (nexmark.Digest, error) {
+	path, err := saveScript(dir, query, nexmark.AsQuery)
+	if err != nil {
+		return nexmark.Digest{}, err
+	}
+	var (
+		want, got           lineDigest
+		directErr, flinkErr error
+		both                sync.WaitGroup
+	)
+	both.Go(func() { _, directErr = stream(&want, dir, nil, append(direct.command, path)...) })
+	both.Go(func() { _, flinkErr = stream(&got, dir, nil, append(onFlink.command, path)...) })
+	both.Wait()
+	if err := errors.Join(directErr, flinkErr); err != nil {
+		return nexmark.Digest{}, err
+	}
+	if got.Digest != want.Digest || want.Rows == 0 || len(got.partial) > 0 {
+		return nexmark.Digest{}, fmt.Errorf("the direct runner gives %v, and the Flink runner %v", want.Digest, got.Digest)
+	}
+	return want.Digest, nil
+}
+
+// lineDigest takes each line that is written to it for a row.
+type lineDigest struct {
+	nexmark.Digest
+	partial []byte
+}
+
+func (d *lineDigest) Write(text []byte) (int, error) {
+	for line := range bytes.Lines(text) {
+		d.partial = append(d.partial, line...)
+		if line[len(line)-1] == '\n' {
+			d.Add(d.partial)
+			d.partial = d.partial[:0]
+		}
+	}
+	return len(text), nil
 }

@@ -3,6 +3,8 @@
 package main
 
 import (
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/penstock-go/penstock/internal/nexmark"
@@ -28,5 +30,37 @@ func TestEveryScriptCanBeChecked(t *testing.T) {
 		if jobs, err := sql.NewSession(sqlio.Connectors()...).Prepare(asLines(query, script)); err != nil || len(jobs) != 1 || len(jobs[0].Columns()) != 1 {
 			t.Errorf("%s gives %d jobs: %v", query, len(jobs), err)
 		}
+	}
+}
+
+func TestDigestsIgnoreOrderAndNothingElse(t *testing.T) {
+	digest := func(text string, writeSize int) nexmark.Digest {
+		var d lineDigest
+		for piece := range slices.Chunk([]byte(text), writeSize) {
+			_, _ = d.Write(piece)
+		}
+		return d.Digest
+	}
+	want := digest("ab\nab\nc\n", 100)
+	for text, same := range map[string]bool{
+		"c\nab\nab\n": true, "ab\nc\n": false, "ab\nc\nc\n": false, "ab\nba\nc\n": false, "ab\na\nbc\n": false, "d\nd\nc\n": false,
+	} {
+		for writeSize := 1; writeSize <= len(text); writeSize++ {
+			if got := digest(text, writeSize); (got == want) != same {
+				t.Errorf("%q in writes of %d bytes gives %v, against %v", text, writeSize, got, want)
+			}
+		}
+	}
+}
+
+func TestTheSummaryOnFlinkHasTheMeanAndTheLeastRatio(t *testing.T) {
+	got := onFlinkTable([]result{
+		{query: "q1", flink: cost{cpu: 16}, onFlink: cost{cpu: 2}},
+		{query: "q2", flink: cost{cpu: 3}, onFlink: cost{cpu: 6}},
+		{query: "q3", flink: cost{cpu: 1}, onFlink: cost{cpu: -0.1}},
+	})
+	const want = "Over 2 of 3 scripts, the geometric mean of the ratios of CPU time is 2.00, and the least is 0.50, of q2."
+	if !strings.Contains(got, want) {
+		t.Errorf("got\n%s\nwant it to say %q", got, want)
 	}
 }

@@ -3,18 +3,14 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	_ "embed"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime/debug"
 	"slices"
 	"strings"
-	"syscall"
-	"time"
 
 	"github.com/penstock-go/penstock/internal/nexmark"
 )
@@ -24,34 +20,26 @@ const flinkVersion = "2.2.0"
 //go:embed RunScripts.java
 var runScripts []byte
 
-// cost is that of a process, in seconds and megabytes.
-type cost struct{ cpu, clock, memory float64 }
-
-// execute returns what a command has printed, and what it has cost.
-func execute(dir string, env []string, command ...string) ([]byte, cost, error) {
-	var stdout, stderr bytes.Buffer
-	cmd := exec.Command(command[0], command[1:]...)
-	// Both sides run as they come, whatever the shell has set for Go's collector.
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "GOGC=") || strings.HasPrefix(v, "GOMEMLIMIT=") })
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, append(cmd.Env, env...), &stdout, &stderr
-	began := time.Now()
-	if err := cmd.Run(); err != nil {
-		return nil, cost{}, fmt.Errorf("%s: %w\n%s", strings.Join(command, " "), err, &stderr)
-	}
-	state := cmd.ProcessState
-	return stdout.Bytes(), cost{(state.UserTime() + state.SystemTime()).Seconds(), time.Since(began).Seconds(), float64(state.SysUsage().(*syscall.Rusage).Maxrss) * 1024 / 1e6}, nil
-}
-
 // engine runs the scripts whose paths follow its command.
 type engine struct {
 	command []string
 	startup cost
 }
 
-func newPenstock(dir string) (*engine, error) {
-	binary := filepath.Join(dir, "penstock")
-	_, _, err := execute("", nil, "go", "build", "-o", binary, "github.com/penstock-go/penstock/cmd/penstock")
+// newPenstock builds the command unless it is given one.
+func newPenstock(dir, binary string) (_ *engine, err error) {
+	if binary == "" {
+		binary = filepath.Join(dir, "penstock")
+		_, _, err = execute("", nil, "go", "build", "-o", binary, "github.com/penstock-go/penstock/cmd/penstock")
+	} else {
+		binary, err = filepath.Abs(binary)
+	}
 	return &engine{command: []string{binary, "sql", "--batch_interval=2s", "--format=jsonl"}}, err
+}
+
+// onFlink returns Penstock with an embedded Flink for its runner, at the parallelism that Flink's own SQL has.
+func (e *engine) onFlink() *engine {
+	return &engine{command: slices.Concat(e.command, []string{"--runner=flink", "--parallelism=2"})}
 }
 
 func newFlink(dir, lib string) (_ *engine, err error) {

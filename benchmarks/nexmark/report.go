@@ -29,6 +29,30 @@ func table(results []result) string {
 	return text.String()
 }
 
+// onFlinkTable leaves a script out of the summary if a side has cost no more than starting does, as happens with few events.
+func onFlinkTable(results []result) string {
+	var text strings.Builder
+	text.WriteString("| Script | CPU, Flink's SQL | CPU, Penstock on Flink | Ratio | Clock, Flink's SQL | Clock, Penstock on Flink |\n")
+	text.WriteString(strings.Repeat("|---", 6) + "|\n")
+	measured, logs, least, leastOf := 0, 0.0, math.Inf(1), ""
+	for _, r := range results {
+		shown := "too short"
+		if ratio := r.flink.cpu / r.onFlink.cpu; r.flink.cpu > 0 && r.onFlink.cpu > 0 {
+			shown = fmt.Sprintf("%.2f", ratio)
+			measured, logs = measured+1, logs+math.Log(ratio)
+			if ratio < least {
+				least, leastOf = ratio, r.query
+			}
+		}
+		fmt.Fprintf(&text, "| %s | %.1f s | %.1f s | %s | %.1f s | %.1f s |\n", r.query, r.flink.cpu, r.onFlink.cpu, shown, r.flink.clock, r.onFlink.clock)
+	}
+	if measured > 0 {
+		fmt.Fprintf(&text, "\nOver %d of %d scripts, the geometric mean of the ratios of CPU time is %.2f, and the least is %.2f, of %s.\n",
+			measured, len(results), math.Exp(logs/float64(measured)), least, leastOf)
+	}
+	return text.String()
+}
+
 // chart draws a pair of bars for each script.
 func chart(results []result) string {
 	const left, top, span, step, bar = 48, 44, 520, 30, 11
