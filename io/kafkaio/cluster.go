@@ -37,15 +37,23 @@ func failure(err error, format string, args ...any) error {
 
 var errNoTopic = errors.New("there is no such topic")
 
+// isFenced reports whether the brokers have given up on a producer or its transaction, which a new producer gets past.
+func isFenced(err error) bool {
+	refusal, _ := errors.AsType[*kerr.Error](err)
+	switch refusal {
+	case kerr.ProducerFenced, kerr.InvalidProducerEpoch, kerr.InvalidTxnState, kerr.InvalidProducerIDMapping, kerr.TransactionAbortable:
+		return true
+	}
+	return false
+}
+
+// spoilsFetcher reports whether a read's clients are to be replaced, which resolves their secrets again.
+// They get over an outage by themselves, and replacing them then would scatter the partitions over many clients.
+func spoilsFetcher(err error) bool { return err != nil && isFinal(err) }
+
 func isFinal(err error) bool {
 	if refusal, ok := errors.AsType[*kerr.Error](err); ok {
-		switch refusal {
-		// A new producer gets past the last five.
-		case kerr.UnknownServerError, kerr.ProducerFenced, kerr.InvalidProducerEpoch, kerr.InvalidTxnState,
-			kerr.InvalidProducerIDMapping, kerr.TransactionAbortable:
-			return false
-		}
-		return !refusal.Retriable
+		return !refusal.Retriable && !isFenced(err) && !errors.Is(err, kerr.UnknownServerError)
 	}
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "remote error" { // a TLS alert
 		return true

@@ -1,6 +1,7 @@
 package kafkaio
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,9 +42,13 @@ type cursor struct {
 	position
 	settings *readSettings
 	fetcher  *fetcher
+	// giveBack ends the loan of the fetcher.
+	giveBack func(failed bool)
 	leader   kadm.PartitionDetail
 	// retire is told when the read of a partition that is gone has been ended.
 	retire func(position)
+	// lingers is that of the source. With it a partition is idle while it is gone, or unwanted by this version of the job.
+	lingers, gone, unwanted bool
 
 	// records are fetched and not yet read. fetched is the offset after them, and end the partition's high watermark.
 	records      []*kgo.Record
@@ -75,18 +80,25 @@ func (c *cursor) locate(ctx context.Context) error {
 	if !exists || leader.Leader < 0 {
 		return failure(kerr.LeaderNotAvailable, "opening the Kafka partition %v", c.partition)
 	}
-	c.TopicID, c.leader, c.fetched = topic.ID, leader, c.Next
+	c.TopicID, c.leader, c.fetched, c.gone = topic.ID, leader, c.Next, false
 	c.ask(false)
 	return nil
 }
 
 func (c *cursor) abandon(why string) error {
-	err := c.lose(why)
-	if err == nil {
-		c.Stop = c.Next
-		c.retire(c.position)
+	if c.gone {
+		return nil
 	}
-	return err
+	if err := c.lose(why); err != nil {
+		return err
+	}
+	if c.lingers {
+		c.gone = true
+		return nil
+	}
+	c.Stop = c.Next
+	c.retire(c.position)
+	return nil
 }
 
 // lose fails, or warns if the user has allowed it, because the record at Next is gone.
@@ -106,6 +118,11 @@ func (c *cursor) ask(tail bool) {
 
 // refill waits for the next fetch, which may have no records, and asks for the one after it.
 func (c *cursor) refill(ctx context.Context) error {
+	if c.gone {
+		if err := pause(ctx, cmp.Or(c.settings.discover, defaultDiscovery)); err != nil {
+			return err
+		}
+	}
 	if c.asked == nil {
 		if err := c.locate(ctx); err != nil || c.asked == nil {
 			return err

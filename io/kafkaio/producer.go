@@ -48,6 +48,7 @@ func newProducer(ctx context.Context, topic Topic, settings *writeSettings, extr
 }
 
 // producingSink writes at least once. Its writers share a client, which keeps each partition's records in order.
+// A client that has lost track of a partition's sequence numbers refuses every later record, so a failure replaces it.
 func producingSink(topic Topic, settings *writeSettings) sdk.Sink[outgoing, struct{}] {
 	clients := lasting.New(func(ctx context.Context) (*kgo.Client, error) {
 		// A writer's error restarts the job, so brokers that are away get as long here as they do for a record.
@@ -63,12 +64,33 @@ func producingSink(topic Topic, settings *writeSettings) sdk.Sink[outgoing, stru
 		}
 	}, (*kgo.Client).Close)
 	return sdk.Sink[outgoing, struct{}]{Open: func(ctx context.Context, _ string, _ sdk.Part) (sdk.Writer[outgoing, struct{}], error) {
-		client, err := clients.Get(ctx)
+		client, giveBack, err := clients.Borrow(ctx)
 		if err != nil {
 			return nil, err
 		}
-		return newWriter(ctx, client, topic.Name), nil
+		return borrowingWriter{newWriter(ctx, client, topic.Name), giveBack}, nil
 	}}
+}
+
+// borrowingWriter gives its shared client back when it ends.
+type borrowingWriter struct {
+	*writer
+	giveBack func(failed bool)
+}
+
+func (w borrowingWriter) Prepare(ctx context.Context) (struct{}, error) {
+	receipt, err := w.writer.Prepare(ctx)
+	w.giveBack(err != nil)
+	return receipt, err
+}
+
+// Abort counts records on their way as a failure, since cancelling them may leave a gap in the sequence numbers.
+func (w borrowingWriter) Abort() {
+	w.mu.Lock()
+	failed := w.err != nil || w.pending > 0
+	w.mu.Unlock()
+	w.giveBack(failed)
+	w.writer.Abort()
 }
 
 // writer follows the records that it has given to a client.

@@ -54,7 +54,10 @@ func (r *reader[T]) Read(ctx context.Context, fetch *sdk.Fetch[T]) error {
 	case r.fresh:
 		r.fresh = false
 		return nil
-	case len(r.records) == 0:
+	case r.unwanted && r.caughtUp:
+		<-ctx.Done()
+		return ctx.Err()
+	case len(r.records) == 0 && !r.unwanted:
 		// A partition that cannot be reached must not pass for idle, so that is withdrawn before the error is told.
 		if r.failed = r.refill(ctx); r.failed != nil && r.caughtUp {
 			return nil
@@ -69,7 +72,7 @@ func (r *reader[T]) Read(ctx context.Context, fetch *sdk.Fetch[T]) error {
 		return io.EOF
 	}
 	// An open transaction is a backlog too: its records would otherwise come late.
-	if r.caughtUp = r.end >= 0 && r.Next >= r.end; r.caughtUp {
+	if r.caughtUp = r.gone || r.unwanted || r.end >= 0 && r.Next >= r.end; r.caughtUp {
 		fetch.CaughtUp()
 	}
 	return nil
@@ -106,5 +109,6 @@ func (r *reader[T]) Close() error {
 	if r.asked != nil {
 		r.asked.dropped.Store(true)
 	}
+	r.giveBack(spoilsFetcher(r.failed))
 	return nil
 }

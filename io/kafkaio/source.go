@@ -31,6 +31,9 @@ type source struct {
 	settings readSettings
 	fetchers *lasting.Value[*fetcher]
 	reporter reporter
+	// lingers keeps the read of a partition that is gone open and idle, where it would otherwise be retired.
+	// Processes that share the splits must all list the same ones, and only one of them would know of a new Round.
+	lingers bool
 
 	mu sync.Mutex
 	// starts has the bounds of each partition of a stream that has been listed or restored.
@@ -40,7 +43,7 @@ type source struct {
 	late bool
 }
 
-func read[T any](p *sdk.Pipeline, topic Topic, opts []sdk.Option, newDecoder func() decoder[T]) sdk.PCollection[T] {
+func newSource(p *sdk.Pipeline, topic Topic, opts []sdk.Option) (_ *source, rest []sdk.Option) {
 	s := &source{topic: topic, starts: map[partition]position{}, rounds: map[partition]int{}}
 	s.settings, opts = takeReadSettings(opts)
 	if err := topic.check(); err != nil {
@@ -48,8 +51,17 @@ func read[T any](p *sdk.Pipeline, topic Topic, opts []sdk.Option, newDecoder fun
 	} else if err := s.settings.check(topic); err != nil {
 		p.Errorf("%w", err)
 	}
-	s.reporter.group = s.settings.group
+	s.reporter.group, s.lingers = s.settings.group, p.Settings().Distributed && !s.settings.ends()
 	s.fetchers = lasting.New(func(ctx context.Context) (*fetcher, error) { return newFetcher(ctx, topic, &s.settings) }, (*fetcher).close)
+	return s, opts
+}
+
+func read[T any](p *sdk.Pipeline, topic Topic, opts []sdk.Option, newDecoder func() decoder[T]) sdk.PCollection[T] {
+	s, opts := newSource(p, topic, opts)
+	return readFrom(p, s, opts, newDecoder)
+}
+
+func readFrom[T any](p *sdk.Pipeline, s *source, opts []sdk.Option, newDecoder func() decoder[T]) sdk.PCollection[T] {
 	spec := sdk.Source[split, position, T]{
 		Splits: s.splits, Unbounded: s.settings.isStream(), Timed: s.settings.recordTime, Finite: s.settings.replay,
 		Open: func(ctx context.Context, of split, from position) (sdk.Reader[position, T], error) {
@@ -69,7 +81,7 @@ func read[T any](p *sdk.Pipeline, topic Topic, opts []sdk.Option, newDecoder fun
 	if !s.settings.ends() {
 		spec.Rediscover = s.settings.discover
 	}
-	return sdk.Read(p, spec, append(opts, sdk.Kind("ReadKafka"), sdk.Note(topic.label()), sdk.StateMeaning(s.meaning()))...)
+	return sdk.Read(p, spec, append(opts, sdk.Kind("ReadKafka"), sdk.Note(s.topic.label()), sdk.StateMeaning(s.meaning()))...)
 }
 
 // meaning keeps saved positions from a read that they do not fit. Topics are left out, so that one can be added.
@@ -123,11 +135,13 @@ func (s *source) listTopics(ctx context.Context, f *fetcher, late bool) (topics 
 	return topics, failure(topics.Error(), "listing the Kafka topics")
 }
 
-func (s *source) splits(ctx context.Context) ([]split, error) {
-	f, err := s.fetchers.Get(ctx)
+func (s *source) splits(ctx context.Context) (_ []split, err error) {
+	f, giveBack, err := s.fetchers.Borrow(ctx)
 	if err != nil {
 		return nil, err
 	}
+	// A listing is rare, so any failure may cost new clients. Some brokers answer an old password by hanging up.
+	defer func() { giveBack(err != nil) }()
 	s.reporter.settle(ctx, f.client)
 	s.mu.Lock()
 	starts, rounds, late := maps.Clone(s.starts), maps.Clone(s.rounds), s.late
@@ -166,30 +180,31 @@ func (s *source) splits(ctx context.Context) ([]split, error) {
 }
 
 func (s *source) open(ctx context.Context, of split, from position) (*cursor, error) {
-	f, err := s.fetchers.Get(ctx)
+	f, giveBack, err := s.fetchers.Borrow(ctx)
 	if err != nil {
 		return nil, err
 	}
 	s.mu.Lock()
 	start, round := s.starts[of.Partition], s.rounds[of.Partition]
 	s.mu.Unlock()
-	if from = cmp.Or(from, of.Bounds, start); of.Round < round || of.Partition.Topic == "" || !s.matches()(of.Partition.Topic) {
+	from = cmp.Or(from, of.Bounds, start)
+	unwanted := !s.matches()(of.Partition.Topic)
+	if of.Round < round || of.Partition.Topic == "" || unwanted && !s.lingers {
 		from.Stop = from.Next
 	}
 	return &cursor{
-		partition: of.Partition, position: from, settings: &s.settings, fetcher: f, retire: func(at position) { s.resume(of, at) },
-		fetched: from.Next, end: -1, decompressor: kgo.DefaultDecompressor(),
+		partition: of.Partition, position: from, settings: &s.settings, fetcher: f, giveBack: giveBack, retire: func(at position) { s.resume(of, at) },
+		lingers: s.lingers, unwanted: unwanted, fetched: from.Next, end: -1, decompressor: kgo.DefaultDecompressor(),
 	}, nil
 }
 
 func (s *source) commit(ctx context.Context, of split, at position) error {
-	if s.isRetired(at) || !at.Known {
+	if s.isRetired(at) || !at.Known || s.lingers && !s.matches()(of.Partition.Topic) {
 		return nil
 	}
-	f, err := s.fetchers.Get(ctx)
-	if err == nil {
+	return s.fetchers.Use(ctx, func(f *fetcher) error {
 		s.reporter.owe(of.Partition, at.Next)
 		s.reporter.settle(ctx, f.client)
-	}
-	return err
+		return nil
+	})
 }

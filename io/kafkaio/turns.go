@@ -25,10 +25,19 @@ type turnProducer struct {
 }
 
 // use calls work with the client, and tells it whether that is a new one.
-func (p *turnProducer) use(ctx context.Context, work func(client *kgo.Client, fresh bool) error) (err error) {
+// It calls work again with a new client if the old one has been fenced, as when the task was on another worker for a while.
+func (p *turnProducer) use(ctx context.Context, work func(client *kgo.Client, fresh bool) error) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	fresh := p.client == nil || p.life.Err() != nil
+	err := p.try(ctx, work, fresh)
+	if !fresh && isFenced(err) {
+		return p.try(ctx, work, true)
+	}
+	return err
+}
+
+func (p *turnProducer) try(ctx context.Context, work func(client *kgo.Client, fresh bool) error, fresh bool) (err error) {
 	if fresh {
 		if p.client, err = newProducer(ctx, p.topic, p.settings, p.opts...); err != nil {
 			return err

@@ -35,12 +35,18 @@ type writer[T any] func(ctx context.Context, conn *pgx.Conn, into relation, rows
 func writeInTurns[T any](in sdk.PCollection[T], to server, name tableName, write writer[T], kind string, opts []sdk.Option) {
 	every, opts := sdk.TakeOption(opts, interval(0))
 	id, opts := sdk.TakeOption(opts, sinkID(name.name))
+	sdk.WriteOrdered(in, sdk.OrderedSink[T]{
+		Interval: time.Duration(every),
+		// A job with no rows then still finds out that its table is missing.
+		Progress: in.Bounded(),
+		Commit:   newCommit(to, name, id, write),
+	}, append([]sdk.Option{sdk.Kind(kind)}, opts...)...)
+}
+
+// newCommit returns the function that writes a turn in one transaction.
+func newCommit[T any](to server, name tableName, id sinkID, write writer[T]) func(context.Context, sdk.Turn, []T) error {
 	pools := lasting.New(to.pool, (*pgxpool.Pool).Close)
-	commit := func(ctx context.Context, turn sdk.Turn, rows []T) error {
-		pool, err := pools.Get(ctx)
-		if err != nil {
-			return err
-		}
+	commit := func(ctx context.Context, pool *pgxpool.Pool, turn sdk.Turn, rows []T) error {
 		return pgx.BeginTxFunc(ctx, pool, pgx.TxOptions{BeginQuery: beginWriting}, func(tx pgx.Tx) error {
 			into, err := describe(ctx, tx.Conn(), name)
 			if err != nil || len(rows) == 0 {
@@ -53,14 +59,10 @@ func writeInTurns[T any](in sdk.PCollection[T], to server, name tableName, write
 			return write(ctx, tx.Conn(), into, rows)
 		})
 	}
-	sdk.WriteOrdered(in, sdk.OrderedSink[T]{
-		Interval: time.Duration(every),
-		// A job with no rows then still finds out that its table is missing.
-		Progress: in.Bounded(),
-		Commit: func(ctx context.Context, turn sdk.Turn, rows []T) error {
-			return failure("writing to "+name.String(), commit(ctx, turn, rows))
-		},
-	}, append([]sdk.Option{sdk.Kind(kind)}, opts...)...)
+	return func(ctx context.Context, turn sdk.Turn, rows []T) error {
+		// A pool keeps an old password, and its connections to a server that has become read-only, so a failure replaces it.
+		return failure("writing to "+name.String(), pools.Use(ctx, func(pool *pgxpool.Pool) error { return commit(ctx, pool, turn, rows) }))
+	}
 }
 
 // A commit that the server could still lose in a crash would never be repeated.

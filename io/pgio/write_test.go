@@ -1,11 +1,13 @@
 package pgio
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"pgregory.net/rapid"
 
 	"github.com/penstock-go/penstock/internal/servers/pgtest"
@@ -45,6 +47,20 @@ func TestNilSliceIsEmptyWhereNullIsRefused(t *testing.T) {
 	}
 	sdktest.Run(t, func(p *sdk.Pipeline) { Append(sdk.Create(p, []slices{{}}), db.DSN, "t") })
 	wantRows(t, db, "TABLE t", `{}|NULL|\x`)
+}
+
+func TestConnectionsAreReplacedAfterAFailure(t *testing.T) {
+	db := newDatabase(t, "CREATE TABLE t (n int)")
+	// A connection keeps this setting for life, as one to a former primary stays read-only.
+	db.Exec(t, "ALTER DATABASE "+db.Name+" SET default_transaction_read_only = on")
+	commit := newCommit(server{dsn: db.DSN}, tableName{name: "t"}, "id", func(ctx context.Context, conn *pgx.Conn, _ relation, rows []int) error {
+		_, err := conn.Exec(ctx, "INSERT INTO t VALUES ($1)", rows[0])
+		return err
+	})
+	wantError(t, commit(t.Context(), sdk.Turn{}, []int{1}), "read-only")
+	db.Exec(t, "BEGIN READ WRITE; ALTER DATABASE "+db.Name+" RESET default_transaction_read_only; COMMIT")
+	must(t, commit(t.Context(), sdk.Turn{}, []int{1}))
+	wantRows(t, db, "TABLE t", "1")
 }
 
 type textUpsert = table.Upsert[int, string]

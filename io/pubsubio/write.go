@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -41,6 +42,7 @@ func Write[T any](in sdk.PCollection[T], to Topic, encode func(T) ([]byte, error
 }
 
 // WriteMessages is [Write] for whole messages. Those of one ordering key that come from one task are published in order.
+// Attributes that start with googclient_ tell of an earlier delivery and are left out, except for the trace context.
 func WriteMessages(in sdk.PCollection[Message], to Topic, opts ...sdk.Option) {
 	WriteFunc(in, to, func(m Message) (Message, error) { return m, nil }, opts...)
 }
@@ -55,6 +57,7 @@ func WriteFunc[T any](in sdk.PCollection[T], to Topic, encode func(T) (Message, 
 	messages := sdk.ParDo(in, func(ctx *sdk.Context, v T, out *sdk.Emitter[Message]) error {
 		m, err := encode(v)
 		if err == nil {
+			m.Attributes = withoutDeliveryNotes(m.Attributes)
 			err = to.check(m)
 		}
 		if err == nil {
@@ -63,7 +66,35 @@ func WriteFunc[T any](in sdk.PCollection[T], to Topic, encode func(T) (Message, 
 		}
 		return err
 	}, append(opts, sdk.Named("Encode"))...)
-	publish(messages.WithWindows(sdk.Windows{}), to, client)
+	sdk.Write(messages.WithWindows(sdk.Windows{}), publishingSink(to, client), sdk.Named("Publish"), sdk.Note(to.String()))
+}
+
+// isTraceContext reports whether an attribute is one that Google's clients publish, although its name is reserved.
+func isTraceContext(key string) bool {
+	return key == "googclient_traceparent" || key == "googclient_tracestate"
+}
+
+// isDeliveryNote reports whether an attribute is one that a message gains on its way to a subscriber, such as its
+// topic's schema or the count of attempts. Those would be untrue of a new message, and Pub/Sub refuses the count.
+func isDeliveryNote(key string) bool {
+	return strings.HasPrefix(key, "googclient_") && !isTraceContext(key)
+}
+
+// withoutDeliveryNotes does not change attributes, which other steps may see too.
+func withoutDeliveryNotes(attributes map[string]string) map[string]string {
+	for key := range attributes {
+		if isDeliveryNote(key) {
+			kept := maps.Clone(attributes)
+			maps.DeleteFunc(kept, func(key, _ string) bool { return isDeliveryNote(key) })
+			return kept
+		}
+	}
+	return attributes
+}
+
+func isReserved(key string) bool {
+	const prefix = "goog"
+	return len(key) >= len(prefix) && strings.EqualFold(key[:len(prefix)], prefix) && !isTraceContext(key)
 }
 
 // check finds what Pub/Sub would refuse, along with the rest of the request.
@@ -80,8 +111,8 @@ func (t Topic) check(m Message) error {
 	}
 	for key, value := range m.Attributes {
 		switch {
-		case key == "" || strings.HasPrefix(key, "goog"):
-			return fmt.Errorf("the name of the attribute %.40q must not be empty or start with goog", key)
+		case key == "" || isReserved(key):
+			return fmt.Errorf("the name of the attribute %.40q must not be empty or start with goog, in any case", key)
 		case len(key) > maxKeyBytes:
 			return fmt.Errorf("the name of the attribute %.40q has %d bytes, and Pub/Sub takes %d", key, len(key), maxKeyBytes)
 		case len(value) > maxValueBytes:
@@ -108,30 +139,33 @@ func sizeInRequest(m *pb.PubsubMessage) int { return 1 + protowire.SizeBytes(pro
 // room returns the bytes that a request has for messages.
 func (t Topic) room() int { return maxRequestBytes - proto.Size(&pb.PublishRequest{Topic: t.String()}) }
 
-func publish(messages sdk.PCollection[Message], to Topic, given clientOptions) {
+func publishingSink(to Topic, given clientOptions) sdk.Sink[Message, struct{}] {
 	shared := lasting.New(func(ctx context.Context) (*vkit.TopicAdminClient, error) {
 		return vkit.NewTopicAdminClient(ctx, given.withDefaults()...)
 	}, func(client *vkit.TopicAdminClient) { _ = client.Close() })
 	const century = 100 * 365 * 24 * time.Hour
-	sdk.Write(messages, sdk.Sink[Message, struct{}]{
+	return sdk.Sink[Message, struct{}]{
 		Interval: century,
 		Open: func(ctx context.Context, _ string, _ sdk.Part) (sdk.Writer[Message, struct{}], error) {
-			client, err := shared.Get(ctx)
+			client, giveBack, err := shared.Borrow(ctx)
 			if err != nil {
 				return nil, fmt.Errorf("connecting to %v: %w", to, err)
 			}
-			return publisher{client, to}, nil
+			return &publisher{client: client, topic: to, giveBack: giveBack}, nil
 		},
-	}, sdk.Named("Publish"), sdk.Note(to.String()))
+	}
 }
 
 // publisher holds nothing back, so no key can be left paused behind a failed request, and no message can overtake one.
 type publisher struct {
 	client *vkit.TopicAdminClient
 	topic  Topic
+	// giveBack ends the loan of the client. One that has failed is replaced, which looks up the credentials again.
+	giveBack func(failed bool)
+	failed   bool
 }
 
-func (w publisher) Write(ctx context.Context, messages []Message) error {
+func (w *publisher) Write(ctx context.Context, messages []Message) error {
 	// All the messages of a request must have one ordering key.
 	byKey := map[string][]*pb.PubsubMessage{}
 	for _, m := range messages {
@@ -160,7 +194,9 @@ func (w publisher) Write(ctx context.Context, messages []Message) error {
 			inTurn(some)
 		}
 	}
-	return failure("publishing to", w.topic, group.Wait())
+	err := group.Wait()
+	w.failed = w.failed || err != nil
+	return failure("publishing to", w.topic, err)
 }
 
 func split(messages []*pb.PubsubMessage, room int) (requests [][]*pb.PubsubMessage) {
@@ -175,5 +211,9 @@ func split(messages []*pb.PubsubMessage, room int) (requests [][]*pb.PubsubMessa
 	return append(requests, messages[start:])
 }
 
-func (publisher) Prepare(context.Context) (struct{}, error) { return struct{}{}, nil }
-func (publisher) Abort()                                    {}
+func (w *publisher) Prepare(context.Context) (struct{}, error) {
+	w.giveBack(w.failed)
+	return struct{}{}, nil
+}
+
+func (w *publisher) Abort() { w.giveBack(w.failed) }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	pb "cloud.google.com/go/pubsub/v2/apiv1/pubsubpb"
+	"google.golang.org/api/option"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -33,6 +34,47 @@ func asTheService(ctx context.Context, method string, request, reply any, conn *
 		return status.Errorf(codes.InvalidArgument, "%d messages of %d bytes; mixed ordering keys: %t", len(messages), size, mixed)
 	}
 	return invoke(ctx, method, request, reply, conn, opts...)
+}
+
+func TestARelayKeepsTheTraceAndDropsNotesOfDelivery(t *testing.T) {
+	s := pubsubtest.Fake(t)
+	in, out := s.Queue(t, false), s.Queue(t, false)
+	want := map[string]string{"id": "x", "googclient_traceparent": "00-1-2-01", "googclient_tracestate": "a=b"}
+	delivered := map[string]string{"googclient_deliveryattempt": "2", "googclient_schemaname": "projects/p/schemas/s", "googclient_schemaencoding": "JSON"}
+	maps.Copy(delivered, want)
+	in.Publish(t, &pb.PubsubMessage{Data: []byte("x"), Attributes: delivered})
+	j := start(t, func(p *sdk.Pipeline) sdk.PCollection[string] {
+		messages := ReadMessages(p, from(in), via(s.Addr))
+		WriteMessages(messages, to(out), via(s.Addr, asTheService))
+		return transforms.Map(messages, func(m Message) string { return fmt.Sprint(m.Attributes) })
+	})
+	wantSame(t, "what another step sees", j.results(1), []string{fmt.Sprint(delivered)})
+	if got := out.Receive(t, 1)[0].GetAttributes(); !maps.Equal(got, want) {
+		t.Errorf("got the attributes %v, want %v", got, want)
+	}
+}
+
+func TestAClientThatHasFailedIsReplaced(t *testing.T) {
+	s := pubsubtest.Fake(t)
+	q := s.Queue(t, false)
+	var first atomic.Pointer[grpc.ClientConn]
+	revoked := func(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
+		if first.CompareAndSwap(nil, conn); conn == first.Load() {
+			return status.Error(codes.Unauthenticated, "the key has been revoked")
+		}
+		return invoke(ctx, method, request, reply, conn, opts...)
+	}
+	given, _ := takeClientOptions([]sdk.Option{via(s.Addr, revoked), ClientOptions(option.WithGRPCConnectionPool(1))})
+	sink := publishingSink(to(q), given)
+	attempt := func() error {
+		w, err := sink.Open(t.Context(), "run", sdk.Part{})
+		must(t, err)
+		defer w.Abort()
+		return w.Write(t.Context(), []Message{{Data: []byte("x")}})
+	}
+	wantError(t, attempt(), "revoked")
+	must(t, attempt())
+	wantSame(t, "published", textsOf(q.Receive(t, 1)), []string{"x"})
 }
 
 func write(t *testing.T, topic Topic, messages []Message, opts ...sdk.Option) error {
@@ -81,6 +123,7 @@ func TestMessagesBeyondTheLimits(t *testing.T) {
 		`the attribute "k" has 1200 bytes`: with("k", strings.Repeat("é", 600)),
 		"has 257 bytes":                    with(strings.Repeat("k", 257), ""),
 		"start with goog":                  with("google", ""),
+		`"GoogX" must not be empty`:        with("GoogX", ""),
 		`"k" is not UTF-8`:                 with("k", "\xff"),
 		"101 attributes":                   {Attributes: tooMany},
 		"neither data nor attributes":      {},

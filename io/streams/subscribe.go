@@ -155,11 +155,12 @@ func (l *latecomers) lister(broker, pattern string) func(context.Context) ([]str
 		return streamlog.Dial(ctx, broker, streamlog.Reconnect)
 	}, (*streamlog.Conn).Close)
 	return func(ctx context.Context) ([]string, error) {
-		c, err := conn.Get(ctx)
-		if err != nil {
-			return nil, err
-		}
-		names, err := c.Names(ctx, pattern)
+		var names []string
+		// A connection that the broker has turned away stops reconnecting, so a failure replaces it.
+		err := conn.Use(ctx, func(c *streamlog.Conn) (err error) {
+			names, err = c.Names(ctx, pattern)
+			return err
+		})
 		if err == nil {
 			l.first.CompareAndSwap(nil, &names)
 		}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/penstock-go/penstock/sdk"
+	"github.com/penstock-go/penstock/sdk/driver"
 )
 
 // Client speaks to an object store. Its errors wrap fs.ErrNotExist for a missing object, but not for a bucket
@@ -82,11 +83,12 @@ type Store struct {
 	scheme  string
 	connect func(context.Context) (Client, error)
 
-	mu     sync.Mutex
-	client Client
+	mu sync.Mutex
+	// client is a pointer so that a request can tell whether its client has been replaced since.
+	client *Client
 }
 
-// NewStore returns a store that connects at its first use. scheme is as in "gs://".
+// NewStore returns a store that connects at its first use, and again after a refusal. scheme is as in "gs://".
 func NewStore(scheme string, connect func(context.Context) (Client, error)) *Store {
 	return &Store{scheme: scheme, connect: connect}
 }
@@ -99,7 +101,10 @@ func (s *Store) call(ctx context.Context, op, name string, request func(c Client
 	client, err := s.connected(ctx)
 	if err == nil {
 		bucket, key := splitURL(name)
-		err = request(client, bucket, key)
+		err = request(*client, bucket, key)
+		if ctx.Err() == nil && spoilsClient(err) {
+			s.forget(client)
+		}
 	}
 	if err != nil {
 		return &fs.PathError{Op: op, Path: name, Err: err}
@@ -107,7 +112,23 @@ func (s *Store) call(ctx context.Context, op, name string, request func(c Client
 	return nil
 }
 
-func (s *Store) connected(ctx context.Context) (Client, error) {
+// spoilsClient reports whether an error may come from what the client read when it was made, such as credentials
+// that have expired since. A runner that retries in this process would otherwise meet it for ever.
+func spoilsClient(err error) bool {
+	_, transient := errors.AsType[*driver.TransientError](err)
+	return err != nil && !transient && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, ErrReplaced)
+}
+
+// forget leaves the client open for the requests that are under way.
+func (s *Store) forget(client *Client) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.client == client {
+		s.client = nil
+	}
+}
+
+func (s *Store) connected(ctx context.Context) (*Client, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.client == nil {
@@ -117,7 +138,7 @@ func (s *Store) connected(ctx context.Context) (Client, error) {
 			// It is not wrapped, or a missing file of credentials would pass for a missing object.
 			return nil, errors.New("connecting: " + err.Error())
 		}
-		s.client = client
+		s.client = &client
 	}
 	return s.client, nil
 }
