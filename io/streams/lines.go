@@ -39,7 +39,7 @@ func PublishLines(ctx context.Context, broker, name string, in io.Reader, opts .
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	w := newWriter(broker, name, streamlog.Schema{Inferred: true}, limit)
-	if err := w.claim(ctx); err != nil {
+	if err := w.claim(ctx, w.id); err != nil {
 		return 0, err
 	}
 	defer w.release()
@@ -58,7 +58,7 @@ func PublishLines(ctx context.Context, broker, name string, in io.Reader, opts .
 		var bad error
 		records, ended, bad = gather(ctx, lines, w, keysOf)
 		if len(records) > 0 {
-			turn := streamlog.Turn{Mark: markOf(w.token, turns), Until: records[0].Due, ByArrival: true, Records: records}
+			turn := streamlog.Turn{Mark: markOf(w.id, turns), Until: records[0].Due, ByArrival: true, Records: records}
 			if !byArrival {
 				joinAt(head, &turn)
 			}

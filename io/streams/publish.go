@@ -3,17 +3,15 @@ package streams
 import (
 	"context"
 	"fmt"
-	"sync"
 
 	"github.com/penstock-go/penstock/internal/streamlog"
 	"github.com/penstock-go/penstock/sdk"
-	"github.com/penstock-go/penstock/sdk/driver"
 	"github.com/penstock-go/penstock/transforms/sql"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 	"github.com/penstock-go/penstock/transforms/table"
 )
 
-// Publish shares a collection under a name, which has one publisher at a time. A tick's records are sent once the
+// Publish shares a collection under a name, which one job at a time may publish. A tick's records are sent once the
 // watermark has passed it and, where there are checkpoints, one holds them. Their windows are left behind.
 //
 // A record of more than 1,000,000 bytes fails the run, or goes to the [sdk.DeadLetters] among the options.
@@ -99,72 +97,4 @@ func checkPublication(name string, schema streamlog.Schema, limit retention) err
 		return errTooWide
 	}
 	return streamlog.CheckName(name)
-}
-
-// writer holds the claim on a stream, and makes it again after a failure.
-type writer struct {
-	broker, name string
-	token        string
-	schema       streamlog.Schema
-	limit        retention
-
-	mu        sync.Mutex
-	publisher *streamlog.Publisher
-	conn      *streamlog.Conn
-	// disown keeps the end of the run from closing conn.
-	disown func() bool
-	// declared says that the stream's schema covers this one.
-	declared bool
-}
-
-func newWriter(broker, name string, schema streamlog.Schema, limit retention) *writer {
-	return &writer{broker: broker, name: name, token: driver.NewRunID(), schema: schema, limit: limit}
-}
-
-// claim's connection lasts as long as ctx.
-func (w *writer) claim(ctx context.Context) (err error) {
-	if w.publisher != nil && !w.conn.NATS.IsClosed() {
-		return nil
-	}
-	w.release()
-	if w.conn, err = streamlog.Dial(ctx, w.broker); err != nil {
-		return err
-	}
-	w.disown, w.declared = context.AfterFunc(ctx, w.conn.Close), false
-	if w.publisher, err = w.conn.Claim(ctx, w.name, w.token, w.schema.Table, streamlog.Retention(w.limit)); err != nil {
-		w.release()
-	}
-	return err
-}
-
-func (w *writer) release() {
-	if w.conn != nil {
-		w.disown()
-		w.conn.Close()
-	}
-	w.conn, w.publisher = nil, nil
-}
-
-func (w *writer) write(ctx context.Context, turn streamlog.Turn) error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if err := w.claim(ctx); err != nil {
-		return err
-	}
-	if !w.declared || turn.First {
-		schema, err := evolve(&w.publisher.Log, w.schema, turn.Job)
-		if err != nil {
-			w.release()
-			return err
-		}
-		turn.Schema = &schema
-	}
-	err := w.publisher.Write(ctx, turn)
-	if err != nil {
-		w.release()
-	} else if turn.Schema != nil {
-		// A turn that had been written already has declared nothing.
-		w.declared = w.publisher.Has(*turn.Schema)
-	}
-	return err
 }
