@@ -30,11 +30,9 @@ import (
 	"github.com/penstock-go/penstock/sdk/secret"
 )
 
-// pubsubRead is the transform for which Dataflow has its own reader, which knows the age of the backlog.
-const pubsubRead = "beam:transform:pubsub_read:v1"
-
 func (o *Options) engine() lower.Engine {
-	return lower.Engine{Name: "Dataflow", ClockTimers: true, NativeURNs: []string{pubsubRead}, Refuse: func(_ *driver.Graph, step *driver.Step) string {
+	engine := lower.Dataflow()
+	engine.Refuse = func(_ *driver.Graph, step *driver.Step) string {
 		switch {
 		case showsSecret(step.Name):
 			return "its name holds a password or key that would be in the job's description"
@@ -43,7 +41,8 @@ func (o *Options) engine() lower.Engine {
 				"pass --shared_files if your container mounts them from a shared file system"
 		}
 		return ""
-	}}
+	}
+	return engine
 }
 
 // New returns a runner whose Run stages the program, submits a job and follows it to its end. When Run's context
@@ -85,6 +84,15 @@ func (r runner) Run(ctx context.Context, build func(*sdk.Pipeline)) (*sdk.Result
 			return nil, err
 		}
 	}
+	if replaced != "" {
+		groups, err := l.groupsAfter(ctx, api, replaced)
+		if err == nil && groups != l.groups {
+			l, err = newLaunchWith(r.options, build, groups)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
 	if err := l.stage(ctx); err != nil {
 		return nil, err
 	}
@@ -114,7 +122,11 @@ func newLaunch(o Options, build func(*sdk.Pipeline)) (*launch, error) {
 	if err := o.validate(); err != nil {
 		return nil, err
 	}
-	lowered, err := lower.NewJob(build, o.engine(), lower.Options{Settings: o.Settings, Args: o.Args, KeyGroups: o.KeyGroups})
+	return newLaunchWith(o, build, o.newGroups())
+}
+
+func newLaunchWith(o Options, build func(*sdk.Pipeline), groups keyGroups) (*launch, error) {
+	lowered, err := lower.NewJob(build, o.engine(), groups.addTo(lower.Options{Settings: o.Settings, Args: o.Args}))
 	if err != nil {
 		return nil, err
 	}
@@ -133,7 +145,7 @@ func newLaunch(o Options, build func(*sdk.Pipeline)) (*launch, error) {
 	// Dataflow knows the binary by the last part of its name, which must be "worker".
 	folder := staging + "/" + lowered.RunID
 	return &launch{lowered: lowered, description: description{
-		Options: &o, streaming: lowered.Streaming(), pipeline: pipeline,
+		Options: &o, streaming: lowered.Streaming(), groups: groups, pipeline: pipeline,
 		binary: staged{url: folder + "/worker"}, model: staged{url: folder + "/model"},
 	}}, nil
 }

@@ -241,7 +241,7 @@ func TestRefusesASecretInAStepsName(t *testing.T) {
 
 func TestUpdate(t *testing.T) {
 	fake := newFakeGoogle(t, stateRunning)
-	fake.active = []*df.Job{{Id: "other", Name: "orders"}, {Id: "old", Name: "clicks", ClientRequestId: "earlier"}}
+	fake.active = []*df.Job{{Id: "other", Name: "orders"}, unrecordedJob()}
 	stream := pipeline{streaming: true}
 	o := fake.options()
 	o.JobName, o.Update, o.Async = "absent", true, true

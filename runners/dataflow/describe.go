@@ -30,6 +30,7 @@ type staged struct{ url, sha256 string }
 type description struct {
 	*Options
 	streaming     bool
+	groups        keyGroups
 	pipeline      *pipepb.Pipeline
 	binary, model staged
 }
@@ -138,13 +139,17 @@ func (d *description) pipelineOptions() googleapi.RawMessage {
 	return rawJSON(object{"options": options, "beam:option:go_options:v1": object{"options": boot}, "display_data": d.displayData()})
 }
 
-// displayData is what Dataflow's console lists as the job's options.
+// displayData is what Dataflow's console lists as the job's options. An update reads the key groups from it.
 func (d *description) displayData() []object {
-	var shown []object
-	for _, option := range [][2]string{
+	options := [][2]string{
 		{"name", d.JobName}, {"project", d.Project}, {"region", d.Region}, {"temp_location", d.TempLocation},
 		{"container_images", d.Workers.Image}, {"machine_type", d.Workers.MachineType}, {"args", strings.Join(d.Args, " ")},
-	} {
+	}
+	if d.streaming {
+		options = append(options, d.groups.record())
+	}
+	var shown []object
+	for _, option := range options {
 		if option[1] != "" {
 			shown = append(shown, object{"namespace": "options", "key": option[0], "type": "STRING", "value": option[1]})
 		}

@@ -251,7 +251,11 @@ func (f *fakeGoogle) get(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusNotFound, "no such job")
 		return
 	}
-	reply(w, df.Job{Id: f.active[i].Id, ClientRequestId: f.active[i].ClientRequestId, CurrentState: f.states[0]})
+	job := df.Job{Id: f.active[i].Id, ClientRequestId: f.active[i].ClientRequestId, CurrentState: f.states[0]}
+	if r.URL.Query().Get("view") == "JOB_VIEW_ALL" {
+		job.Environment = f.active[i].Environment
+	}
+	reply(w, job)
 	if len(f.states) > 1 {
 		f.states = f.states[1:]
 	}

@@ -35,7 +35,8 @@ type Options struct {
 	Experiments, ServiceOptions []string
 
 	Settings sdk.Settings
-	// KeyGroups is the number of groups that keys are hashed into. An update must keep it.
+	// KeyGroups is the number of groups that keys are hashed into, which limits the threads of a step. By default
+	// a new stream gets enough for its workers, and an update keeps the number of the job that it replaces.
 	KeyGroups int
 	// Args reach the workers' [runners.Rebuild]. They are in the job's description, so they must pass [secret.CheckArgs].
 	Args []string

@@ -99,10 +99,15 @@ func (s *service) holderOf(ctx context.Context, name string) *df.Job {
 	if err != nil || id == "" {
 		return nil
 	}
-	job, _ := retry(ctx, briefly, func(ctx context.Context) (*df.Job, error) {
+	job, _ := s.getWhole(ctx, id)
+	return job
+}
+
+// getWhole returns a job with the description that it was submitted with.
+func (s *service) getWhole(ctx context.Context, id string) (*df.Job, error) {
+	return retry(ctx, briefly, func(ctx context.Context) (*df.Job, error) {
 		return s.jobs.Get(s.project, s.region, id).View("JOB_VIEW_ALL").Context(ctx).Do()
 	})
-	return job
 }
 
 // activeJob returns the id of the job of this name that has not ended, or "".
