@@ -25,14 +25,7 @@ type cluster struct {
 	jobName string
 }
 
-func newCluster(master, jobName string) *cluster { return &cluster{masterURL(master), jobName} }
-
-func masterURL(master string) string {
-	if !strings.Contains(master, "://") {
-		master = "http://" + master
-	}
-	return strings.TrimSuffix(master, "/")
-}
+func newCluster(master *url.URL, jobName string) *cluster { return &cluster{master.String(), jobName} }
 
 // releaseLine returns the cluster's, such as "2.0", which must be the wanted one if there is one.
 func (c *cluster) releaseLine(ctx context.Context, wanted string) (string, error) {

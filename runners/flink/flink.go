@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"time"
 
@@ -25,7 +26,7 @@ import (
 type Options struct {
 	portable.Options
 
-	// Master is the host and port, or the URL, of the REST API of the cluster to run on.
+	// Master is the host and port, or the URL, of the REST API of the cluster to run on. It may have https and a path.
 	Master string
 	// Endpoint is the host and port of a running job server, to use in place of starting one. Without
 	// Master the job cannot be stopped from here, except by the end of Loopback workers.
@@ -63,19 +64,51 @@ type runner struct{ options Options }
 
 // Page is what --http points to. An embedded Flink has none.
 func (r *runner) Page() string {
-	if r.options.Master == "" {
+	master, err := parseMaster(r.options.Master)
+	if err != nil {
 		return ""
 	}
-	return masterURL(r.options.Master) + "/#/job/running"
+	return master.String() + "/#/job/running"
+}
+
+// launch is one call of Run.
+type launch struct {
+	Options
+	// master is nil without a Master.
+	master *url.URL
+	// maxParallelism is 0 to leave it to Flink.
+	maxParallelism int
+}
+
+func (o *Options) embedded() bool { return o.Master == "" && o.Endpoint == "" }
+
+// maxStateReply is a little under the 2 GiB of a gRPC message, in which Beam's Flink runner returns a whole bag.
+const maxStateReply = 1900 << 20
+
+func (o *Options) engine() lower.Engine {
+	return lower.Engine{
+		Name: "Flink", ClockTimers: true, Refuse: o.refuse,
+		// On a cluster anybody can take a savepoint, but not once the sources of a finite job are running.
+		NeverRestores: func(graph *driver.Graph) bool {
+			return o.CheckpointInterval == 0 && o.Savepoint == "" && o.retries() == 0 && (o.embedded() || !lower.Endless(graph))
+		},
+		Habits: lower.Habits{
+			StableInput: o.CheckpointInterval > 0, TimersFireAfter: true, QueuesOutput: true, SharesStreams: true,
+			MaxLogBytes: maxStateReply, DropState: "pass --allow_non_restored_state",
+		},
+	}
 }
 
 func (r *runner) Run(ctx context.Context, build func(*sdk.Pipeline)) (*sdk.Result, error) {
-	o := r.options
-	if err := o.check(); err != nil {
+	o := &launch{Options: r.options}
+	err := o.check()
+	if err == nil && o.Master != "" {
+		o.master, err = parseMaster(o.Master)
+	}
+	if err != nil {
 		return nil, err
 	}
-	engine := lower.Engine{Name: "Flink", ClockTimers: true, TimersFireAfter: true, StableInput: o.CheckpointInterval > 0, Refuse: o.refuse}
-	job, err := jobapi.NewJob(build, engine, jobapi.Options(o.Options))
+	job, err := jobapi.NewJob(build, o.engine(), jobapi.Options(o.Options.Options))
 	if err != nil {
 		return nil, err
 	}
@@ -85,9 +118,14 @@ func (r *runner) Run(ctx context.Context, build func(*sdk.Pipeline)) (*sdk.Resul
 	if err := o.makeAbsolute(); err != nil {
 		return nil, err
 	}
+	if job.Streaming() {
+		if o.maxParallelism, err = o.sizeStream(job); err != nil {
+			return nil, err
+		}
+	}
 	service := jobapi.Service{Endpoint: o.Endpoint, Restorable: job.Streaming() && (o.CheckpointDir != "" || o.Master != "")}
 	if o.Master != "" {
-		c := newCluster(o.Master, job.Name())
+		c := newCluster(o.master, job.Name())
 		if o.Version, err = c.releaseLine(ctx, o.Version); err != nil {
 			return nil, err
 		}
@@ -105,7 +143,7 @@ func (r *runner) Run(ctx context.Context, build func(*sdk.Pipeline)) (*sdk.Resul
 	return job.Run(ctx, service)
 }
 
-func (o *Options) runOnOwnServer(ctx context.Context, job *jobapi.Job, service jobapi.Service) (*sdk.Result, error) {
+func (o *launch) runOnOwnServer(ctx context.Context, job *jobapi.Job, service jobapi.Service) (*sdk.Result, error) {
 	fetch := jobserver.FetchOptions{Path: o.JobServerJar, FlinkVersion: o.Version, Progress: o.Log}
 	if err := fetch.Check(); err != nil {
 		return nil, err
@@ -118,9 +156,9 @@ func (o *Options) runOnOwnServer(ctx context.Context, job *jobapi.Job, service j
 	if err != nil {
 		return nil, err
 	}
-	start := jobserver.StartOptions{Classpath: classpath, Java: string(java), FlinkMaster: o.Master, ConfDir: o.ConfDir, LogFile: o.LogFile}
-	if o.Master == "" {
-		start.Config = o.embeddedConfig()
+	start := jobserver.StartOptions{Classpath: classpath, Java: string(java), ConfDir: o.ConfDir, LogFile: o.LogFile}
+	if o.master != nil {
+		start.FlinkMaster = o.master.Host
 	}
 	if o.Master == "" && o.CheckpointInterval > 0 && o.CheckpointDir == "" {
 		// Without a folder Flink keeps checkpoints in memory, up to 5 MB.
@@ -129,6 +167,7 @@ func (o *Options) runOnOwnServer(ctx context.Context, job *jobapi.Job, service j
 		}
 		defer func() { _ = os.RemoveAll(o.CheckpointDir) }()
 	}
+	start.Config = o.flinkConfig()
 	server, err := jobserver.Start(ctx, start)
 	if err != nil {
 		return nil, err
@@ -140,7 +179,7 @@ func (o *Options) runOnOwnServer(ctx context.Context, job *jobapi.Job, service j
 	} else {
 		service.Cancel = func(ctx context.Context) error {
 			_ = server.Close() // so that a job that it is still uploading never starts
-			return newCluster(o.Master, job.Name()).cancelIfThere(ctx)
+			return newCluster(o.master, job.Name()).cancelIfThere(ctx)
 		}
 	}
 	result, err := job.Run(ctx, service)
@@ -159,6 +198,10 @@ func (o *Options) check() error {
 		return errors.New("--state_backend_storage_path needs --checkpointing_interval")
 	case o.StateBackend != "" && o.StateBackend != "hashmap" && o.StateBackend != "rocksdb":
 		return fmt.Errorf("--state_backend is %q, and must be hashmap or rocksdb", o.StateBackend)
+	case o.StateBackend != "" && o.Endpoint != "" && o.CheckpointDir == "":
+		return errors.New("--state_backend with --endpoint needs --state_backend_storage_path; or set state.backend.type in that job server's Flink configuration")
+	case o.StateBackend == "rocksdb" && o.embedded() && o.JobServerJar == "":
+		return errors.New("--state_backend=rocksdb needs --flink_master, or a --flink_job_server_jar that has RocksDB, which the fetched job server does not")
 	case o.Retries != nil && *o.Retries < -1:
 		return fmt.Errorf("--number_of_execution_retries is %d, and must be at least -1", *o.Retries)
 	case o.Endpoint != "" && cmp.Or(o.JobServerJar, o.ConfDir, o.LogFile) != "":

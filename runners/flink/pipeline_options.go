@@ -25,13 +25,18 @@ const (
 )
 
 // pipelineOptions returns what Beam's Flink runner needs to know about a job.
-func (o *Options) pipelineOptions(job *jobapi.Job) map[string]any {
-	options, retries := map[string]any{}, 0
-	if o.Master != "" {
-		options["flink_master"] = o.Master
+func (o *launch) pipelineOptions(job *jobapi.Job) map[string]any {
+	options := map[string]any{}
+	if o.master != nil {
+		options["flink_master"] = o.master.Host
+	}
+	if o.maxParallelism > 0 {
+		options["max_parallelism"] = o.maxParallelism
 	}
 	if job.Streaming() {
 		options["max_bundle_time_mills"] = bundleTime.Milliseconds()
+		// A savepoint then holds no rows that are on their way between steps.
+		options["finish_bundle_before_checkpointing"] = true
 	}
 	// Once the impulses that start the sources have shut down, Flink holds the watermark and takes no
 	// checkpoint until the sources end. While they live, the job cannot end.
@@ -39,33 +44,41 @@ func (o *Options) pipelineOptions(job *jobapi.Job) map[string]any {
 		options["shutdown_sources_after_idle_ms"] = forEver
 	}
 	if job.Streaming() && o.CheckpointInterval > 0 {
-		retries = defaultRetries
 		options["checkpointing_interval"] = o.CheckpointInterval.Milliseconds()
-		options["finish_bundle_before_checkpointing"] = true // a key group is saved at the end of a bundle
 		options["num_concurrent_checkpoints"] = commitBuffers
 	}
-	if o.StateBackend != "" || o.CheckpointDir != "" {
-		options["state_backend"] = o.stateBackend()
+	if o.CheckpointDir != "" && o.Endpoint != "" {
+		options["state_backend"], options["state_backend_storage_path"] = o.beamStateBackend(), asURI(o.CheckpointDir)
 	}
 	if o.CheckpointDir != "" {
-		options["state_backend_storage_path"] = asURI(o.CheckpointDir)
 		options["externalized_checkpoints_enabled"] = true
 		options["retain_externalized_checkpoints_on_cancellation"] = true
 	}
 	if o.Savepoint != "" {
 		options["savepoint_path"], options["allow_non_restored_state"] = asURI(o.Savepoint), o.AllowNonRestoredState
 	}
-	if o.Retries != nil {
-		retries = *o.Retries
-	}
-	if retries >= 0 {
+	if retries := o.retries(); retries >= 0 {
+		if !job.Streaming() && o.Retries == nil {
+			retries = 0
+		}
 		options["number_of_execution_retries"], options["execution_retry_delay"] = retries, retryDelay.Milliseconds()
 	}
 	return options
 }
 
-// stateBackend returns Beam's name for it, which for Flink 1 is an older one.
-func (o *Options) stateBackend() string {
+// retries returns those of a stream.
+func (o *Options) retries() int {
+	switch {
+	case o.Retries != nil:
+		return *o.Retries
+	case o.CheckpointInterval > 0:
+		return defaultRetries
+	}
+	return 0
+}
+
+// beamStateBackend returns Beam's name for it, which for Flink 1 is an older one.
+func (o *Options) beamStateBackend() string {
 	name := cmp.Or(o.StateBackend, "hashmap")
 	if name == "hashmap" && strings.HasPrefix(o.Version, "1.") {
 		return "filesystem"
@@ -73,15 +86,24 @@ func (o *Options) stateBackend() string {
 	return name
 }
 
-// embeddedConfig returns the settings of an embedded Flink, which takes no savepoint from the pipeline options.
-func (o *Options) embeddedConfig() map[string]string {
-	if o.Savepoint == "" {
-		return nil
+// flinkConfig returns the settings of a job server that is started for the job. They say what Beam's options
+// cannot: those refuse a state backend without a storage path, and on Flink 1 load RocksDB into the job server.
+func (o *launch) flinkConfig() map[string]string {
+	config := map[string]string{}
+	if o.master != nil {
+		config = clientConfig(o.master)
+	} else if o.Savepoint != "" {
+		// An embedded Flink takes no savepoint from the pipeline options.
+		config["execution.state-recovery.path"] = asURI(o.Savepoint)
+		config["execution.state-recovery.ignore-unclaimed-state"] = strconv.FormatBool(o.AllowNonRestoredState)
 	}
-	return map[string]string{
-		"execution.state-recovery.path":                   asURI(o.Savepoint),
-		"execution.state-recovery.ignore-unclaimed-state": strconv.FormatBool(o.AllowNonRestoredState),
+	if o.StateBackend != "" || o.CheckpointDir != "" {
+		config["state.backend.type"] = cmp.Or(o.StateBackend, "hashmap")
 	}
+	if o.CheckpointDir != "" {
+		config["execution.checkpointing.dir"] = asURI(o.CheckpointDir)
+	}
+	return config
 }
 
 // makeAbsolute resolves local paths here, since the job server has another working directory.

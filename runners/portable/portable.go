@@ -36,8 +36,8 @@ type Options struct {
 	// JobName defaults to the program's name. The engine sees it with the run's ID added.
 	JobName string
 	// KeyGroups is the number of groups that each step's keys are shared into, and so the most tasks that
-	// the step can use. The default is 16 for streams and 256 for bounded input. A job that restores
-	// state needs the number that the state was saved with.
+	// the step can use. The default is 16 for streams and 256 for bounded input, and more for a job of many
+	// tasks. A job that restores state needs the number that the state was saved with.
 	KeyGroups int
 	// EnvironmentType says where the workers run. The default is Loopback. With any other the program
 	// must start by calling [runners.Main] or [Serve].
@@ -78,7 +78,8 @@ func (r *remote) Run(ctx context.Context, build func(*sdk.Pipeline)) (*sdk.Resul
 	if r.endpoint == "" {
 		return nil, errors.New("the portable runner needs --endpoint, the host and port of a Beam job service")
 	}
-	job, err := jobapi.NewJob(build, lower.Engine{Name: "the portable runner", ClockTimers: true}, jobapi.Options(r.options))
+	engine := lower.Engine{Name: "the portable runner", ClockTimers: true, Habits: lower.Habits{QueuesOutput: true}}
+	job, err := jobapi.NewJob(build, engine, jobapi.Options(r.options))
 	if err != nil {
 		return nil, err
 	}

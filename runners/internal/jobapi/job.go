@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/penstock-go/penstock/runners/internal/lower"
@@ -39,6 +40,15 @@ func NewJob(build func(*sdk.Pipeline), engine lower.Engine, opts Options) (*Job,
 
 // Name returns the engine's name for the job, which no other job has.
 func (j *Job) Name() string { return j.Options.JobName + "-" + j.RunID }
+
+// EnvironmentURN returns Beam's name for the kind of the job's workers.
+func (j *Job) EnvironmentURN() string {
+	kind := j.Options.EnvironmentType
+	if kind == Loopback {
+		kind = External
+	}
+	return "beam:env:" + strings.ToLower(kind) + ":v1"
+}
 
 // Service is a job service and the ways in which it departs from the job API. Only Endpoint is required.
 type Service struct {

@@ -31,7 +31,7 @@ func (t *task) commit(r *rootOperator) error {
 		if commit.Record == nil {
 			commit.Record = t.harness.acknowledgements.put(t.root, commit)
 		}
-		t.emit(beam.EventTime(driver.MaxTime), address(len(t.exits)-1, 0), commit.Record)
+		t.send(beam.EventTime(driver.MaxTime), address(len(t.exits)-1, 0), commit.Record)
 	}
 	return nil
 }
@@ -40,8 +40,8 @@ func (w *harness) retry(step *driver.Step, call func(context.Context) error) err
 	return driver.DefaultRetry().Do(w.ctx, step.Name, func() error { return call(w.ctx) })
 }
 
-// commitFn runs a stream's commits. It asks for stable input, so the engine holds each back until a checkpoint
-// has it, and with it all that led to it.
+// commitFn runs a step's commits. It asks for stable input, so the engine holds each back until it is durable,
+// and with it all that led to it.
 type commitFn struct {
 	Job  description
 	Root int
@@ -99,6 +99,11 @@ func (a *acknowledgements) take(step *driver.Step, token string) (driver.Commit,
 const idleReader = "Unfuse"
 
 func (b *builder) addCommits(scope beam.Scope, root *driver.Step, commits beam.PCollection) {
+	if root.Bounded() {
+		// An engine that commits bundles one by one makes an exchange durable.
+		beam.ParDo0(scope.Scope("AfterExchange"), &commitFn{b.job.description, root.ID}, beam.Reshuffle(scope, commits))
+		return
+	}
 	beam.ParDo0(scope.Scope("AfterCheckpoint"), &commitFn{b.job.description, root.ID}, commits)
 	// The engine would fuse the DoFn into the stage before it, and hold back that stage's input instead. It
 	// does not if the collection has a reader that cannot be fused. This one moves nothing, since nobody reads it.

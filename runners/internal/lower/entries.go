@@ -7,7 +7,10 @@ import (
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 
-var errDamagedState = errors.New("its saved state is cut short or damaged")
+var (
+	errDamagedState = errors.New("its saved state is cut short or damaged")
+	errLaterState   = errors.New("its state was saved by a later release of Penstock; build the program with that one")
+)
 
 // appendEntry writes a deletion as an empty value.
 func appendEntry(dst []byte, entry driver.Entry) []byte {
@@ -16,8 +19,16 @@ func appendEntry(dst []byte, entry driver.Entry) []byte {
 	return append(binary.AppendUvarint(dst, uint64(len(entry.Value))), entry.Value...)
 }
 
-// loadEntries gives an operator the entries that are live at the end of a log, whose records are in order.
-func loadEntries(step *driver.Step, operator driver.Operator, records ...[]byte) error {
+func appendAllEntries(dst []byte, operator driver.Operator) ([]byte, error) {
+	err := operator.(driver.Stateful).Save(true, func(entry driver.Entry) error {
+		dst = appendEntry(dst, entry)
+		return nil
+	})
+	return dst, err
+}
+
+// eachLiveEntry visits the entries that are live at the end of a log, whose records are in order.
+func eachLiveEntry(step *driver.Step, records [][]byte, visit func(driver.Entry) error) error {
 	live := map[string]driver.Entry{}
 	for _, record := range records {
 		for len(record) > 0 {
@@ -33,7 +44,7 @@ func loadEntries(step *driver.Step, operator driver.Operator, records ...[]byte)
 		}
 	}
 	for _, entry := range live {
-		if err := operator.(driver.Stateful).Load(entry); err != nil {
+		if err := visit(entry); err != nil {
 			return err
 		}
 	}

@@ -25,6 +25,7 @@ type Host struct {
 	graphOnce sync.Once
 	graph     *driver.Graph
 	graphErr  error
+	queues    atomic.Bool
 
 	viewsMu sync.Mutex
 	views   map[*driver.View]driver.ViewValue
@@ -55,46 +56,15 @@ func NewHost(rebuild func(args []string) (func(*sdk.Pipeline), error)) *Host {
 }
 
 func (h *Host) graphOf(job *description) (*driver.Graph, error) {
-	h.graphOnce.Do(func() { h.graph, h.graphErr = h.load(job) })
+	h.graphOnce.Do(func() {
+		h.queues.Store(job.QueuesOutput)
+		h.graph, h.graphErr = h.load(job)
+	})
 	return h.graph, h.graphErr
 }
 
-// view returns one of a step's views. The first call builds them all from the step's side input.
-func (h *Host) view(step *driver.Step, wanted *driver.View, next sideInput) (driver.ViewValue, error) {
-	h.viewsMu.Lock()
-	defer h.viewsMu.Unlock()
-	if built := h.views[wanted]; built != nil {
-		return built, nil
-	}
-	missing := map[int64]driver.Batch{}
-	for _, view := range step.Views {
-		if h.views[view] == nil {
-			missing[int64(view.ID)] = view.Of.NewBatch()
-		}
-	}
-	var id int64
-	for blocks := []byte(nil); next(&id, &blocks); {
-		for rows := missing[id]; rows != nil && len(blocks) > 0; {
-			var err error
-			if blocks, err = rows.Decode(blocks); err != nil {
-				return nil, fmt.Errorf("decoding a side input: %w", err)
-			}
-		}
-	}
-	if h.views == nil {
-		h.views = map[*driver.View]driver.ViewValue{}
-	}
-	for _, view := range step.Views {
-		if rows := missing[int64(view.ID)]; rows != nil {
-			built, err := view.Build(rows)
-			if err != nil {
-				return nil, err
-			}
-			h.views[view] = built
-		}
-	}
-	return h.views[wanted], nil
-}
+// QueuesOutput tells that habit of the engine, from before the first output on.
+func (h *Host) QueuesOutput() bool { return h.queues.Load() }
 
 type harnessKey struct{}
 
@@ -108,6 +78,13 @@ type harness struct {
 
 	mu    sync.Mutex
 	tasks map[*task]struct{}
+}
+
+func (w *harness) newEnv(job *description, index int, metrics *driver.Metrics) *driver.Env {
+	return &driver.Env{
+		Context: w.ctx, RunID: job.RunID, Task: index, Metrics: metrics,
+		Clock: driver.SystemClock{}, Wake: func() {}, BatchSize: driver.DefaultBatchSize, Retry: driver.DefaultRetry(),
+	}
 }
 
 // Serve calls run, which runs a harness with the context that it is given, and then closes the harness's operators.

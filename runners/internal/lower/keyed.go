@@ -2,7 +2,7 @@ package lower
 
 import (
 	"context"
-	"strconv"
+	"fmt"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/state"
@@ -11,16 +11,21 @@ import (
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 
-// keyedFn runs a Keyed step of a stream, with one operator for each key group.
+// keyedFn runs a Keyed step of a stream, with one operator for each key group. The operator stays in the
+// worker between bundles, and the engine holds what it takes to make it again.
 type keyedFn struct {
 	stageFn
-	Head   state.Value[[]byte]
-	Log    state.Bag[[]byte]
-	Timers timers.EventTime
+	Head state.Value[[]byte]
+	// One of Log and OtherLog has the operator's saved entries, while they are copied to the other.
+	Log, OtherLog state.Bag[[]byte]
+	// Commits has those of the last bundle, where the engine commits bundles one by one.
+	Commits state.Bag[[]byte]
+	Timers  timers.EventTime
 }
 
 func newKeyedFn(fn stageFn) *keyedFn {
-	return &keyedFn{fn, state.MakeValueState[[]byte]("head"), state.MakeBagState[[]byte]("log"), timers.InEventTime("watermark")}
+	bag := state.MakeBagState[[]byte]
+	return &keyedFn{fn, state.MakeValueState[[]byte]("head"), bag("log"), bag("other-log"), bag("commits"), timers.InEventTime(timerFamily)}
 }
 
 func (f *keyedFn) ProcessElement(ctx context.Context, at beam.EventTime, cells state.Provider, alarms timers.Provider, group int64, blocks []byte, emit emitter) error {
@@ -38,6 +43,25 @@ func (f *keyedFn) FinishBundle(ctx context.Context, emit emitter) error {
 // keyedViewsFn is keyedFn with side inputs.
 type keyedViewsFn keyedFn
 
+// groupState is what a key group's operator has beside its entries.
+type groupState struct {
+	head
+	// stored is the head that the engine has, and cells reaches it until the bundle ends.
+	stored head
+	cells  state.Provider
+	// ladder holds the timers that were set last, and pulse the last one that a pulse has set.
+	ladder [rungs]driver.Time
+	pulse  driver.Time
+	// dirty says that the head needs a new token, since the bundle has changed something that would be lost with it, such as those timers.
+	dirty bool
+	// commits are the records that the bundle has to save.
+	commits [][]byte
+	// rewrite is set while the log is being written afresh.
+	rewrite *rewrite
+	// entries and entryBytes measure what has been loaded and saved.
+	entries, entryBytes int64
+}
+
 // ProcessElement takes rows, or a pulse, which has none and is stamped with a source's watermark.
 func (f *keyedViewsFn) ProcessElement(ctx context.Context, at beam.EventTime, cells state.Provider, alarms timers.Provider, group int64, blocks []byte, views sideInput, emit emitter) error {
 	return f.call(ctx, views, emit, func(t *task) error {
@@ -48,17 +72,18 @@ func (f *keyedViewsFn) ProcessElement(ctx context.Context, at beam.EventTime, ce
 		if err := t.feed(r.Process, blocks, true); err != nil {
 			return err
 		}
+		g := r.group
 		if t.root.Needs.ClockTimers {
-			if _, err := r.Advance(r.group.Watermark); err != nil {
+			if _, err := r.Advance(g.Watermark); err != nil {
 				return err
 			}
 		}
-		if g, pulse := r.group, driver.Time(at); len(blocks) == 0 && pulse > g.Watermark {
+		if pulse := driver.Time(at); len(blocks) == 0 && pulse > g.target() {
 			_, inUse := r.Operator.(driver.Timed).NextTimer()
 			// One timer for progress is enough, and those of a source that is ahead would pile up.
-			if g.ClockHold != driver.Done || t.root.Needs.Progress && inUse && (g.pulse <= g.Watermark || pulse < g.pulse) {
-				g.pulse = pulse
-				f.setTimer(alarms, pulse) // so that the hold moves up, or the step sees the watermark
+			if g.Hold != driver.Done || t.root.Needs.Progress && inUse && (g.pulse <= g.target() || pulse < g.pulse) {
+				g.pulse, g.dirty = pulse, true
+				t.setTimer(alarms, pulse, "") // so that the hold moves up, or the step sees the watermark
 			}
 		}
 		return f.leave(r, alarms, driver.Time(at))
@@ -67,23 +92,32 @@ func (f *keyedViewsFn) ProcessElement(ctx context.Context, at beam.EventTime, ce
 
 func (f *keyedViewsFn) OnTimer(ctx context.Context, cells state.Provider, alarms timers.Provider, group int64, timer timers.Context, views sideInput, emit emitter) error {
 	return f.call(ctx, views, emit, func(t *task) error {
-		watermark := driver.Done
-		if timer.Tag != clockHoldTag {
-			millis, err := strconv.ParseInt(timer.Tag, 10, 64)
-			if err != nil {
-				return t.root.Wrap(err)
-			}
-			watermark = driver.Time(millis)
+		told, echo, err := t.readTag(timer.Tag)
+		if err != nil || echo {
+			return err
 		}
 		r, err := f.enter(t, cells, int(group))
-		if err != nil || watermark <= r.group.Watermark {
+		if err != nil {
 			return err
 		}
-		r.group.Watermark = watermark
-		if _, err := r.Advance(watermark); err != nil {
+		g := r.group
+		if timer.Tag == holdTag {
+			g.Hold = driver.Done
+		}
+		target := max(g.target(), told)
+		if g.Watermark < target && !t.bundleFull() {
+			if g.Watermark, err = r.Advance(target); err != nil {
+				return err
+			}
+		}
+		g.Behind = target - g.Watermark
+		if err := f.leave(r, alarms, told); err != nil {
 			return err
 		}
-		return f.leave(r, alarms, watermark)
+		if g.Behind > 0 || len(g.commits) > 0 {
+			t.wakeInNextBundle(alarms, told)
+		}
+		return nil
 	})
 }
 
@@ -91,69 +125,93 @@ func (f *keyedViewsFn) OnTimer(ctx context.Context, cells state.Provider, alarms
 func (f *keyedViewsFn) FinishBundle(ctx context.Context, _ sideInput, emit emitter) error {
 	return f.finish(ctx, emit, func(t *task) error {
 		for group, r := range t.roots {
-			version, err := f.save(t, r)
-			if err != nil {
-				return err
+			if !t.job.Volatile {
+				if err := f.save(t, r); err != nil {
+					return err
+				}
 			}
-			t.park(ctx, group, version)
+			r.group.cells = nil
+			t.park(ctx, group, r.version)
 		}
 		return nil
 	})
 }
 
+// enter returns the operator of a key group. Only the first call of a bundle asks the engine.
+func (f *keyedViewsFn) enter(t *task, cells state.Provider, group int) (r *rootOperator, err error) {
+	if r := t.roots[group]; r != nil {
+		return r, nil
+	}
+	var version []byte
+	if !t.job.Volatile {
+		if version, _, err = f.Head.Read(cells); err != nil {
+			return nil, t.root.Wrap(fmt.Errorf("reading its state: %w", err))
+		}
+	}
+	if r, err = t.resume(group, version); r == nil && err == nil {
+		r, err = f.load(t, cells, group, version)
+	}
+	if err != nil {
+		return nil, err
+	}
+	r.group.cells = cells
+	return r, f.runSavedCommits(t, r.group)
+}
+
+func (f *keyedViewsFn) load(t *task, cells state.Provider, group int, version []byte) (*rootOperator, error) {
+	stored, err := t.readHead(version)
+	if err != nil {
+		return nil, t.root.Wrap(err)
+	}
+	r, g := t.newRoot(group), &groupState{head: stored, stored: stored, pulse: driver.MinTime, cells: cells}
+	r.version, r.group = version, g
+	for i := range g.ladder {
+		g.ladder[i] = driver.MinTime
+	}
+	if err := f.loadLog(t, r); err != nil {
+		return nil, err
+	}
+	if err := r.open(); err != nil {
+		return nil, err
+	}
+	_, err = r.Advance(stored.Watermark)
+	return r, err
+}
+
 // leave ends a call at a time before which it has set no processing-time timer.
 func (f *keyedViewsFn) leave(r *rootOperator, alarms timers.Provider, at driver.Time) error {
-	timed, g := r.Operator.(driver.Timed), r.group
-	if next, ok := timed.NextTimer(); ok {
-		f.setLadder(alarms, g, next+1)
-	}
+	t, timed, g := f.task, r.Operator.(driver.Timed), r.group
 	hold := driver.Done
 	if _, ok := timed.NextClockTimer(); ok && g.Watermark < driver.Done {
-		hold = max(g.Watermark, min(g.ClockHold, at))
+		hold = max(g.Watermark, min(g.Hold, at))
 	}
-	switch hold {
-	case g.ClockHold:
-	case driver.Done:
-		f.Timers.ClearTag(alarms, clockHoldTag)
-	default:
-		f.Timers.Set(alarms, driver.Done.UTC(), timers.WithTag(clockHoldTag), timers.WithOutputTimestamp(hold.UTC()))
+	if g.Behind > 0 {
+		hold = g.Watermark
+	} else if next, ok := timed.NextTimer(); ok {
+		t.setLadder(alarms, g, next+1)
 	}
-	g.ClockHold = hold
-	return f.task.commit(r)
+	if hold != g.Hold {
+		g.Hold = hold
+		t.setHold(alarms, hold)
+	}
+	if t.job.CommitsBundles {
+		g.keepCommits(r)
+		return nil
+	}
+	return t.commit(r)
 }
 
-// clockHoldTag names the timer that keeps the watermark behind what processing-time timers may still emit.
-const clockHoldTag = "clock"
+// commitBytes is about the most that a bundle adds to its commit by its own choice, where the engine limits
+// their size. Dataflow's limit is about 180 MB.
+const commitBytes = 32 << 20
 
-// setTimer asks to be told once the watermark has reached a time. The tag is that time, so the timer is
-// never moved or cleared, and what it tells is true whenever it fires. What the operator then emits may
-// be due just before.
-func (f *keyedViewsFn) setTimer(alarms timers.Provider, watermark driver.Time) {
-	tag, fires := strconv.FormatInt(int64(watermark), 10), watermark
-	if f.Job.TimersFireAfter {
-		fires--
-	}
-	f.Timers.Set(alarms, fires.UTC(), timers.WithTag(tag), timers.WithOutputTimestamp((watermark - 1).UTC()))
+// pause is the Env.Pause of a key group. Each piece of work is taken to change an entry of the usual size.
+func (t *task) pause(g *groupState, work int) bool {
+	const leastEntryBytes = 64
+	t.bundle.changed += int64(work) * max(g.entryBytes/max(g.entries, 1), leastEntryBytes)
+	return t.bundleFull()
 }
 
-// rungs is the number of timers in a ladder. With rungBits, the last but one is about five hours ahead.
-const rungs, rungBits = 14, 2
-
-// setLadder sets a timer for the first watermark that gives the operator work, and others ever further
-// beyond it. A timer tells only its own time, so with one alone a watermark that leaps over many would
-// cost a round trip to the engine for each. The rungs are at round times, so most are set already.
-func (f *keyedViewsFn) setLadder(alarms timers.Provider, g *groupState, first driver.Time) {
-	below := driver.MinTime
-	for i := range g.ladder {
-		step := driver.Time(1) << (rungBits * i)
-		rung := min((first+step-1)&-step, driver.Done)
-		// A step that tells of progress has pulses for that, and after the end of the input must not take a rung for it.
-		if i == rungs-1 || i > 0 && f.task.root.Needs.Progress {
-			rung = driver.Done
-		}
-		if rung != g.ladder[i] && rung != below {
-			f.setTimer(alarms, rung)
-		}
-		g.ladder[i], below = rung, rung
-	}
+func (t *task) bundleFull() bool {
+	return t.job.CommitsBundles && t.bundle.sent+t.bundle.changed >= commitBytes
 }

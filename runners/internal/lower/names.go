@@ -15,6 +15,16 @@ import (
 // scopeOf stands for a step's name until nameAfterSteps, because Beam keeps only what follows a name's last slash.
 func scopeOf(step *driver.Step) string { return strconv.Itoa(step.ID) }
 
+// SourceInputs returns the name of the collection that starts each stream. Flink names an operator after its input.
+func (j *Job) SourceInputs() (names []string) {
+	for _, step := range j.Graph.Steps {
+		if isStream(step) {
+			names = append(names, url.PathEscape(step.Name)+"/lower.streamFn.i0")
+		}
+	}
+	return names
+}
+
 // nameAfterSteps replaces the serial numbers that Beam has given out. Flink finds saved state by the name
 // of a stage's input and timers by the ID of their transform, so after an edit of the pipeline a serial
 // number would hand one step the state of another.

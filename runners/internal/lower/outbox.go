@@ -49,7 +49,7 @@ func newOutbox(t *task, index int) *outbox {
 // collections returns those whose rows take the exit.
 func (o *outbox) collections() []*driver.Collection {
 	if o.view != nil {
-		return []*driver.Collection{o.view.Of}
+		return []*driver.Collection{o.view}
 	}
 	return o.step.Inputs
 }
@@ -133,10 +133,11 @@ func (o *outbox) send(group int) {
 	if o.task.root.Bounded() {
 		at = mtime.MinTimestamp
 	}
+	key := address(o.index, group)
 	if o.view != nil {
-		group = o.view.ID
+		key |= viewKey(o.view)
 	}
-	o.task.emit(at, address(o.index, group), p.blocks)
+	o.task.send(at, key, p.blocks)
 }
 
 func (o *outbox) sendAll() {

@@ -5,6 +5,7 @@ import (
 	"reflect"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/graph"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/runtime"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/runtime/graphx"
 	pipepb "github.com/apache/beam/sdks/v2/go/pkg/beam/model/pipeline_v1"
@@ -13,24 +14,34 @@ import (
 )
 
 func init() {
-	for _, fn := range []any{pickFn{}, createFn{}, splitsFn{}, viewsFn{}, groupFn{}, groupViewsFn{}, keyedFn{}, keyedViewsFn{}, streamFn{}, nativeFn{}, commitFn{}} {
+	// The names of these types are part of the names under which Flink saves state and timers.
+	for _, fn := range []any{
+		pickFn{}, createFn{}, splitsFn{}, viewsFn{}, groupFn{}, groupViewsFn{}, keyedFn{}, keyedViewsFn{},
+		streamFn{}, readFn{}, gateFn{}, nativeFn{}, seedFn{}, commitFn{},
+	} {
 		runtime.RegisterType(reflect.TypeOf(fn))
 	}
 }
 
-// Pipeline returns the job as Beam's model of a pipeline. Its transforms are named after the steps.
-func (j *Job) Pipeline(env *pipepb.Environment) (*pipepb.Pipeline, error) {
+// edges returns the job as the graph of Beam's Go SDK.
+func (j *Job) edges() ([]*graph.MultiEdge, error) {
 	p, scope := beam.NewPipelineWithRoot()
-	b := &builder{job: j, inputs: map[*driver.Step][]beam.PCollection{}, views: map[*driver.View][]beam.PCollection{}}
+	b := &builder{job: j, inputs: map[*driver.Step][]beam.PCollection{}, views: map[*driver.Collection][]beam.PCollection{}}
 	for _, step := range j.Graph.Steps {
 		if isRoot(step) {
-			b.addStage(scope.Scope(scopeOf(step)), newStage(j.Graph, step, j.description.StableInput))
+			b.addStage(scope.Scope(scopeOf(step)), step)
 		}
 	}
 	if len(j.Graph.Steps) == 0 {
 		beam.Impulse(scope) // Beam refuses an empty graph
 	}
 	edges, _, err := p.Build()
+	return edges, err
+}
+
+// Pipeline returns the job as Beam's model of a pipeline. Its transforms are named after the steps.
+func (j *Job) Pipeline(env *pipepb.Environment) (*pipepb.Pipeline, error) {
+	edges, err := j.edges()
 	if err != nil {
 		return nil, fmt.Errorf("building the Beam pipeline: %w", err)
 	}
@@ -51,17 +62,33 @@ func (j *Job) Pipeline(env *pipepb.Environment) (*pipepb.Pipeline, error) {
 type builder struct {
 	job    *Job
 	inputs map[*driver.Step][]beam.PCollection
-	views  map[*driver.View][]beam.PCollection
+	views  map[*driver.Collection][]beam.PCollection
 }
 
-func (b *builder) addStage(scope beam.Scope, s *stage) {
-	out := b.addRoot(scope, s.root)
+func (b *builder) addStage(scope beam.Scope, root *driver.Step) {
+	fn := stageFn{Job: b.job.description, Root: root.ID}
+	var out beam.PCollection
+	switch {
+	case b.job.engine.runsNatively(root):
+		out, fn.Part = b.addNative(scope, fn, root.Native), afterNative
+	case isStream(root):
+		out, fn.Part = b.addStream(scope, fn, root)
+	default:
+		out = b.addRoot(scope, fn, root)
+	}
+	b.addExits(scope, "Exit", fn.stageIn(b.job.Graph), out)
+}
+
+// addExits sends the output of a stage's DoFn where it belongs, and returns the part that is for gates.
+func (b *builder) addExits(scope beam.Scope, name string, s *stage, out beam.PCollection) (forGates beam.PCollection) {
 	for i, to := range s.exits {
 		picked := out
 		if len(s.exits) > 1 {
-			picked = beam.ParDo(scope.Scope(fmt.Sprint("Exit", i+1)), &pickFn{Exit: i}, out)
+			picked = beam.ParDo(scope.Scope(fmt.Sprint(name, i+1)), &pickFn{Exit: i}, out)
 		}
 		switch {
+		case to.gates:
+			forGates = picked
 		case to.commits:
 			b.addCommits(scope, s.root, picked)
 		case to.view != nil:
@@ -70,16 +97,10 @@ func (b *builder) addStage(scope beam.Scope, s *stage) {
 			b.inputs[to.step] = append(b.inputs[to.step], picked)
 		}
 	}
+	return forGates
 }
 
-func (b *builder) addRoot(scope beam.Scope, root *driver.Step) beam.PCollection {
-	fn := stageFn{Job: b.job.description, Root: root.ID}
-	if b.job.engine.runsNatively(root) {
-		return addNative(scope, fn, root.Native)
-	}
-	if isStream(root) {
-		return beam.ParDo(scope, &streamFn{stageFn: fn}, beam.Impulse(scope))
-	}
+func (b *builder) addRoot(scope beam.Scope, fn stageFn, root *driver.Step) beam.PCollection {
 	if len(root.Inputs) == 0 {
 		return beam.ParDo(scope, &createFn{fn}, beam.Impulse(scope))
 	}
@@ -90,8 +111,8 @@ func (b *builder) addRoot(scope beam.Scope, root *driver.Step) beam.PCollection 
 			return beam.ParDo(scope, plain, in)
 		}
 		var sides []beam.PCollection
-		for _, view := range root.Views {
-			sides = append(sides, b.views[view]...)
+		for _, of := range viewed(root) {
+			sides = append(sides, b.views[of]...)
 		}
 		return beam.ParDo(scope, viewing, in, beam.SideInput{Input: beam.Flatten(scope.Scope("Views"), sides...)})
 	}

@@ -19,19 +19,25 @@ type rootOperator struct {
 	opened bool
 	// version is what the engine holds for the operator's last saved state.
 	version []byte
-	// committed is when a source's commits were last taken.
-	committed time.Time
+	// committed is when a source's commits were last taken, and reported when it last told the gates how far it is.
+	committed, reported time.Time
+	// turns counts those of a source.
+	turns int
 	// group is for a Keyed step of a stream.
 	group *groupState
 }
 
 // newRoot makes an operator for a key group, which the task closes unless it is released or parked.
-func (t *task) newRoot(group int) *rootOperator {
-	r := &rootOperator{env: t.newEnv(group, new(driver.Metrics)), woken: make(chan struct{}, 1)}
+func (t *task) newRoot(group int) *rootOperator { return t.newSource(group, nil) }
+
+// newSource is newRoot for a share of a stream, whose index takes the place of the group.
+func (t *task) newSource(group int, share *driver.Share) *rootOperator {
+	r := &rootOperator{env: t.harness.newEnv(t.job, group, new(driver.Metrics)), woken: make(chan struct{}, 1)}
+	r.env.Share = share
 	if t.root.Hash == nil {
 		r.env.Task = t.index
 	}
-	r.env.Durable = isStream(t.root) || t.root.Kind == driver.Keyed && !t.root.Bounded()
+	r.env.Durable = isStream(t.root) || t.commitsWait() || t.root.Kind == driver.Keyed && !t.root.Bounded() && !t.job.Volatile
 	r.env.Wake = func() {
 		select {
 		case r.woken <- struct{}{}:
@@ -46,6 +52,9 @@ func (t *task) newRoot(group int) *rootOperator {
 func (t *task) adopt(group int, r *rootOperator) {
 	r.env.Outputs = t.outputs
 	r.env.View = func(view *driver.View) (driver.ViewValue, error) { return t.harness.view(t.root, view, t.views) }
+	if t.job.CommitsBundles && t.root.Kind == driver.Keyed && !t.root.Bounded() {
+		r.env.Pause = func(work int) bool { return t.pause(r.group, work) }
+	}
 	t.roots[group] = r
 }
 
@@ -64,7 +73,7 @@ func (t *task) park(ctx context.Context, group int, version []byte) {
 	delete(t.roots, group)
 	publishMetrics(ctx, r.env.Metrics)
 	r.version = version
-	t.harness.idle.put(idleKey{t.root.ID, group}, r)
+	t.harness.idle.put(idleKey{t.root.ID, group}, r, !t.job.Volatile)
 }
 
 // resume returns the parked operator of a key group, if it is at the version that the engine has.
@@ -110,7 +119,7 @@ type idleOperators struct {
 	err    error
 }
 
-func (o *idleOperators) put(key idleKey, r *rootOperator) {
+func (o *idleOperators) put(key idleKey, r *rootOperator, expires bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.parked == nil {
@@ -118,6 +127,10 @@ func (o *idleOperators) put(key idleKey, r *rootOperator) {
 	}
 	o.drop(key)
 	idle := &idleOperator{rootOperator: r}
+	o.parked[key] = idle
+	if !expires {
+		return
+	}
 	idle.expiry = time.AfterFunc(maxIdle, func() {
 		o.mu.Lock()
 		defer o.mu.Unlock()
@@ -125,7 +138,6 @@ func (o *idleOperators) put(key idleKey, r *rootOperator) {
 			o.drop(key)
 		}
 	})
-	o.parked[key] = idle
 }
 
 func (o *idleOperators) take(key idleKey) *rootOperator {
@@ -140,7 +152,9 @@ func (o *idleOperators) remove(key idleKey) *rootOperator {
 	if idle == nil {
 		return nil
 	}
-	idle.expiry.Stop()
+	if idle.expiry != nil {
+		idle.expiry.Stop()
+	}
 	delete(o.parked, key)
 	return idle.rootOperator
 }

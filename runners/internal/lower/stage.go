@@ -10,16 +10,32 @@ import (
 // What follows a Flatten is in the stage of each of its inputs.
 type stage struct {
 	root *driver.Step
+	part part
 	// fused are in graph order.
 	fused []*driver.Step
 	exits []exit
 }
 
-// exit is a way out of a stage. It has a step or a view, or is for commits.
+// part says which half of a source's stage is meant, where gates divide it.
+type part int
+
+const (
+	whole part = iota
+	// The halves before the gates have only the source, and those after have only the steps that follow it.
+	beforeGate
+	afterGate
+	beforeNativeGate
+	afterNative
+)
+
+// exit is a way out of a stage. It has a step or a view, or is for the gates or for commits.
 type exit struct {
 	// step is the root of another stage.
 	step *driver.Step
-	view *driver.View
+	// view is a collection that steps read as a side input.
+	view *driver.Collection
+	// gates says that it carries all that the root emits. Only the first exit does.
+	gates bool
 	// pulse says that the exit carries no rows, only calls that let step look at the clock.
 	pulse bool
 	// commits says that it carries those of the root. Only the last exit does.
@@ -32,8 +48,29 @@ func isRoot(step *driver.Step) bool {
 
 func isStream(step *driver.Step) bool { return len(step.Inputs) == 0 && !step.Bounded() }
 
-func newStage(graph *driver.Graph, root *driver.Step, stableInput bool) *stage {
-	s := &stage{root: root}
+func newStage(graph *driver.Graph, root *driver.Step, part part, habits Habits) *stage {
+	s := &stage{root: root, part: part}
+	if part == beforeGate || part == beforeNativeGate {
+		s.exits = []exit{{gates: true}}
+	} else {
+		s.addFollowers(graph)
+	}
+	if (part == whole || part == beforeGate) && sendsCommits(root, habits) {
+		s.exits = append(s.exits, exit{commits: true})
+	}
+	return s
+}
+
+// sendsCommits reports whether the engine has to make a step's commits durable before a commitFn runs them.
+func sendsCommits(step *driver.Step, habits Habits) bool {
+	if step.Bounded() {
+		return habits.CommitsBundles && step.Recommit != nil
+	}
+	return habits.StableInput && (step.Recommit != nil || step.Needs.Acknowledgement || step.Needs.Advice)
+}
+
+func (s *stage) addFollowers(graph *driver.Graph) {
+	root := s.root
 	// These are indexed by step: those in the stage, and all that the root feeds.
 	inside, downstream := make([]bool, len(graph.Steps)), make([]bool, len(graph.Steps))
 	inside[root.ID], downstream[root.ID] = true, true
@@ -46,7 +83,7 @@ func newStage(graph *driver.Graph, root *driver.Step, stableInput bool) *stage {
 			s.fused, inside[step.ID] = append(s.fused, step), true
 		}
 		for _, view := range step.Views {
-			if to := (exit{view: view}); inside[view.Of.Producer.ID] && !slices.Contains(s.exits, to) {
+			if to := (exit{view: view.Of}); inside[view.Of.Producer.ID] && !slices.Contains(s.exits, to) {
 				s.exits = append(s.exits, to)
 			}
 		}
@@ -55,13 +92,9 @@ func newStage(graph *driver.Graph, root *driver.Step, stableInput bool) *stage {
 			s.exits = append(s.exits, exit{step: step, pulse: true})
 		}
 	}
-	if stableInput && !root.Bounded() && (root.Recommit != nil || root.Needs.Acknowledgement || root.Needs.Advice) {
-		s.exits = append(s.exits, exit{commits: true})
-	}
-	return s
 }
 
-// commitsWait reports whether the root's commits wait for the engine's checkpoint.
+// commitsWait reports whether the root's commits go through the engine.
 func (s *stage) commitsWait() bool { return len(s.exits) > 0 && s.exits[len(s.exits)-1].commits }
 
 func readsFrom(step *driver.Step, producers []bool) bool {
@@ -69,7 +102,7 @@ func readsFrom(step *driver.Step, producers []bool) bool {
 }
 
 // A DoFn has one output. The key of each element holds the index of its exit above these bits, and in
-// them its key group, or the ID of its view.
+// them its key group, its gate, or its viewKey.
 const groupBits = 32
 
 func address(exit, group int) int64 { return int64(exit)<<groupBits | int64(group) }

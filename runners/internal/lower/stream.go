@@ -2,10 +2,8 @@ package lower
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
-	"sync"
-	"sync/atomic"
-	"time"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/sdf"
@@ -13,12 +11,87 @@ import (
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 
-// turnLength is how long a source reads before it gives the engine its output, its watermark and a
-// chance to checkpoint. Not every engine asks, or keeps to a delay between turns, so a quiet source waits in its turn.
-const turnLength = 100 * time.Millisecond
+// A stream is read by up to three DoFns. A streamFn divides its splits into shares, once. A readFn reads each
+// share, in whichever task the engine gives it to. Where the watermark depends on all shares together, a gateFn
+// follows each of them, and runs the steps after the source.
+func (b *builder) addStream(scope beam.Scope, fn stageFn, root *driver.Step) (beam.PCollection, part) {
+	shares := beam.ParDo(scope, &streamFn{fn}, beam.Impulse(scope))
+	if root.Idleness == nil {
+		return beam.ParDo(scope, &readFn{stageFn: fn}, shares), whole
+	}
+	fn.Part = beforeGate
+	read := b.addExits(scope, "ReadExit", fn.stageIn(b.job.Graph), beam.ParDo(scope, &readFn{stageFn: fn}, shares))
+	fn.Part = afterGate
+	return beam.ParDo(scope, newGateFn(fn), read), afterGate
+}
 
-// streamFn runs an unbounded source as a splittable DoFn that never splits. Its restriction is the
-// source's saved state.
+// maxShares bounds the table of all shares that each gate keeps.
+const maxShares = 256
+
+// assignment is what a readFn is to read. It is the engine's key for that work, and so is in savepoints: these
+// fields in big-endian order, a uint32 for each of Gates, and then the entries that the source starts from.
+type assignment struct {
+	assignmentHead
+	// gates has the key of each share's gate.
+	gates   []uint32
+	entries []byte
+}
+
+type assignmentHead struct {
+	Index, Shares int64
+	First, End    uint64
+	KeyGroups     int64
+	// Volatile says that the job does not give the engine its state, so that a savepoint of it is not whole.
+	Volatile bool
+}
+
+func (a *assignment) share() *driver.Share {
+	return &driver.Share{First: a.First, End: a.End, Of: a.Shares}
+}
+
+func (a *assignment) encode() []byte {
+	encoded, _ := binary.Append(nil, binary.BigEndian, &a.assignmentHead) // both types have a fixed size
+	encoded, _ = binary.Append(encoded, binary.BigEndian, a.gates)
+	return append(encoded, a.entries...)
+}
+
+var errRowsInFlight = errors.New("the savepoint holds rows that were on their way from it, as one of format version 1 does if the job took no " +
+	"checkpoints; restore it with that version and --checkpointing_interval, and take another savepoint")
+
+var errVolatile = errors.New("the savepoint is from a job whose streams all end, and holds none of its state; run the job from the start")
+
+// check refuses an assignment from a savepoint that the job cannot go on from.
+func (a *assignment) check(job *description) error {
+	switch {
+	case a.Volatile && !job.Volatile:
+		return errVolatile
+	case int(a.KeyGroups) != job.streamGroups():
+		return errOtherGroups(int(a.KeyGroups), job.streamGroups())
+	}
+	return nil
+}
+
+// decodeAssignment takes a readFn's element. Its key is negative, which that of a key group's rows never is.
+func decodeAssignment(key int64, encoded []byte) (*assignment, error) {
+	if key >= 0 {
+		return nil, errRowsInFlight
+	}
+	a := new(assignment)
+	n, err := binary.Decode(encoded, binary.BigEndian, &a.assignmentHead)
+	if err != nil || a.Index < 0 || a.Index >= a.Shares || a.Shares > maxShares {
+		return nil, errDamagedState
+	}
+	a.gates = make([]uint32, a.Shares)
+	m, err := binary.Decode(encoded[n:], binary.BigEndian, a.gates)
+	if err != nil {
+		return nil, errDamagedState
+	}
+	a.entries = encoded[n+m:]
+	return a, nil
+}
+
+// streamFn divides a stream into shares. In format version 1 it was the splittable DoFn that read the whole stream, with the
+// source's entries as its restriction. It keeps that name and form, so that such a restriction comes back to it and is shared out.
 type streamFn struct{ stageFn }
 
 func (*streamFn) CreateInitialRestriction([]byte) []byte         { return []byte{} }
@@ -32,157 +105,61 @@ func (*streamFn) InitialWatermarkEstimatorState(_ beam.EventTime, _, _ []byte) i
 }
 
 func (*streamFn) CreateWatermarkEstimator(millis int64) *watermarkNote {
-	note := new(watermarkNote)
-	note.Store(millis)
-	return note
+	return newWatermarkNote(millis)
 }
 
 func (f *streamFn) ProcessElement(ctx context.Context, note *watermarkNote, tracker *turn, _ []byte, emit emitter) (sdf.ProcessContinuation, error) {
-	next := sdf.StopProcessing()
-	err := f.call(ctx, nil, emit, func(t *task) error {
-		r, err := t.resumeStream(tracker.saved)
+	return sdf.StopProcessing(), inHarness(ctx, &f.Job, func(w *harness, graph *driver.Graph) error {
+		assignments, err := w.divide(&f.Job, graph.Steps[f.Root], tracker.saved)
 		if err != nil {
 			return err
 		}
-		// The engine has come back with the saved position. Where it never goes back, the rows before that are safe.
-		if !t.commitsWait() {
-			if err := t.commitNowAndThen(r); err != nil {
-				return err
-			}
+		for i, a := range assignments {
+			encoded := a.encode()
+			emit(beam.EventTime(note.Load()), f.Job.placeReader(i, len(assignments), encoded), encoded)
 		}
-		watermark, read, err := r.readTurn()
-		if err != nil {
-			return err
-		}
-		if err := t.flush(); err != nil {
-			return err
-		}
-		if watermark == driver.Done && (!read || !t.root.Needs.Acknowledgement) {
-			tracker.end(nil)
-			return errors.Join(t.commit(r), t.release(ctx, 0))
-		}
-		if t.commitsWait() {
-			if err := t.commitNowAndThen(r); err != nil {
-				return err
-			}
-		}
-		var saved []byte
-		err = r.Operator.(driver.Stateful).Save(true, func(entry driver.Entry) error {
-			saved = appendEntry(saved, entry)
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-		watermark = min(watermark, driver.MaxTime)
-		t.pulse(watermark)
-		t.park(ctx, 0, saved)
-		note.Store(int64(watermark))
-		tracker.end(saved)
-		next = sdf.ResumeProcessingIn(0)
+		tracker.end(nil)
 		return nil
 	})
-	return next, err
 }
 
-func (f *streamFn) FinishBundle(ctx context.Context, emit emitter) error {
-	return f.finish(ctx, emit, nil)
-}
-
-// commitNowAndThen spares the source's server a call for each split in each turn.
-func (t *task) commitNowAndThen(r *rootOperator) error {
-	if time.Since(r.committed) < time.Second {
-		return nil
+func (w *harness) divide(job *description, source *driver.Step, saved []byte) ([]*assignment, error) {
+	// These operators are never opened, so they need no closing.
+	restore := func(share *driver.Share) (driver.Operator, error) {
+		env := w.newEnv(job, 0, new(driver.Metrics))
+		env.Share = share
+		operator := source.New(env)[0]
+		return operator, eachLiveEntry(source, [][]byte{saved}, operator.(driver.Stateful).Load)
 	}
-	r.committed = time.Now()
-	return t.commit(r)
-}
-
-func (t *task) resumeStream(saved []byte) (*rootOperator, error) {
-	r, err := t.resume(0, saved)
-	if r != nil || err != nil {
-		return r, err
-	}
-	r = t.newRoot(0)
-	if err := loadEntries(t.root, r.Operator, saved); err != nil {
+	whole, err := restore(nil)
+	if err != nil {
 		return nil, err
 	}
-	return r, r.open()
-}
-
-// readTurn returns the source's watermark at the end of a turn, and whether it had anything.
-func (r *rootOperator) readTurn() (watermark driver.Time, readAny bool, err error) {
-	turn, cancel := context.WithTimeout(r.env.Context, turnLength)
-	defer cancel()
-	for {
-		watermark, read, err := r.pull()
-		if readAny = readAny || read; err != nil || watermark == driver.Done {
-			return watermark, readAny, err
+	tasks, most := job.Settings.Parallelism, min(job.streamGroups(), maxShares)
+	if tasks == 0 {
+		tasks = leastStreamGroups
+	}
+	if !job.SharesStreams {
+		most = 1
+	}
+	shares, err := whole.(driver.Sharer).Divide(tasks, most)
+	if err != nil {
+		return nil, err
+	}
+	gates := make([]uint32, len(shares))
+	for i := range gates {
+		gates[i] = job.placeGate(i, len(gates))
+	}
+	assignments := make([]*assignment, len(shares))
+	for i, share := range shares {
+		operator, err := restore(&share)
+		if err != nil {
+			return nil, err
 		}
-		if turn.Err() != nil {
-			return watermark, readAny, r.env.Context.Err()
-		}
-		if !read {
-			select {
-			case <-r.woken:
-			case <-turn.Done():
-			}
+		assignments[i] = &assignment{assignmentHead: assignmentHead{int64(i), share.Of, share.First, share.End, int64(job.streamGroups()), job.Volatile}, gates: gates}
+		if assignments[i].entries, err = appendAllEntries(nil, operator); err != nil {
+			return nil, err
 		}
 	}
+	return assignments, nil
 }
-
-// pulse sends an empty element to each key group downstream that may have processing-time timers or wants
-// to hear of progress. The engines' own such timers hang a job that also has event-time timers, or that ends.
-func (t *task) pulse(watermark driver.Time) {
-	for i, to := range t.exits {
-		if !to.pulse {
-			continue
-		}
-		for group := range t.job.groups(to.step) {
-			t.emit(beam.EventTime(watermark), address(i, group), []byte{})
-		}
-	}
-}
-
-// watermarkNote is the watermark estimator, in milliseconds.
-type watermarkNote struct{ atomic.Int64 }
-
-func (n *watermarkNote) CurrentWatermark() time.Time { return time.UnixMilli(n.Load()) }
-
-// turn tracks the restriction of one call. The engine may call its methods meanwhile.
-type turn struct {
-	saved []byte
-
-	mu    sync.Mutex
-	ended bool
-	// rest is where the next turn starts, from the end of this one until the engine has taken it.
-	rest []byte
-}
-
-func (t *turn) end(rest []byte) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.ended, t.rest = true, rest
-}
-
-func (t *turn) TrySplit(fraction float64) (primary, residual any, err error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if fraction != 0 || t.rest == nil {
-		return t.saved, nil, nil
-	}
-	residual, t.rest = t.rest, nil
-	return nil, residual, nil
-}
-
-func (t *turn) IsDone() bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.ended && t.rest == nil
-}
-
-func (t *turn) GetRestriction() any                  { return t.saved }
-func (*turn) TryClaim(any) bool                      { return true }
-func (*turn) GetError() error                        { return nil }
-func (*turn) GetProgress() (done, remaining float64) { return 0, 1 }
-func (*turn) IsBounded() bool                        { return false }

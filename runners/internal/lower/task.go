@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
+	"strconv"
+	"time"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
@@ -20,8 +23,13 @@ type (
 type stageFn struct {
 	Job  description
 	Root int
+	Part part
 
 	task *task
+}
+
+func (f *stageFn) stageIn(graph *driver.Graph) *stage {
+	return newStage(graph, graph.Steps[f.Root], f.Part, f.Job.Habits)
 }
 
 // inHarness runs one of Beam's calls. After an error Beam drops the DoFn.
@@ -49,7 +57,7 @@ func inHarness(ctx context.Context, job *description, do func(*harness, *driver.
 func (f *stageFn) call(ctx context.Context, views sideInput, emit emitter, do func(*task) error) error {
 	return inHarness(ctx, &f.Job, func(w *harness, graph *driver.Graph) error {
 		if f.task == nil {
-			f.task = newTask(w, &f.Job, newStage(graph, graph.Steps[f.Root], f.Job.StableInput))
+			f.task = newTask(w, &f.Job, graph.Tick, f.stageIn(graph))
 		}
 		t := f.task
 		t.views, t.emit = views, emit
@@ -82,6 +90,7 @@ func (f *stageFn) finish(ctx context.Context, emit emitter, first func(*task) er
 			return err
 		}
 		publishMetrics(ctx, &t.metrics)
+		t.bundle = bundle{}
 		return nil
 	})
 }
@@ -91,15 +100,19 @@ type task struct {
 	*stage
 	harness *harness
 	job     *description
+	tick    time.Duration
 	index   int
 	metrics driver.Metrics
 	// views and emit belong to the call in progress.
-	views sideInput
-	emit  emitter
+	views  sideInput
+	emit   emitter
+	bundle bundle
 
 	// outputs take what the root emits.
 	outputs  []driver.Receiver
 	outboxes []*outbox
+	// relay takes their place before a gate.
+	relay *relay
 	// operators are those of the fused steps, of which the last unopened are still to open.
 	operators []driver.Operator
 	unopened  int
@@ -107,10 +120,34 @@ type task struct {
 	roots map[int]*rootOperator
 	// input is reused for what the root is given.
 	input driver.Batch
+	// passing is reused for what a gate lets through, by the root's output.
+	passing []driver.Batch
 }
 
-func newTask(w *harness, job *description, s *stage) *task {
-	t := &task{stage: s, harness: w, job: job, index: int(w.Host.tasks.Add(1)) - 1, roots: map[int]*rootOperator{}}
+// bundle is what a task knows about the bundle in progress.
+type bundle struct {
+	id string
+	// sent is the size of its output, and changed an estimate of what its timers have changed in the state.
+	sent, changed int64
+	holdsFired    int
+}
+
+// bundleID returns a name that no other bundle has.
+func (t *task) bundleID() string {
+	if t.bundle.id == "" {
+		t.bundle.id = strconv.FormatUint(rand.Uint64(), 36)
+	}
+	return t.bundle.id
+}
+
+// send hands the engine an element.
+func (t *task) send(at beam.EventTime, key int64, value []byte) {
+	t.bundle.sent += int64(len(value))
+	t.emit(at, key, value)
+}
+
+func newTask(w *harness, job *description, tick time.Duration, s *stage) *task {
+	t := &task{stage: s, harness: w, job: job, tick: tick, index: int(w.Host.tasks.Add(1)) - 1, roots: map[int]*rootOperator{}}
 	readers := map[*driver.Collection][]driver.Receiver{}
 	read := func(from []*driver.Collection, receive driver.Receiver) {
 		for _, in := range from {
@@ -118,7 +155,7 @@ func newTask(w *harness, job *description, s *stage) *task {
 		}
 	}
 	for i, to := range s.exits {
-		if !to.pulse && !to.commits {
+		if !to.pulse && !to.commits && !to.gates {
 			box := newOutbox(t, i)
 			t.outboxes = append(t.outboxes, box)
 			read(box.collections(), box.receive)
@@ -126,7 +163,7 @@ func newTask(w *harness, job *description, s *stage) *task {
 	}
 	envs := make([]*driver.Env, len(s.fused))
 	for i, step := range s.fused {
-		envs[i] = t.newEnv(t.index, &t.metrics)
+		envs[i] = w.newEnv(job, t.index, &t.metrics)
 		t.operators = append(t.operators, step.New(envs[i])[0])
 		read(step.Inputs, receiverOf(t.operators[i]))
 	}
@@ -140,17 +177,13 @@ func newTask(w *harness, job *description, s *stage) *task {
 		envs[i].Outputs = outputsOf(step)
 	}
 	t.outputs, t.unopened = outputsOf(s.root), len(t.operators)
+	if len(s.exits) > 0 && s.exits[0].gates {
+		t.relay, t.outputs = newRelay(t)
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.tasks[t] = struct{}{}
 	return t
-}
-
-func (t *task) newEnv(index int, metrics *driver.Metrics) *driver.Env {
-	return &driver.Env{
-		Context: t.harness.ctx, RunID: t.job.RunID, Task: index, Metrics: metrics,
-		Clock: driver.SystemClock{}, Wake: func() {}, BatchSize: driver.DefaultBatchSize, Retry: driver.DefaultRetry(),
-	}
 }
 
 // receiverOf waits for an operator whose queue is full, which is all the back-pressure that a bundle has.
@@ -219,6 +252,9 @@ func (t *task) flush() error {
 	}
 	for _, box := range t.outboxes {
 		box.sendAll()
+	}
+	if t.relay != nil {
+		t.relay.sendAll()
 	}
 	return nil
 }

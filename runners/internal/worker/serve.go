@@ -63,7 +63,8 @@ type assignment struct {
 func (a assignment) serve(ctx context.Context, host *lower.Host) (runErr, closeErr error) {
 	silenceBeam()
 	return host.Serve(ctx, func(ctx context.Context) error {
-		return harness.MainWithOptions(grpcx.WriteWorkerID(ctx, a.id), a.logging, a.control, a.options)
+		ctx = joinOutput(grpcx.WriteWorkerID(ctx, a.id), host.QueuesOutput)
+		return harness.MainWithOptions(ctx, a.logging, a.control, a.options)
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"strconv"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -54,6 +55,19 @@ func writeFlinkConfig(dir string, opts StartOptions) error {
 		return err
 	}
 	return os.WriteFile(filepath.Join(dir, "config.yaml"), text, 0o600)
+}
+
+// DefaultParallelism returns that of the configuration in a folder, or 0 if it has none or there is no folder.
+func DefaultParallelism(confDir string) (int, error) {
+	if confDir == "" {
+		return 0, nil
+	}
+	settings, err := readFlinkConfig(confDir)
+	if err != nil {
+		return 0, fmt.Errorf("read the Flink configuration: %w", err)
+	}
+	parallelism, _ := strconv.Atoi(fmt.Sprint(settings["parallelism.default"])) // Flink judges any other value
+	return parallelism, nil
 }
 
 func readFlinkConfig(dir string) (map[string]any, error) {

@@ -1,0 +1,42 @@
+package flink
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strings"
+)
+
+// parseMaster takes the host and port, or the URL, of a cluster's REST API. The result has a port, and no final slash.
+func parseMaster(master string) (*url.URL, error) {
+	port := ""
+	if !strings.Contains(master, "://") {
+		master, port = "http://"+master, "8081"
+	}
+	u, err := url.Parse(master)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("--flink_master is no host and port, and no URL: %w", errors.Unwrap(err))
+	case u.User != nil:
+		return nil, errors.New("--flink_master has a user or password, which Flink's client cannot send; reach the cluster through a tunnel, or with a client certificate in --flink_conf_dir")
+	case u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.RawQuery != "":
+		return nil, errors.New("--flink_master must be a host and port, or an http or https URL without a query")
+	}
+	port = cmp.Or(u.Port(), port, map[string]string{"http": "80", "https": "443"}[u.Scheme])
+	// A URL that is copied from Flink's page has a fragment.
+	return &url.URL{Scheme: u.Scheme, Host: net.JoinHostPort(u.Hostname(), port), Path: strings.TrimRight(u.Path, "/")}, nil
+}
+
+// clientConfig returns the settings by which Flink's client reaches a master. Beam takes only its host and port.
+func clientConfig(master *url.URL) map[string]string {
+	config := map[string]string{}
+	if master.Scheme == "https" {
+		config["security.ssl.rest.enabled"] = "true"
+	}
+	if master.Path != "" {
+		config["rest.url-prefix"] = master.EscapedPath() + "/"
+	}
+	return config
+}
