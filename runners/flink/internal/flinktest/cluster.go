@@ -47,44 +47,72 @@ var taskManagerConfig = map[string]string{
 	"taskmanager.memory.jvm-overhead.max":        "192m",
 }
 
-// Cluster starts a stand-alone Flink cluster for this test: a job manager and
-// two task managers with one slot each, in three processes. It returns the
-// host:port of the REST API, for use as a FlinkMaster.
+// Nodes are the processes of a stand-alone Flink cluster.
+type Nodes struct {
+	// Master is the host:port of the REST API.
+	Master string
+
+	java         jvm.Java
+	classpath    []string
+	config       map[string]string
+	taskManagers []*jvm.Process
+}
+
+// Cluster is StartCluster for a test that needs only the Master.
 func Cluster(t testing.TB) string {
+	t.Helper()
+	return StartCluster(t).Master
+}
+
+// StartCluster starts a cluster for this test: a job manager and two task
+// managers with one slot each, in three processes.
+func StartCluster(t testing.TB) *Nodes {
 	t.Helper()
 	// As on a real cluster, Beam's classes arrive with each job.
 	classpath := slices.DeleteFunc(slices.Clone(Classpath(t)), func(jar string) bool {
 		return strings.HasPrefix(filepath.Base(jar), "org.apache.beam.")
 	})
-	ctx, cancel := context.WithTimeout(t.Context(), clusterTimeout)
-	defer cancel()
-	java, err := jvm.Find(ctx, "")
+	java, err := jvm.Find(t.Context(), "")
 	if err != nil {
 		t.Fatal(err)
 	}
-	await := func(node *jvm.Process, line *regexp.Regexp) []string {
-		t.Helper()
-		match, err := node.AwaitLine(ctx, line)
-		if err != nil {
-			t.Fatal(err)
-		}
-		return match
-	}
+	n := &Nodes{java: java, classpath: classpath, config: jobserver.LoopbackConfig()}
+	// A task manager is given up once two heartbeats cannot be delivered, which by default takes 20 seconds.
+	n.config["heartbeat.interval"] = "1s"
+	jobManager := startNode(t, java, jvm.Program{Name: "the job manager", Main: jobManagerClass, Classpath: classpath}, n.config)
+	n.config["jobmanager.rpc.port"] = awaitLine(t, jobManager, rpcLine)[1]
+	maps.Copy(n.config, taskManagerConfig)
+	n.AddTaskManagers(t, taskManagers)
+	n.Master = awaitLine(t, jobManager, restLine)[1]
+	return n
+}
 
-	config := jobserver.LoopbackConfig()
-	jobManager := startNode(t, java, jvm.Program{Name: "the job manager", Main: jobManagerClass, Classpath: classpath}, config)
-	config["jobmanager.rpc.port"] = await(jobManager, rpcLine)[1]
-	maps.Copy(config, taskManagerConfig)
-	var nodes []*jvm.Process
-	for i := range taskManagers {
-		name := fmt.Sprint("task manager ", i+1)
-		nodes = append(nodes, startNode(t, java, jvm.Program{Name: name, Main: taskManagerClass, Classpath: classpath}, config))
+// AddTaskManagers starts more of them, and waits until the job manager has their slots.
+func (n *Nodes) AddTaskManagers(t testing.TB, count int) {
+	t.Helper()
+	before := len(n.taskManagers)
+	for i := range count {
+		program := jvm.Program{Name: fmt.Sprint("task manager ", before+i+1), Main: taskManagerClass, Classpath: n.classpath}
+		n.taskManagers = append(n.taskManagers, startNode(t, n.java, program, n.config))
 	}
-	rest := await(jobManager, restLine)[1]
-	for _, node := range nodes {
-		await(node, registeredLine)
+	for _, node := range n.taskManagers[before:] {
+		awaitLine(t, node, registeredLine)
 	}
-	return rest
+}
+
+// KillTaskManager kills a JVM and the workers that it has started, as the loss of a machine does.
+// Task managers count from 0, in the order in which they were started.
+func (n *Nodes) KillTaskManager(index int) { n.taskManagers[index].Stop() }
+
+func awaitLine(t testing.TB, node *jvm.Process, line *regexp.Regexp) []string {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), clusterTimeout)
+	defer cancel()
+	match, err := node.AwaitLine(ctx, line)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return match
 }
 
 func startNode(t testing.TB, java jvm.Java, program jvm.Program, config map[string]string) *jvm.Process {
