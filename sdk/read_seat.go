@@ -157,6 +157,8 @@ const (
 	watermarkEntry = 'w'
 	// splitEntry holds the split as it was listed, whether it has ended, its watermark and its position.
 	splitEntry = 's'
+	// runEntry is there if a share has been read before.
+	runEntry = 'r'
 )
 
 func (s *streamSeat[S, P, T]) Save(all bool, put func(driver.Entry) error) (err error) {
@@ -168,6 +170,12 @@ func (s *streamSeat[S, P, T]) Save(all bool, put func(driver.Entry) error) (err 
 	defer s.mu.Unlock()
 	if err := put(driver.Entry{Key: []byte{watermarkEntry}, Value: appendTime(nil, s.watermark)}); err != nil {
 		return err
+	}
+	s.hasRun = s.hasRun || s.listed && !slices.ContainsFunc(s.open, func(split *streamSplit[S, P, T]) bool { return !split.started })
+	if s.share != nil && s.hasRun {
+		if err := put(driver.Entry{Key: []byte{runEntry}, Value: appendBool(nil, true)}); err != nil {
+			return err
+		}
 	}
 	splits := s.unsaved
 	if s.unsaved = nil; all {
@@ -204,9 +212,16 @@ func (s *streamSeat[S, P, T]) Load(entry driver.Entry) (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	r := &wireReader{rest: entry.Value}
-	if slices.Equal(entry.Key, []byte{watermarkEntry}) {
+	switch string(entry.Key) {
+	case string(watermarkEntry):
 		s.watermark = r.time()
-	} else {
+	case string(runEntry):
+		s.hasRun = true
+		if s.spec.Resumed != nil {
+			s.spec.Resumed()
+		}
+	default:
+		s.hasRun = true
 		s.loadSplit(r)
 	}
 	if r.err != nil {

@@ -67,6 +67,8 @@ type stream[S, P, T any] struct {
 	mu     sync.Mutex
 	known  map[string]*streamSplit[S, P, T]
 	listed bool
+	// hasRun says that a share has once had a position for each of its splits.
+	hasRun bool
 	// listing and listedAt are those of the Standing.
 	listing  uint64
 	listedAt Time

@@ -44,6 +44,9 @@ type Source[S, P, T any] struct {
 	Advisory bool
 	// Resume, if set, is told of each split that the job restores from saved state, before Splits is called.
 	Resume func(split S, position P)
+	// Resumed, if set, is called at that time in a task on Beam whose share of the stream has been read before.
+	// The task is told only of the splits in its share, and there may be none.
+	Resumed func()
 	// Native, if set, offers an engine's own way to read the stream.
 	Native *Native[T]
 }

@@ -73,7 +73,7 @@ func readFrom[T any](p *sdk.Pipeline, s *source, opts []sdk.Option, newDecoder f
 		},
 	}
 	if spec.Unbounded {
-		spec.Resume = s.resume
+		spec.Resume, spec.Resumed = s.resume, s.resumed
 		if s.settings.group != "" {
 			spec.Commit, spec.Advisory = s.commit, true
 		}
@@ -111,6 +111,12 @@ func (s *source) resume(of split, at position) {
 	if s.late = true; of.Round >= s.rounds[of.Partition] {
 		s.starts[of.Partition], s.rounds[of.Partition] = at, of.Round
 	}
+}
+
+func (s *source) resumed() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.late = true
 }
 
 // isRetired reports whether an endless read has ended, because its topic was deleted or is no longer asked for.

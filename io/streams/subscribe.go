@@ -136,7 +136,8 @@ func subscribe[Out any](p *sdk.Pipeline, broker, name string, asTable bool, opts
 	}
 	if streamlog.IsPattern(name) {
 		source.Rediscover, source.Splits = lookForStreams, later.lister(broker, name)
-		source.Resume = func(string, position) { later.resumed.Store(true) }
+		source.Resumed = func() { later.resumed.Store(true) }
+		source.Resume = func(string, position) { source.Resumed() }
 	}
 	return sdk.Read(p, source, append(opts, sdk.Kind("Subscribe"), sdk.Note("from the stream "+name))...)
 }
