@@ -88,6 +88,9 @@ func (s *streamSeat[S, P, T]) Standing() driver.Standing {
 	}
 	if s.listed {
 		standing.Slowest = max(s.watermark, s.slowest(s.clock.Now()))
+		if s.spec.Rediscover <= 0 {
+			standing.ListedAt = MaxTime
+		}
 	}
 	return standing
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/penstock-go/penstock/internal/heapfloor"
 	"github.com/penstock-go/penstock/internal/plaintext"
 	"github.com/penstock-go/penstock/runners/direct"
 	"github.com/penstock-go/penstock/runners/monitor"
@@ -124,7 +125,7 @@ var errStopped = errors.New("stopped at a checkpoint; the same command goes on f
 // runLocally takes the end of interrupted as a signal. That cancels only a job that has no better way to end.
 func (c *command) runLocally(interrupted context.Context, r *localRunner, line *commandLine, build func(*sdk.Pipeline)) (*sdk.Result, error) {
 	defer debug.SetMemoryLimit(debug.SetMemoryLimit(r.MemoryLimit()))
-	defer raiseHeapFloor(r.MemoryLimit())()
+	defer heapfloor.Raise(r.MemoryLimit())()
 	savepoints := make(chan os.Signal, 1)
 	if r.savepointDir != "" {
 		notifyOfSavepoints(savepoints)

@@ -109,10 +109,9 @@ func TestKafkaToWindowedCountsToKafkaAroundAKilledWorker(t *testing.T) {
 	produce(1, 2, 3)
 	job, kill := startWithCheckpoints(t, countKafka, places{Server: cluster.Brokers, From: views.Name, To: counts.Name})
 	job.Await(t, "the first counts are there", func() bool { return len(counts.Texts(t)) >= 4 })
-	// The partitions may be idle and are read by two tasks, so a running job gets one hour: a later one could make it late.
-	produce(4)
+	produce(4, 5)
 	kill()
-	produce(5, 6, 7, 8)
+	produce(6, 7, 8)
 	want = want[:len(want)-2] // The last hour stays open.
 	job.Await(t, "the counts after the kill are there", func() bool { return len(counts.Texts(t)) >= len(want) })
 	if got := slices.Sorted(slices.Values(counts.Texts(t))); !slices.Equal(got, want) {

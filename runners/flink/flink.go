@@ -93,7 +93,7 @@ func (o *Options) engine() lower.Engine {
 			return o.CheckpointInterval == 0 && o.Savepoint == "" && o.retries() == 0 && (o.embedded() || !lower.Endless(graph))
 		},
 		Habits: lower.Habits{
-			StableInput: o.CheckpointInterval > 0, TimersFireAfter: true, QueuesOutput: true, SharesStreams: true,
+			StableInput: o.CheckpointInterval > 0, TimersFireAfter: true, QueuesOutput: true, NeedsRests: true, SharesStreams: true,
 			MaxLogBytes: maxStateReply, DropState: "pass --allow_non_restored_state",
 		},
 	}

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -92,10 +93,13 @@ func buildChangeOrder(p *sdk.Pipeline, dir string) {
 		}
 	}
 	sums := table.Aggregate(table.FromStream(sdktest.Streams(p, splits)), pairKey, table.Sum(pairValue))
-	sdk.ParDo(table.ToRetractions(sums), func(_ *sdk.Context, c table.Change[intPair], _ *sdk.Emitter[string]) error {
+	logged := sdk.NewCounter(p, "logged")
+	sdk.ParDo(table.ToRetractions(sums), func(ctx *sdk.Context, c table.Change[intPair], _ *sdk.Emitter[string]) error {
+		logged.Add(ctx, 1)
 		return logChange(dir, "retract", c.Op, c.Row)
 	})
-	sdk.ParDo(table.ToUpserts(sums), func(_ *sdk.Context, u table.Upsert[int, int], _ *sdk.Emitter[string]) error {
+	sdk.ParDo(table.ToUpserts(sums), func(ctx *sdk.Context, u table.Upsert[int, int], _ *sdk.Emitter[string]) error {
+		logged.Add(ctx, 1)
 		return logChange(dir, "upsert", u.Op, kv(u.Key, u.Row))
 	})
 }
@@ -110,7 +114,18 @@ func logChange(dir, mode string, op table.Op, row intPair) error {
 	return errors.Join(err, file.Close())
 }
 
-func checkChangeOrder(t *testing.T, dir string, _ *sdk.Result) {
+// withoutRepeats drops the lines that a runner has written again when it retried a step.
+func withoutRepeats(log string) (kept string) {
+	for line := range strings.Lines(log) {
+		if !strings.Contains(kept, line) {
+			kept += line
+		}
+	}
+	return kept
+}
+
+func checkChangeOrder(t *testing.T, dir string, result *sdk.Result) {
+	wantCounter(t, result, "logged", orderKeys*(3*orderTicks-1))
 	logs := map[string]string{"retract": "+(-1)\n", "upsert": "+(-1)\n"}
 	for sum := -2; sum >= -orderTicks; sum-- {
 		logs["retract"] += fmt.Sprintf("-(%d)\n+(%d)\n", sum+1, sum)
@@ -122,7 +137,7 @@ func checkChangeOrder(t *testing.T, dir string, _ *sdk.Result) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if diff := cmp.Diff(want, string(got)); diff != "" {
+			if diff := cmp.Diff(want, withoutRepeats(string(got))); diff != "" {
 				t.Errorf("the %s stream of key %d differs (-want +got):\n%s", mode, key, diff)
 			}
 		}

@@ -28,7 +28,7 @@ type Standing struct {
 	// Reached is the greatest watermark of any split.
 	Reached Time
 	// Listing is a checksum of the splits of all shares, as this one has last listed them, and ListedAt is when it
-	// began to. Shares whose checksums differ may not yet know of splits that hold the watermark back.
+	// began to, or MaxTime if it never will again. Shares whose checksums differ may not yet know of splits that hold the watermark back.
 	Listing  uint64
 	ListedAt Time
 }

@@ -36,6 +36,9 @@ type Habits struct {
 	CommitsBundles bool
 	// QueuesOutput says that the engine may read a bundle's output only after the bundle has ended.
 	QueuesOutput bool
+	// NeedsRests says that the engine passes on a step's watermark only when a bundle ends with no timer ripe, as
+	// Beam's DoFnOperator on Flink does.
+	NeedsRests bool
 	// SharesStreams says that the engine keeps a watermark for each restriction of a splittable DoFn.
 	SharesStreams bool
 	// MaxLogBytes, if positive, is the size of the largest bag that the engine can give back.

@@ -42,8 +42,13 @@ type gateHead struct {
 	Latest   report
 	// Turns counts the own reports that have counted.
 	Turns int64
-	// Candidate is a watermark that waits for all shares to have listed their splits since ListedBy.
-	Candidate, ListedBy driver.Time
+	// Candidate, if it is ahead of the watermark, is what the reports allowed at CandidateAt, by the shares' clocks.
+	Candidate   driver.Time
+	CandidateAt int64
+	// RunOn is how far the watermark may have run on while all shares are idle, or MinTime.
+	RunOn driver.Time
+
+	Pace pace
 
 	// Laddered is the watermark from which the timers have been set that follow the engine's, or Done.
 	Laddered driver.Time
@@ -130,7 +135,7 @@ func (f *gateFn) enter(t *task, cells state.Provider, key int64) (*gate, error) 
 	if err != nil {
 		return nil, t.root.Wrap(fmt.Errorf("reading its state: %w", err))
 	}
-	g := &gate{gateHead: gateHead{Watermark: driver.MinTime, Held: driver.Done, Candidate: driver.MinTime, Laddered: driver.Done}, cells: cells}
+	g := &gate{gateHead: gateHead{Watermark: driver.MinTime, Held: driver.Done, Candidate: driver.MinTime, RunOn: driver.MinTime, Pace: newPace(), Laddered: driver.Done}, cells: cells}
 	if len(saved) > 0 {
 		n, err := binary.Decode(saved, binary.BigEndian, &g.gateHead)
 		if err == nil {
@@ -149,9 +154,13 @@ func (f *gateFn) enter(t *task, cells state.Provider, key int64) (*gate, error) 
 }
 
 func (g *gate) hold(t *task, alarms timers.Provider) {
-	if g.Held != g.Watermark {
-		g.Held = g.Watermark
-		t.setHold(alarms, g.Held)
+	at := g.Watermark
+	if t.job.NeedsRests && at < driver.Done {
+		at = g.Pace.Given
+	}
+	if g.Held != at {
+		g.Held = at
+		t.setHold(alarms, at)
 	}
 }
 

@@ -12,7 +12,8 @@ type report struct {
 	Share, Shares int64
 	// Serial is the number of messages that the share has sent to its own gate, with this one.
 	Serial uint64
-	Ended  bool
+	// Ended says that the share has no splits left. Stale is set by a gate that waits for the next report.
+	Ended, Stale bool
 
 	Slowest, Reached driver.Time
 	Listing          uint64
@@ -62,33 +63,51 @@ func (g *gate) settle(t *task, own int) {
 	}
 	g.advance(t.root.Idleness, elapsed, own)
 	if turned {
+		g.Pace.next(g.Watermark, g.Latest.Now)
 		t.pulse(g.Watermark, own, len(g.reports), int(g.Turns))
 	}
 }
 
+// advance moves the watermark in two steps. A report that a split is idle, or that there is none, may be out of date, as all
+// are after a restore. So what the reports allow is only a candidate until every share has reported again.
 func (g *gate) advance(idleness *driver.Idleness, elapsed time.Duration, own int) {
-	slowest, reached := driver.Done, g.Watermark
-	agreed, earliestListing, latestListing := true, driver.Done, driver.MinTime
+	allowed, reached, now := driver.Done, max(g.Watermark, g.RunOn), int64(0)
 	for _, r := range g.reports {
 		if r.Serial == 0 {
 			return
 		}
-		reached = max(reached, r.Reached)
-		if !r.Ended {
-			slowest, agreed = min(slowest, r.Slowest), agreed && r.Listing == g.reports[own].Listing
-			earliestListing, latestListing = min(earliestListing, r.ListedAt), max(latestListing, r.ListedAt)
+		allowed, reached, now = min(allowed, r.Slowest), max(reached, r.Reached), max(now, r.Now)
+	}
+	g.RunOn = driver.MinTime
+	if allowed == driver.Done {
+		allowed = idleness.Watermark(reached, elapsed, time.UnixMilli(g.reports[own].Now))
+		g.RunOn = allowed
+	}
+	g.confirm(allowed, own)
+	if g.Candidate > g.Watermark || allowed <= g.Watermark {
+		return
+	}
+	g.Candidate, g.CandidateAt = allowed, now
+	for i := range g.reports {
+		g.reports[i].Stale = g.reports[i].Now < now
+	}
+	g.confirm(allowed, own)
+}
+
+// confirm takes the candidate, as far as the reports still allow it, once all of them are as new as it is.
+func (g *gate) confirm(allowed driver.Time, own int) {
+	agreed, listedSince := true, true
+	for _, r := range g.reports {
+		if r.Ended {
+			continue
 		}
+		if r.Stale || r.Now < g.CandidateAt {
+			return
+		}
+		agreed, listedSince = agreed && r.Listing == g.reports[own].Listing, listedSince && int64(r.ListedAt) >= g.CandidateAt
 	}
-	if slowest == driver.Done {
-		slowest = idleness.Watermark(reached, elapsed, time.UnixMilli(g.reports[own].Now))
-	}
-	switch {
-	case agreed:
-		g.Watermark = max(g.Watermark, slowest)
-	case earliestListing >= g.ListedBy:
-		// A share may not yet know of a split that is behind those which the others have read, such as a new file.
-		// It does once it has listed the splits again.
-		g.Watermark = max(g.Watermark, min(g.Candidate, slowest))
-		g.Candidate, g.ListedBy = slowest, latestListing
+	// Shares that disagree may not know of a split that is behind the others, such as a new file, until they have listed again.
+	if agreed || listedSince {
+		g.Watermark, g.Candidate = max(g.Watermark, min(g.Candidate, allowed)), driver.MinTime
 	}
 }

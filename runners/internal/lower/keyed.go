@@ -201,9 +201,9 @@ func (f *keyedViewsFn) leave(r *rootOperator, alarms timers.Provider, at driver.
 	return t.commit(r)
 }
 
-// commitBytes is about the most that a bundle adds to its commit by its own choice, where the engine limits
-// their size. Dataflow's limit is about 180 MB.
-const commitBytes = 32 << 20
+// commitBytes is the size at which a bundle puts off further work, where the engine limits a commit. With the rows that
+// are under way, the input and a piece of a rewrite, a commit may be several times that. Dataflow takes about 180 MB.
+const commitBytes = 16 << 20
 
 // pause is the Env.Pause of a key group. Each piece of work is taken to change an entry of the usual size.
 func (t *task) pause(g *groupState, work int) bool {

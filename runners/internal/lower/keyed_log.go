@@ -148,13 +148,13 @@ func startRewrite(t *task, r *rootOperator) (*rewrite, error) {
 }
 
 // continueRewrite writes the next piece, and with the last one makes the other bag the log. A piece is larger than
-// the bundle's changes, so that the rewrite catches up.
+// the changes of all but the largest bundles, so that the rewrite catches up.
 func (f *keyedViewsFn) continueRewrite(t *task, g *groupState, changed int64) error {
 	log, other := f.bags(g)
 	w, piece := g.rewrite, len(g.rewrite.left)
 	if t.job.CommitsBundles {
 		piece = 0
-		for room := commitBytes/2 + changed; room > 0 && piece < len(w.left); piece++ {
+		for room := commitBytes/2 + min(changed, 2*commitBytes); room > 0 && piece < len(w.left); piece++ {
 			room -= int64(len(w.left[piece]))
 		}
 	}

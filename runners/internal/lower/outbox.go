@@ -2,6 +2,7 @@ package lower
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/graph/mtime"
@@ -12,8 +13,12 @@ import (
 const (
 	// elementBytes is the size at which the blocks for one key group leave as an element.
 	elementBytes = 256 << 10
+	// maxBlockBytes is the size from which a batch is cut into several blocks, since engines limit an element.
+	maxBlockBytes = 4 << 20
 	// outboxBytes bounds what an exit holds for all its key groups.
 	outboxBytes = 16 << 20
+	// maxSpareParcels bounds the buffers that it keeps for reuse.
+	maxSpareParcels = 16
 )
 
 // parcel is the blocks that wait for one key group.
@@ -30,6 +35,8 @@ type outbox struct {
 	// parcels are indexed by key group, and held is their size.
 	parcels []parcel
 	held    int
+	// spare are the buffers of parcels that have been sent. The engine has copied an element when emit returns.
+	spare [][]byte
 
 	selected driver.Batch
 	hashes   []uint32
@@ -107,16 +114,40 @@ func (o *outbox) add(group int, rows driver.Batch) (err error) {
 	before := len(p.blocks)
 	if before == 0 {
 		p.due = driver.MaxTime
+		if last := len(o.spare) - 1; last >= 0 && p.blocks == nil {
+			p.blocks, o.spare = o.spare[last], o.spare[:last]
+		}
 	}
 	if p.blocks, err = rows.Encode(p.blocks); err != nil {
 		of := o.collections()[0]
 		return of.Producer.Wrap(fmt.Errorf("encoding an element of type %s: %w", of.Type, err))
+	}
+	if size := len(p.blocks) - before; size > maxBlockBytes && rows.Len() > 1 {
+		p.blocks = p.blocks[:before]
+		return inPieces(o.collections()[0], rows, size, func(piece driver.Batch) error { return o.add(group, piece) })
 	}
 	p.due = min(p.due, rows.Stamps().EarliestDue())
 	if o.held += len(p.blocks) - before; o.held >= outboxBytes {
 		o.sendAll()
 	} else if len(p.blocks) >= elementBytes {
 		o.send(group)
+	}
+	return nil
+}
+
+// inPieces gives add the rows of a batch of that encoded size in smaller batches.
+func inPieces(of *driver.Collection, rows driver.Batch, size int, add driver.Receiver) error {
+	all := make([]int32, rows.Len())
+	for row := range all {
+		all[row] = int32(row)
+	}
+	piece := of.NewBatch()
+	for some := range slices.Chunk(all, max(rows.Len()*elementBytes/size, 1)) {
+		piece.Gather(rows, some)
+		if err := add(piece); err != nil {
+			return err
+		}
+		piece.Reset()
 	}
 	return nil
 }
@@ -138,6 +169,9 @@ func (o *outbox) send(group int) {
 		key |= viewKey(o.view)
 	}
 	o.task.send(at, key, p.blocks)
+	if len(o.spare) < maxSpareParcels && cap(p.blocks) <= maxBlockBytes {
+		o.spare = append(o.spare, p.blocks[:0])
+	}
 }
 
 func (o *outbox) sendAll() {

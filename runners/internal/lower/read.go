@@ -19,6 +19,8 @@ const (
 	quietBundle = 100 * time.Millisecond
 	// busyBundle is the time that the turns of a bundle share if they have a backlog, and leastTurn the least that each gets.
 	busyBundle, leastTurn = 400 * time.Millisecond, 20 * time.Millisecond
+	// busyBytes is the output that they share.
+	busyBytes = 32 << 20
 	// lull is the silence after which a share that was delivering is taken to have caught up.
 	lull = 10 * time.Millisecond
 )
@@ -104,6 +106,9 @@ func (f *readFn) takeTurn(ctx context.Context, t *task, a *assignment, saved []b
 		sent, watermark = t.relay.report(a, r, ended), driver.MaxTime
 	case !ended:
 		t.pulse(watermark, int(a.Index), int(a.Shares), r.turns)
+		if t.job.NeedsRests {
+			watermark = max(held, r.pace.next(watermark, time.Now().UnixMilli()))
+		}
 	}
 	if ended {
 		return nil, 0, errors.Join(t.commit(r), t.release(ctx, int(a.Index)))
@@ -172,7 +177,7 @@ func (f *readFn) read(t *task, r *rootOperator) (watermark driver.Time, readAny 
 		if read {
 			rows++
 		}
-		if now.After(end) || t.bundle.sent-sentBefore >= commitBytes/int64(turns) {
+		if now.After(end) || t.bundle.sent-sentBefore >= busyBytes/int64(turns) {
 			f.now.backlog = f.now.backlog || rows > 1
 			return watermark, readAny, r.env.Context.Err()
 		}

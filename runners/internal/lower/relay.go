@@ -44,11 +44,16 @@ func (r *relay) start(gate uint32, sent uint64, at driver.Time) {
 
 func (r *relay) add(output int, rows driver.Batch) (err error) {
 	parcel := &r.parcels[output]
-	if len(*parcel) == 0 {
+	before := len(*parcel)
+	if before == 0 {
 		*parcel = append(*parcel, byte(output))
 	}
 	if *parcel, err = rows.Encode(*parcel); err != nil {
 		return r.task.root.Wrap(fmt.Errorf("encoding an element of type %s: %w", r.task.root.Outputs[output].Type, err))
+	}
+	if size := len(*parcel) - before; size > maxBlockBytes && rows.Len() > 1 {
+		*parcel = (*parcel)[:before]
+		return inPieces(r.task.root.Outputs[output], rows, size, func(piece driver.Batch) error { return r.add(output, piece) })
 	}
 	if len(*parcel) >= elementBytes {
 		r.sendAll()
@@ -60,7 +65,7 @@ func (r *relay) sendAll() {
 	for i, parcel := range r.parcels {
 		if len(parcel) > 0 {
 			r.task.send(beam.EventTime(r.at), int64(r.gate), parcel)
-			r.parcels[i] = nil
+			r.parcels[i] = parcel[:0]
 			r.sent++
 		}
 	}

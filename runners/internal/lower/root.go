@@ -23,6 +23,7 @@ type rootOperator struct {
 	committed, reported time.Time
 	// turns counts those of a source.
 	turns int
+	pace  pace
 	// group is for a Keyed step of a stream.
 	group *groupState
 }
@@ -32,7 +33,7 @@ func (t *task) newRoot(group int) *rootOperator { return t.newSource(group, nil)
 
 // newSource is newRoot for a share of a stream, whose index takes the place of the group.
 func (t *task) newSource(group int, share *driver.Share) *rootOperator {
-	r := &rootOperator{env: t.harness.newEnv(t.job, group, new(driver.Metrics)), woken: make(chan struct{}, 1)}
+	r := &rootOperator{env: t.harness.newEnv(t.job, group, new(driver.Metrics)), woken: make(chan struct{}, 1), pace: newPace()}
 	r.env.Share = share
 	if t.root.Hash == nil {
 		r.env.Task = t.index

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"time"
@@ -16,6 +17,7 @@ import (
 	fnpb "github.com/apache/beam/sdks/v2/go/pkg/beam/model/fnexecution_v1"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/util/grpcx"
 
+	"github.com/penstock-go/penstock/internal/heapfloor"
 	"github.com/penstock-go/penstock/runners"
 	"github.com/penstock-go/penstock/runners/internal/lower"
 )
@@ -62,6 +64,7 @@ type assignment struct {
 // serve returns when the engine has hung up or ctx has ended.
 func (a assignment) serve(ctx context.Context, host *lower.Host) (runErr, closeErr error) {
 	silenceBeam()
+	defer heapfloor.Raise(debug.SetMemoryLimit(-1))()
 	return host.Serve(ctx, func(ctx context.Context) error {
 		ctx = joinOutput(grpcx.WriteWorkerID(ctx, a.id), host.QueuesOutput)
 		return harness.MainWithOptions(ctx, a.logging, a.control, a.options)

@@ -1,4 +1,5 @@
-package cmdline
+// Package heapfloor makes the collector run less often in a job that keeps little.
+package heapfloor
 
 import (
 	"os"
@@ -9,9 +10,9 @@ import (
 // a job with little state spends a fifth of its time collecting.
 const heapFloor = 32 << 20
 
-// raiseHeapFloor holds memory that is never touched, so it takes no pages, until release is called.
+// Raise holds memory that is never touched, so it takes no pages, until release is called.
 // It leaves the collector alone if the user has tuned it, or if memory is scarce.
-func raiseHeapFloor(memoryLimit int64) (release func()) {
+func Raise(memoryLimit int64) (release func()) {
 	if os.Getenv("GOGC") != "" || memoryLimit < 32*heapFloor {
 		return func() {}
 	}

@@ -1,4 +1,4 @@
-package cmdline
+package heapfloor
 
 import (
 	"math"
@@ -21,7 +21,7 @@ func TestTheHeapFloorGivesWayToGOGCAndToScarceMemory(t *testing.T) {
 		raised bool
 	}{{"", math.MaxInt64, true}, {"50", math.MaxInt64, false}, {"", 512 << 20, false}} {
 		t.Setenv("GOGC", c.gogc)
-		release := raiseHeapFloor(c.limit)
+		release := Raise(c.limit)
 		held := liveHeap()
 		release()
 		if raised := held-liveHeap() > heapFloor/2; raised != c.raised {

@@ -1,0 +1,230 @@
+package lower
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/apache/beam/sdks/v2/go/pkg/beam"
+
+	"github.com/penstock-go/penstock/sdk"
+	"github.com/penstock-go/penstock/sdk/driver"
+)
+
+// topic is a stream whose splits a test appends to. A record is its event time.
+type topic struct {
+	mu     sync.Mutex
+	splits [][]sdk.Time
+	// ends says that a split ends with its last record, as a file does.
+	ends    bool
+	resumed atomic.Int32
+}
+
+func (c *topic) add(split int, times ...sdk.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for len(c.splits) <= split {
+		c.splits = append(c.splits, nil)
+	}
+	c.splits[split] = append(c.splits[split], times...)
+}
+
+func (c *topic) read(p *sdk.Pipeline, rediscover time.Duration, opts ...sdk.Option) sdk.PCollection[string] {
+	return sdk.Read(p, sdk.Source[int, int, string]{
+		Unbounded: true, Timed: true, Rediscover: rediscover, Resumed: func() { c.resumed.Add(1) },
+		Splits: func(context.Context) (splits []int, _ error) {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			for split := range c.splits {
+				splits = append(splits, split)
+			}
+			return splits, nil
+		},
+		Open: func(_ context.Context, split, from int) (sdk.Reader[int, string], error) {
+			return &topicReader{c, split, from}, nil
+		},
+	}, opts...)
+}
+
+type topicReader struct {
+	*topic
+	split, next int
+}
+
+func (r *topicReader) Read(_ context.Context, fetch *sdk.Fetch[string]) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for ; r.next < len(r.splits[r.split]); r.next++ {
+		at := r.splits[r.split][r.next]
+		fetch.AddAt(fmt.Sprint(r.split, "@", int64(at-start)), at)
+		fetch.Advance(at)
+	}
+	if r.ends {
+		return io.EOF
+	}
+	fetch.CaughtUp()
+	return nil
+}
+
+func (r *topicReader) Position() int { return r.next }
+func (r *topicReader) Close() error  { return nil }
+
+func markLate(rows sdk.PCollection[string]) sdk.PCollection[string] {
+	return sdk.ParDo(rows, func(ctx *sdk.Context, row string, out *sdk.Emitter[string]) error {
+		if ctx.Due() > ctx.Time() {
+			row += " late"
+		}
+		out.Emit(row)
+		return nil
+	})
+}
+
+func (m *model) await(holds func() bool) {
+	m.t.Helper()
+	if err := m.runUntil(holds); err != nil || !holds() {
+		m.t.Fatalf("the job has stopped early: %v", err)
+	}
+}
+
+// gates returns the node of a job's one stream that has them.
+func (m *model) gates() *node {
+	return m.nodes[slices.IndexFunc(m.nodes, func(n *node) bool {
+		if n.DoFn == nil {
+			return false
+		}
+		_, isGate := n.DoFn.Recv.(*gateFn)
+		return isGate
+	})]
+}
+
+func TestEmptyAndIdleSharesFollowTheOthers(t *testing.T) {
+	withFaults(t, func(t *testing.T, seed uint64, faults int) {
+		t.Parallel() // Quiet shares wait by the clock.
+		var sink ledger
+		in := &topic{splits: make([][]sdk.Time, 4)}
+		in.add(0, start, start+1000)
+		in.add(1, start+500, start+100_000)
+		m := newModel(t, seed, 3*faults, Options{}, func(p *sdk.Pipeline) { sink.write(markLate(in.read(p, 0, sdk.IdleAfter(0))), false) })
+		m.await(func() bool { return len(sink.sorted()) == 4 })
+		sink.want(t, "0@0", "0@1000", "1@500", "1@100000")
+		if n := len(m.gates().cells); n != 4 {
+			t.Errorf("the 4 splits are in %d shares", n)
+		}
+		// The watermark has run on from the last row, and has not leapt to the clock.
+		in.add(2, start+2000)
+		in.add(3, start+3_600_000)
+		m.await(func() bool { return len(sink.sorted()) == 6 })
+		sink.want(t, "0@0", "0@1000", "1@500", "1@100000", "2@2000 late", "3@3600000")
+	})
+}
+
+func TestASplitThatIsNeverIdleHoldsAllSharesBack(t *testing.T) {
+	var sink ledger
+	in := new(topic)
+	in.add(0, start, start+100_000)
+	in.add(1, start+5000)
+	settings := sdk.Settings{Parallelism: 3}
+	m := newModel(t, 1, 0, Options{Settings: settings}, func(p *sdk.Pipeline) { sink.write(markLate(in.read(p, time.Hour, sdk.IdleAfter(-1))), false) })
+	m.await(func() bool { return len(sink.sorted()) == 1 && driver.Time(m.gates().out) >= start+5000 })
+	if n, at := len(m.gates().cells), driver.Time(m.gates().out); n != 3 || at != start+5000 {
+		t.Errorf("%d shares have the watermark %v, want 3 and that of the slowest split", n, at)
+	}
+	in.add(1, start+6000, start+50_000)
+	m.await(func() bool { return len(sink.sorted()) == 3 })
+	sink.want(t, "0@0", "1@5000", "1@6000")
+}
+
+// After a restore one share may work off its backlog before another, which was idle, has had a turn.
+func TestAShareThatWasIdleIsAskedAgain(t *testing.T) {
+	var sink ledger
+	in := new(topic)
+	in.add(0, start)
+	in.add(1, start)
+	m := newModel(t, 1, 0, Options{}, func(p *sdk.Pipeline) { sink.write(markLate(in.read(p, 0, sdk.IdleAfter(0))), false) })
+	m.await(func() bool { return len(sink.sorted()) == 2 })
+	m.workers[0].stop()
+	m.workers[0] = m.startWorker()
+	in.add(0, start+3_600_000, start+7_200_000)
+	in.add(1, start+3_600_000, start+7_200_000)
+
+	readers := m.gates().inputs[0]
+	readers.stalled = slices.Collect(maps.Keys(readers.waiting))[:1]
+	for range 8 {
+		if _, err := m.round(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	readers.stalled = nil
+	m.await(func() bool { return len(sink.sorted()) == 6 })
+	sink.want(t, "0@0", "1@0", "0@3600000", "1@3600000", "0@7200000", "1@7200000")
+}
+
+func TestAShareWithoutSplitsKnowsThatItHasRun(t *testing.T) {
+	in := new(topic)
+	m := newModel(t, 1, 0, Options{Settings: sdk.Settings{Parallelism: 2}}, func(p *sdk.Pipeline) { in.read(p, time.Hour) })
+	m.await(func() bool { return len(m.gates().cells) == 2 && m.gates().in == beam.EventTime(driver.MaxTime) })
+	if n := in.resumed.Load(); n != 0 {
+		t.Errorf("a first start is taken for a resumption %d times", n)
+	}
+	m.workers[0].stop()
+	m.workers[0] = m.startWorker()
+	m.await(func() bool { return in.resumed.Load() == 2 })
+}
+
+// The shares list the splits at different moments, so one reads a later file before another knows of an earlier one.
+func TestFilesThatComeInOrderAreNeverLate(t *testing.T) {
+	const files = 40
+	var sink ledger
+	in, settings := &topic{ends: true}, sdk.Settings{Parallelism: 4}
+	m := newModel(t, 1, 0, Options{Settings: settings}, func(p *sdk.Pipeline) {
+		sink.write(markLate(in.read(p, 700*time.Millisecond, sdk.IdleAfter(-1))), false)
+	})
+	var want []string
+	for file := range files {
+		in.add(file, start+sdk.Time(file)*60_000)
+		want = append(want, fmt.Sprint(file, "@", file*60_000))
+		if file%4 == 0 {
+			if _, err := m.round(); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	m.await(func() bool { return len(sink.sorted()) == files-1 })
+	sink.want(t, want[:files-1]...)
+}
+
+func TestARestoredStreamRefusesWhatItCannotGoOnFrom(t *testing.T) {
+	saved := &assignment{assignmentHead: assignmentHead{Shares: 1, KeyGroups: 250}, gates: []uint32{0}, entries: []byte("entries")}
+	decoded, err := decodeAssignment(-1, saved.encode())
+	if err != nil || decoded.assignmentHead != saved.assignmentHead || string(decoded.entries) != "entries" {
+		t.Fatalf("the assignment comes back as %+v, with %v", decoded, err)
+	}
+	wantError(t, decoded.check(&description{}), "pass --key_groups=250")
+	decoded.Volatile = true
+	wantError(t, decoded.check(&description{DefaultGroups: 250}), "holds none of its state")
+	_, err = decodeAssignment(3, saved.encode())
+	wantError(t, err, "take another savepoint")
+}
+
+func TestSharesAreEvenInFlinkAtAnyParallelism(t *testing.T) {
+	job := description{FlinkKeyGroups: 128}
+	for _, tasks := range []int{2, 4, 8} {
+		gates := make([]int, tasks)
+		for i := range 8 {
+			key := job.placeGate(i, 8)
+			gates[flinkHash(appendVarint(int64(key)))%128*tasks/128]++
+			if int(key%(1<<gateIndexBits)) != i {
+				t.Errorf("the key %d is not that of gate %d", key, i)
+			}
+		}
+		if slices.Min(gates) != slices.Max(gates) {
+			t.Errorf("the tasks have %v gates", gates)
+		}
+	}
+}
