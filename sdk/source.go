@@ -47,6 +47,9 @@ type Source[S, P, T any] struct {
 	// Resumed, if set, is called at that time in a task on Beam whose share of the stream has been read before.
 	// The task is told only of the splits in its share, and there may be none.
 	Resumed func()
+	// Together is for a source whose readers must agree on something in memory, such as a common starting point. On Flink
+	// one task then reads all its splits, and those of every other such source.
+	Together bool
 	// Native, if set, offers an engine's own way to read the stream.
 	Native *Native[T]
 }
@@ -180,6 +183,7 @@ func Read[S, P, T any](p *Pipeline, source Source[S, P, T], opts ...Option) PCol
 	b.step.Native = source.Native.describe(spec.of != nil)
 	b.saves(map[string]savedType{keyRole: savedTypeOf(spec.splits), positionRole: savedTypeOf(spec.positions)}, rewriteStreamEntry)
 	b.step.Needs.Finite = source.Finite && source.Rediscover <= 0
+	b.step.Needs.Together = source.Together
 	if !b.step.Needs.Finite && !spec.byArrival() {
 		b.step.Idleness = &spec.idleness
 	}

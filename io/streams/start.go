@@ -27,8 +27,10 @@ type pipelineStarts map[startsKey]*starts
 
 func (s Start) tablesFromNow() bool { return s.kind == startUsual || s.kind == startNow }
 
+func (s *subscription) needsCommonStart() bool { return s.asTable && s.start.kind != startAtTime }
+
 func startsOf(p *sdk.Pipeline, s *subscription) *starts {
-	if !s.asTable || s.start.kind == startAtTime {
+	if !s.needsCommonStart() {
 		return new(starts)
 	}
 	all, key := sdk.PerPipeline[pipelineStarts](p), startsKey{s.broker, s.start.tablesFromNow()}

@@ -115,7 +115,7 @@ func subscribe[Out any](p *sdk.Pipeline, broker, name string, asTable bool, opts
 	}
 	starts, later := startsOf(p, s), new(latecomers)
 	source := sdk.Source[string, position, Out]{
-		Unbounded: true, Timed: true,
+		Unbounded: true, Timed: true, Together: s.needsCommonStart(),
 		Splits: func(context.Context) ([]string, error) { return []string{name}, nil },
 		Open: func(ctx context.Context, stream string, at position) (sdk.Reader[position, Out], error) {
 			if stream == witness {

@@ -20,7 +20,7 @@ func parseMaster(master string) (*url.URL, error) {
 	case err != nil:
 		return nil, fmt.Errorf("--flink_master is no host and port, and no URL: %w", errors.Unwrap(err))
 	case u.User != nil:
-		return nil, errors.New("--flink_master has a user or password, which Flink's client cannot send; reach the cluster through a tunnel, or with a client certificate in --flink_conf_dir")
+		return nil, errors.New("--flink_master has a user or password, which Flink's client cannot send; reach the cluster through a tunnel")
 	case u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.RawQuery != "":
 		return nil, errors.New("--flink_master must be a host and port, or an http or https URL without a query")
 	}

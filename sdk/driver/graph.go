@@ -81,6 +81,8 @@ type Needs struct {
 	LocalFiles bool
 	// Finite is set on a stream's source that is known to end, so that the job must end with it.
 	Finite bool
+	// Together is set on the streams' sources whose splits should all be read in one process.
+	Together bool
 }
 
 // Native is a transform of Apache Beam that an engine may run in place of a stream's source.

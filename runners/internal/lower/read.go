@@ -25,6 +25,9 @@ const (
 	lull = 10 * time.Millisecond
 )
 
+// beyondData is later than any window or timer, and leaves a second for each turn of over a century.
+const beyondData = driver.MaxTime - 1<<46
+
 // readFn reads one share of a stream, as a splittable DoFn that never splits. Its restriction is empty at first, and
 // then the number of messages that it has sent to its gate, as a big-endian uint64, and the source's entries.
 type readFn struct {
@@ -102,8 +105,8 @@ func (f *readFn) takeTurn(ctx context.Context, t *task, a *assignment, saved []b
 	r.turns++
 	switch {
 	case t.relay != nil:
-		// From now on the gate holds the watermark.
-		sent, watermark = t.relay.report(a, r, ended), driver.MaxTime
+		// From now on the gate holds the watermark. This one keeps moving, since Prism runs a step only then.
+		sent, watermark = t.relay.report(a, r, ended), min(max(held, beyondData).Add(time.Second), driver.MaxTime)
 	case !ended:
 		t.pulse(watermark, int(a.Index), int(a.Shares), r.turns)
 		if t.job.NeedsRests {

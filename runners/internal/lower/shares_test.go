@@ -11,8 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/apache/beam/sdks/v2/go/pkg/beam"
-
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
@@ -168,7 +166,7 @@ func TestAShareThatWasIdleIsAskedAgain(t *testing.T) {
 func TestAShareWithoutSplitsKnowsThatItHasRun(t *testing.T) {
 	in := new(topic)
 	m := newModel(t, 1, 0, Options{Settings: sdk.Settings{Parallelism: 2}}, func(p *sdk.Pipeline) { in.read(p, time.Hour) })
-	m.await(func() bool { return len(m.gates().cells) == 2 && m.gates().in == beam.EventTime(driver.MaxTime) })
+	m.await(func() bool { return len(m.gates().cells) == 2 && driver.Time(m.gates().in) > beyondData.Add(time.Second) })
 	if n := in.resumed.Load(); n != 0 {
 		t.Errorf("a first start is taken for a resumption %d times", n)
 	}

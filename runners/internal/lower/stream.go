@@ -110,13 +110,18 @@ func (*streamFn) CreateWatermarkEstimator(millis int64) *watermarkNote {
 
 func (f *streamFn) ProcessElement(ctx context.Context, note *watermarkNote, tracker *turn, _ []byte, emit emitter) (sdf.ProcessContinuation, error) {
 	return sdf.StopProcessing(), inHarness(ctx, &f.Job, func(w *harness, graph *driver.Graph) error {
-		assignments, err := w.divide(&f.Job, graph.Steps[f.Root], tracker.saved)
+		source := graph.Steps[f.Root]
+		assignments, err := w.divide(&f.Job, source, tracker.saved)
 		if err != nil {
 			return err
 		}
+		places := len(assignments)
+		if source.Needs.Together {
+			places = f.Job.FlinkKeyGroups // The first of that many is always in the first task.
+		}
 		for i, a := range assignments {
 			encoded := a.encode()
-			emit(beam.EventTime(note.Load()), f.Job.placeReader(i, len(assignments), encoded), encoded)
+			emit(beam.EventTime(note.Load()), f.Job.placeReader(i, places, encoded), encoded)
 		}
 		tracker.end(nil)
 		return nil
@@ -139,7 +144,7 @@ func (w *harness) divide(job *description, source *driver.Step, saved []byte) ([
 	if tasks == 0 {
 		tasks = leastStreamGroups
 	}
-	if !job.SharesStreams {
+	if !job.SharesStreams || source.Needs.Together {
 		most = 1
 	}
 	shares, err := whole.(driver.Sharer).Divide(tasks, most)
