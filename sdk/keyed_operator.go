@@ -123,7 +123,9 @@ func (o *keyedOperator) Advance(watermark Time) (_ Time, err error) {
 	// Clock timers go first: they came due before this watermark did, or with it. A round
 	// leaves the timers that it sets for the next call, so that a loop of them cannot spin here.
 	for _, bucket := range store.popRipe(now) {
-		if err := o.fireBucket(bucket, true); err != nil {
+		if ctx.paused {
+			store.requeue(bucket.Items, bucket.Time, true)
+		} else if err := o.fireBucket(bucket, true); err != nil {
 			return watermark, err
 		}
 	}
@@ -199,10 +201,8 @@ func (o *keyedOperator) fireBucket(bucket *timeline.Bucket[timerRef], clock bool
 			return o.shed()
 		}
 		// Timers that have been set for this time meanwhile must fire after the rest, and would mix with them.
-		if !clock && i > 0 && o.ctx.paused && o.store.eventTimers.Next() > bucket.Time {
-			for _, left := range bucket.Items[i:] {
-				o.store.eventTimers.Add(bucket.Time, left)
-			}
+		if o.ctx.paused && (clock || o.store.eventTimers.Next() > bucket.Time) {
+			o.store.requeue(bucket.Items[i:], bucket.Time, clock)
 			break
 		}
 		t, ok := o.store.claimTimer(ref, clock, bucket.Time)

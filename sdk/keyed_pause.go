@@ -17,6 +17,13 @@ func (c *Context) pausing(work int) bool {
 	return c.paused
 }
 
+// requeue puts back the timers of one time that a pause has left.
+func (s *keyedStore) requeue(left []timerRef, at Time, clock bool) {
+	for _, ref := range left {
+		s.queue(clock).Add(at, ref)
+	}
+}
+
 // releaseInParts releases the rows of one due time a few keys at a time, and queues those again that a pause leaves.
 func (o *keyedOperator) releaseInParts(bucket *timeline.Bucket[*dueRows]) (err error) {
 	parts := bucket.Items

@@ -238,7 +238,8 @@ func (s *streamSeat[S, P, T]) loadSplit(r *wireReader) {
 		r.fail(fmt.Errorf("the split %+v is saved twice or cannot be encoded", *listed))
 		return
 	}
-	if !owns(s.share, id) {
+	if owned, _, err := s.owns(*listed); !owned || err != nil {
+		r.resume(nil, err)
 		return
 	}
 	split := s.addSplit(id, listed)

@@ -12,19 +12,23 @@ import (
 // hashSpace is the end of the last share.
 const hashSpace = 1 << 63
 
-// splitHash takes a split's canonical encoding. Shares are saved as ranges of it, so it must never change.
-func splitHash(id []byte) uint64 {
+// splitHash decides which share a split is in. Shares are saved as ranges of it, so it must never change.
+func (s *readSpec[S, P, T]) splitHash(split S) (uint64, error) {
+	if s.ShareBy != nil {
+		split = s.ShareBy(split)
+	}
+	id, err := s.splits.AppendCanonical(nil, &split)
 	sum := sha256.Sum256(id)
-	return binary.BigEndian.Uint64(sum[:]) % hashSpace
+	return binary.BigEndian.Uint64(sum[:]) % hashSpace, err
 }
 
-// owns reports whether a split is in the share, which is nil for all splits.
-func owns(share *driver.Share, id []byte) bool {
-	if share == nil {
-		return true
+// owns reports whether the stream is to read a split. The hash is 0 if it reads all.
+func (s *stream[S, P, T]) owns(split S) (_ bool, hash uint64, err error) {
+	if s.share == nil {
+		return true, 0, nil
 	}
-	hash := splitHash(id)
-	return share.First <= hash && hash < share.End
+	hash, err = s.spec.splitHash(split)
+	return s.share.First <= hash && hash < s.share.End, hash, err
 }
 
 // divideHashes returns n shares. Their borders are evenly spaced, and then moved as little as it takes to give
@@ -63,9 +67,14 @@ func (s *streamSeat[S, P, T]) Divide(tasks, most int) (_ []driver.Share, err err
 	}
 	var hashes []uint64
 	for _, split := range s.unopened {
-		hashes = append(hashes, splitHash([]byte(split.id)))
+		hash, err := s.spec.splitHash(split.split)
+		if err != nil {
+			return nil, err
+		}
+		hashes = append(hashes, hash)
 	}
 	slices.Sort(hashes)
+	hashes = slices.Compact(hashes)
 	n := max(len(hashes), 1)
 	if s.spec.Rediscover > 0 {
 		n = max(n, tasks)

@@ -171,12 +171,14 @@ func (s *stream[S, P, T]) addListed(found []S) (added bool, _ error) {
 		if err != nil {
 			return added, err
 		}
-		if s.share != nil {
-			s.listing += splitHash(id)
+		owned, hash, err := s.owns(found[i])
+		if err != nil {
+			return added, err
 		}
+		s.listing += hash
 		if known := s.known[string(id)]; known != nil {
 			known.lastListed = s.clock.Now()
-		} else if owns(s.share, id) {
+		} else if owned {
 			s.addSplit(id, &found[i])
 			added = true
 		}

@@ -47,6 +47,8 @@ type Source[S, P, T any] struct {
 	// Resumed, if set, is called at that time in a task on Beam whose share of the stream has been read before.
 	// The task is told only of the splits in its share, and there may be none.
 	Resumed func()
+	// ShareBy, if set, keeps the splits for which it gives equal values in one task on Beam.
+	ShareBy func(split S) S
 	// Together is for a source whose readers must agree on something in memory, such as a common starting point. On Flink
 	// one task then reads all its splits, and those of every other such source.
 	Together bool

@@ -74,6 +74,8 @@ func readFrom[T any](p *sdk.Pipeline, s *source, opts []sdk.Option, newDecoder f
 	}
 	if spec.Unbounded {
 		spec.Resume, spec.Resumed = s.resume, s.resumed
+		// Only the task that has restored one round of a partition knows which is the next.
+		spec.ShareBy = func(of split) split { return split{Partition: of.Partition} }
 		if s.settings.group != "" {
 			spec.Commit, spec.Advisory = s.commit, true
 		}

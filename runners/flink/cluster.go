@@ -23,9 +23,12 @@ const (
 type cluster struct {
 	base    string
 	jobName string
+	client  *http.Client
 }
 
-func newCluster(master *url.URL, jobName string) *cluster { return &cluster{master.String(), jobName} }
+func newCluster(master *url.URL, jobName string) *cluster {
+	return &cluster{master.String(), jobName, newClient()}
+}
 
 // releaseLine returns the cluster's, such as "2.0", which must be the wanted one if there is one.
 func (c *cluster) releaseLine(ctx context.Context, wanted string) (string, error) {
@@ -124,7 +127,7 @@ func (c *cluster) call(ctx context.Context, method, path string, answer any) err
 	if err != nil {
 		return err
 	}
-	response, err := http.DefaultClient.Do(request)
+	response, err := c.client.Do(request)
 	if err != nil {
 		return cmp.Or(errors.Unwrap(err), err)
 	}

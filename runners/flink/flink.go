@@ -158,7 +158,7 @@ func (o *launch) runOnOwnServer(ctx context.Context, job *jobapi.Job, service jo
 	}
 	start := jobserver.StartOptions{Classpath: classpath, Java: string(java), ConfDir: o.ConfDir, LogFile: o.LogFile}
 	if o.master != nil {
-		start.FlinkMaster = o.master.Host
+		start.FlinkMaster, start.Defaults = o.master.Host, clientConfig(o.master)
 	}
 	if o.Master == "" && o.CheckpointInterval > 0 && o.CheckpointDir == "" {
 		// Without a folder Flink keeps checkpoints in memory, up to 5 MB.

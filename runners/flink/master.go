@@ -2,9 +2,11 @@ package flink
 
 import (
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"net/url"
 	"strings"
 )
@@ -29,11 +31,34 @@ func parseMaster(master string) (*url.URL, error) {
 	return &url.URL{Scheme: u.Scheme, Host: net.JoinHostPort(u.Hostname(), port), Path: strings.TrimRight(u.Path, "/")}, nil
 }
 
+// cipherSuites are those of today's servers, and last the one that Flink has by default on either side, which others have dropped.
+var cipherSuites = []uint16{
+	tls.TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256, tls.TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384,
+	tls.TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256, tls.TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384,
+	tls.TLS_RSA_WITH_AES_128_CBC_SHA,
+}
+
+// newClient returns the launcher's own client of a master.
+func newClient() *http.Client {
+	usual, ok := http.DefaultTransport.(*http.Transport)
+	if !ok {
+		return http.DefaultClient
+	}
+	transport := usual.Clone()
+	transport.TLSClientConfig = cmp.Or(transport.TLSClientConfig, new(tls.Config))
+	transport.TLSClientConfig.CipherSuites, transport.DisableKeepAlives = cipherSuites, true
+	return &http.Client{Transport: transport}
+}
+
 // clientConfig returns the settings by which Flink's client reaches a master. Beam takes only its host and port.
 func clientConfig(master *url.URL) map[string]string {
 	config := map[string]string{}
 	if master.Scheme == "https" {
-		config["security.ssl.rest.enabled"] = "true"
+		var names []string
+		for _, suite := range cipherSuites {
+			names = append(names, tls.CipherSuiteName(suite))
+		}
+		config["security.ssl.rest.enabled"], config["security.ssl.algorithms"] = "true", strings.Join(names, ",")
 	}
 	if master.Path != "" {
 		config["rest.url-prefix"] = master.EscapedPath() + "/"

@@ -26,9 +26,9 @@ func behindIngress(t *testing.T, master string) (address, confDir string) {
 	const path, password = "/teams/flink", "of-a-test"
 	proxy := httptest.NewTLSServer(http.StripPrefix(path, httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: master})))
 	t.Cleanup(proxy.Close)
-	usual := http.DefaultClient
-	http.DefaultClient = proxy.Client()
-	t.Cleanup(func() { http.DefaultClient = usual })
+	usual := http.DefaultTransport
+	http.DefaultTransport = proxy.Client().Transport
+	t.Cleanup(func() { http.DefaultTransport = usual })
 
 	confDir = t.TempDir()
 	store := filepath.Join(confDir, "trusted")

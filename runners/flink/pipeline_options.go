@@ -90,9 +90,7 @@ func (o *Options) beamStateBackend() string {
 // cannot: those refuse a state backend without a storage path, and on Flink 1 load RocksDB into the job server.
 func (o *launch) flinkConfig() map[string]string {
 	config := map[string]string{}
-	if o.master != nil {
-		config = clientConfig(o.master)
-	} else if o.Savepoint != "" {
+	if o.master == nil && o.Savepoint != "" {
 		// An embedded Flink takes no savepoint from the pipeline options.
 		config["execution.state-recovery.path"] = asURI(o.Savepoint)
 		config["execution.state-recovery.ignore-unclaimed-state"] = strconv.FormatBool(o.AllowNonRestoredState)

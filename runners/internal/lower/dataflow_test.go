@@ -287,6 +287,77 @@ func TestEveryCommitIsBounded(t *testing.T) {
 	}
 }
 
+func TestADrainCommitsWhatAPauseHasLeft(t *testing.T) {
+	padding := strings.Repeat("x", 64<<10)
+	for _, count := range []int{128, 384, 640} {
+		var sink ledger
+		m := newModel(t, 1, 0, Options{KeyGroups: 1}, func(p *sdk.Pipeline) { sink.write(messages(p), false) })
+		for first := 0; first < count; first += 32 {
+			m.send(start+driver.Time(first*100), slices.Repeat([]string{padding}, 32)...)
+		}
+		if m.advance(driver.Done); len(sink.lines) != count {
+			t.Errorf("the sink has got %d of %d rows", len(sink.lines), count)
+		}
+	}
+}
+
+func TestALogIsRewrittenInPieces(t *testing.T) {
+	const keys, rowBytes, rounds = 500, 64 << 10, 8
+	m := newModel(t, 1, 100, Options{KeyGroups: 1}, func(p *sdk.Pipeline) {
+		sdk.Keyed(transforms.KeyBy(messages(p), func(key string) string { return key }),
+			func(_ *sdk.Context, key *sdk.Key[string, string], _ string, _ *sdk.Emitter[int]) error {
+				*key.State() = strings.Repeat("x", rowBytes)
+				return nil
+			}, nil)
+	})
+	copying := false
+	for i := range keys * rounds / 10 {
+		var batch []string
+		for key := range 10 {
+			batch = append(batch, fmt.Sprint((10*i+key)%keys))
+		}
+		m.send(start, batch...)
+		bags := m.nodes[len(m.nodes)-1].cells[0].bags
+		copying = copying || len(bags["log"]) > 0 && len(bags["other-log"]) > 0
+		size := 0
+		for _, record := range slices.Concat(bags["log"], bags["other-log"]) {
+			size += len(record)
+		}
+		if size > 4*keys*rowBytes {
+			t.Fatalf("%d MB of state take %d MB", keys*rowBytes>>20, size>>20)
+		}
+	}
+	if !copying || m.largestCommit > commitBytes {
+		t.Errorf("the log was ever in both bags: %v; the largest commit has %d MB", copying, m.largestCommit>>20)
+	}
+}
+
+// All keys' timers are ripe at once, as after a stall, and each gives a large row.
+func TestProcessingTimeTimersFireInPieces(t *testing.T) {
+	const keys, rowBytes = 1500, 64 << 10
+	var sink ledger
+	in, ripe := new(topic), time.Now().Add(time.Second)
+	for key := range sdk.Time(keys) {
+		in.add(0, start+key)
+	}
+	m := newModel(t, 1, 0, Options{KeyGroups: 1}, func(p *sdk.Pipeline) {
+		large := sdk.Keyed(transforms.KeyBy(in.read(p, 0, sdk.IdleAfter(0)), func(row string) string { return row }),
+			func(_ *sdk.Context, key *sdk.Key[string, string], _ string, _ *sdk.Emitter[string]) error {
+				key.SetClockTimer(0, ripe)
+				return nil
+			},
+			func(_ *sdk.Context, key *sdk.Key[string, string], _ sdk.Timer, out *sdk.Emitter[string]) error {
+				out.Emit(key.Key() + strings.Repeat(" ", rowBytes))
+				return nil
+			}, sdk.WithClockTimers())
+		sink.write(transforms.Map(transforms.Reshuffle(large), strings.TrimSpace), false)
+	})
+	m.await(func() bool { return len(sink.lines) >= keys })
+	if got := slices.Compact(sink.sorted()); len(got) != keys || len(sink.lines) != keys || m.largestCommit >= keys*rowBytes {
+		t.Errorf("%d timers have fired for %d of %d keys, and the largest commit has %d MB", len(sink.lines), len(got), keys, m.largestCommit>>20)
+	}
+}
+
 func TestASideInputIsFoundAfterAnUpdate(t *testing.T) {
 	var seen journal
 	use := func(in sdk.PCollection[string], name, rowsName string, values ...string) {

@@ -37,9 +37,10 @@ type gateHead struct {
 	// Held is where the engine's watermark is held. It is Done before the first call and after the last row.
 	Held driver.Time
 
-	// Received counts the messages of the gate's own share, and Latest is its latest report, which counts once all before it have come.
-	Received uint64
-	Latest   report
+	// Received counts the messages of the gate's own share, and Highest is their greatest serial. Latest is the share's
+	// latest report, which counts once no message is missing.
+	Received, Highest uint64
+	Latest            report
 	// Turns counts the own reports that have counted.
 	Turns int64
 	// Candidate, if it is ahead of the watermark, is what the reports allowed at CandidateAt, by the shares' clocks.
@@ -74,8 +75,8 @@ func (f *gateFn) ProcessElement(ctx context.Context, cells state.Provider, alarm
 		case message[0] == reportKind:
 			err = g.hear(t, int(key%(1<<gateIndexBits)), message[1:])
 		default:
-			g.Received++
-			err = t.pass(int(message[0]), message[1:], g.Watermark)
+			g.count(binary.BigEndian.Uint64(message[1:]))
+			err = t.pass(int(message[0]), message[blocksStart:], g.Watermark)
 		}
 		if err != nil {
 			return err

@@ -25,6 +25,8 @@ type report struct {
 
 var reportSize = binary.Size(report{})
 
+func (g *gate) count(serial uint64) { g.Received, g.Highest = g.Received+1, max(g.Highest, serial) }
+
 // hear takes a report. The engine may deliver them in any order, and ahead of the rows that came before.
 func (g *gate) hear(t *task, own int, encoded []byte) error {
 	var news report
@@ -37,7 +39,7 @@ func (g *gate) hear(t *task, own int, encoded []byte) error {
 	latest := &g.reports[news.Share]
 	if int(news.Share) == own {
 		latest = &g.Latest
-		g.Received++
+		g.count(news.Serial)
 	}
 	if news.Serial > latest.Serial {
 		*latest = news
@@ -51,7 +53,7 @@ func (g *gate) settle(t *task, own int) {
 	if len(g.reports) == 0 || g.Watermark == driver.Done {
 		return
 	}
-	turned := g.Received == g.Latest.Serial && g.reports[own].Serial < g.Latest.Serial
+	turned := g.Received == g.Highest && g.reports[own].Serial < g.Latest.Serial
 	var elapsed time.Duration
 	if turned {
 		g.reports[own], elapsed = g.Latest, time.Duration(g.Latest.Elapsed)*time.Millisecond

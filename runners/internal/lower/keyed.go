@@ -182,6 +182,11 @@ func (f *keyedViewsFn) load(t *task, cells state.Provider, group int, version []
 func (f *keyedViewsFn) leave(r *rootOperator, alarms timers.Provider, at driver.Time) error {
 	t, timed, g := f.task, r.Operator.(driver.Timed), r.group
 	hold := driver.Done
+	if t.job.CommitsBundles {
+		g.keepCommits(r)
+	} else if err := t.commit(r); err != nil {
+		return err
+	}
 	if _, ok := timed.NextClockTimer(); ok && g.Watermark < driver.Done {
 		hold = max(g.Watermark, min(g.Hold, at))
 	}
@@ -190,15 +195,15 @@ func (f *keyedViewsFn) leave(r *rootOperator, alarms timers.Provider, at driver.
 	} else if next, ok := timed.NextTimer(); ok {
 		t.setLadder(alarms, g, next+1)
 	}
+	if len(g.commits) > 0 {
+		// Beam's SDK passes over a timer that the bundle has cleared, and at the end this may be the last that could run them.
+		hold = min(hold, g.Watermark, driver.MaxTime)
+	}
 	if hold != g.Hold {
 		g.Hold = hold
 		t.setHold(alarms, hold)
 	}
-	if t.job.CommitsBundles {
-		g.keepCommits(r)
-		return nil
-	}
-	return t.commit(r)
+	return nil
 }
 
 // commitBytes is the size at which a bundle puts off further work, where the engine limits a commit. With the rows that

@@ -10,9 +10,12 @@ import (
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 
-// A message for a gate starts with its kind. Rows have the index of the source's output as their kind, and
-// then blocks. A report has reportKind, and then its fields in big-endian order.
-const reportKind = 0xff
+// A message for a gate starts with its kind. Rows have the index of the source's output as their kind, then the
+// message's serial and then blocks. A report has reportKind, and then its fields. Numbers are big-endian.
+const (
+	reportKind  = 0xff
+	blocksStart = 1 + 8
+)
 
 // reportsPerTurn bounds the other gates that a share reports to after one turn.
 const reportsPerTurn = 16
@@ -46,7 +49,7 @@ func (r *relay) add(output int, rows driver.Batch) (err error) {
 	parcel := &r.parcels[output]
 	before := len(*parcel)
 	if before == 0 {
-		*parcel = append(*parcel, byte(output))
+		*parcel = binary.BigEndian.AppendUint64(append(*parcel, byte(output)), 0)
 	}
 	if *parcel, err = rows.Encode(*parcel); err != nil {
 		return r.task.root.Wrap(fmt.Errorf("encoding an element of type %s: %w", r.task.root.Outputs[output].Type, err))
@@ -64,9 +67,10 @@ func (r *relay) add(output int, rows driver.Batch) (err error) {
 func (r *relay) sendAll() {
 	for i, parcel := range r.parcels {
 		if len(parcel) > 0 {
+			r.sent++
+			binary.BigEndian.PutUint64(parcel[1:], r.sent)
 			r.task.send(beam.EventTime(r.at), int64(r.gate), parcel)
 			r.parcels[i] = parcel[:0]
-			r.sent++
 		}
 	}
 }

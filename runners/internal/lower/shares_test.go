@@ -163,10 +163,42 @@ func TestAShareThatWasIdleIsAskedAgain(t *testing.T) {
 	sink.want(t, "0@0", "1@0", "0@3600000", "1@3600000", "0@7200000", "1@7200000")
 }
 
+func TestAReportWaitsForTheRowsBeforeIt(t *testing.T) {
+	var sink ledger
+	in := new(topic)
+	in.add(0, start)
+	m := newModel(t, 1, 0, Options{}, func(p *sdk.Pipeline) { sink.write(markLate(in.read(p, 0, sdk.IdleAfter(-1))), false) })
+	gates := m.gates()
+	m.await(func() bool { return driver.Time(gates.out) == start && len(gates.waiting) == 0 })
+	gates.stalled = []int64{0}
+	var rows []int
+	for _, times := range [][]sdk.Time{{start + 1000, start + 2000}, {start + 3000, start + 4000}} {
+		in.add(0, times...)
+		from := len(gates.waiting[0])
+		next := func() int {
+			return slices.IndexFunc(gates.waiting[0][from:], func(e element) bool { return e.value[0] != reportKind })
+		}
+		m.await(func() bool { return next() >= 0 })
+		rows = append(rows, from+next())
+	}
+	// The rows of the two turns change places, with the first one's report between them.
+	messages := gates.waiting[0]
+	messages[rows[0]], messages[rows[1]] = messages[rows[1]], messages[rows[0]]
+	clear(gates.waiting)
+	gates.stalled = nil
+	if err := m.commitBundle(gates, 0, messages); err != nil {
+		t.Fatal(err)
+	}
+	m.await(func() bool { return len(sink.sorted()) == 4 })
+	sink.want(t, "0@0", "0@1000", "0@2000", "0@3000")
+}
+
 func TestAShareWithoutSplitsKnowsThatItHasRun(t *testing.T) {
 	in := new(topic)
 	m := newModel(t, 1, 0, Options{Settings: sdk.Settings{Parallelism: 2}}, func(p *sdk.Pipeline) { in.read(p, time.Hour) })
-	m.await(func() bool { return len(m.gates().cells) == 2 && driver.Time(m.gates().in) > beyondData.Add(time.Second) })
+	m.await(func() bool {
+		return len(m.gates().cells) == 2 && driver.Time(m.gates().in) > beyondData.Add(time.Second)
+	})
 	if n := in.resumed.Load(); n != 0 {
 		t.Errorf("a first start is taken for a resumption %d times", n)
 	}

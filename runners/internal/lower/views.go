@@ -37,8 +37,8 @@ func viewRefusal(step *driver.Step) string {
 	return ""
 }
 
-var errOtherViews = errors.New("the engine has kept its side input from before an update, and that came from a step of another name; " +
-	"give the step that makes the side input its old name with sdk.Named, or start the job anew")
+var errOtherViews = errors.New("the engine has kept its side input from before an update, and that came from a step of another name " +
+	"or from format version 1; give the step that makes the side input its old name with sdk.Named, or drain the job and start it anew")
 
 // view returns one of a step's views. The first call builds them all from the step's side input.
 func (h *Host) view(step *driver.Step, wanted *driver.View, next sideInput) (driver.ViewValue, error) {

@@ -29,7 +29,7 @@ func LoopbackConfig() map[string]string {
 }
 
 // writeFlinkConfig writes config.yaml into dir. From weakest to strongest, its
-// settings are the embedded cluster's defaults, ConfDir's and Config's.
+// settings are the embedded cluster's defaults, Defaults, ConfDir's and Config.
 func writeFlinkConfig(dir string, opts StartOptions) error {
 	settings := map[string]any{}
 	set := func(from map[string]string) {
@@ -42,6 +42,7 @@ func writeFlinkConfig(dir string, opts StartOptions) error {
 		// Flink's 64 MB is too little for the shuffles of a batch job with several groupings.
 		set(map[string]string{"taskmanager.memory.network.min": "256m", "taskmanager.memory.network.max": "256m"})
 	}
+	set(opts.Defaults)
 	if opts.ConfDir != "" {
 		users, err := readFlinkConfig(opts.ConfDir)
 		if err != nil {

@@ -38,8 +38,8 @@ type StartOptions struct {
 	FlinkMaster string
 	// ConfDir is a folder with Flink's config.yaml, applied to every job.
 	ConfDir string
-	// Config holds Flink settings that override those of ConfDir.
-	Config map[string]string
+	// Config holds Flink settings that override those of ConfDir, which override Defaults.
+	Defaults, Config map[string]string
 	// LogFile is overwritten with the server's output. It defaults to a
 	// temporary file, which Close removes unless the server died.
 	LogFile string
