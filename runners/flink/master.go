@@ -61,7 +61,7 @@ func clientConfig(master *url.URL) map[string]string {
 		config["security.ssl.rest.enabled"], config["security.ssl.algorithms"] = "true", strings.Join(names, ",")
 	}
 	if master.Path != "" {
-		config["rest.url-prefix"] = master.EscapedPath() + "/"
+		config["rest.path"] = master.EscapedPath() // A job's client ignores rest.url-prefix.
 	}
 	return config
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -84,7 +85,24 @@ func StartCluster(t testing.TB) *Nodes {
 	maps.Copy(n.config, taskManagerConfig)
 	n.AddTaskManagers(t, taskManagers)
 	n.Master = awaitLine(t, jobManager, restLine)[1]
+	awaitAnswer(t, "http://"+n.Master+"/overview")
 	return n
+}
+
+// awaitAnswer is needed because the REST API listens before the job manager leads the cluster.
+func awaitAnswer(t testing.TB, url string) {
+	t.Helper()
+	for deadline := time.Now().Add(clusterTimeout); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
+		response, err := http.Get(url)
+		if err != nil {
+			t.Fatal(err)
+		}
+		_ = response.Body.Close()
+		if response.StatusCode == http.StatusOK {
+			return
+		}
+	}
+	t.Fatalf("%s gives no answer within %v", url, clusterTimeout)
 }
 
 // AddTaskManagers starts more of them, and waits until the job manager has their slots.
