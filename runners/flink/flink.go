@@ -78,6 +78,7 @@ type launch struct {
 	master *url.URL
 	// maxParallelism is 0 to leave it to Flink.
 	maxParallelism int
+	unchained      bool
 }
 
 func (o *Options) embedded() bool { return o.Master == "" && o.Endpoint == "" }
@@ -119,7 +120,7 @@ func (r *runner) Run(ctx context.Context, build func(*sdk.Pipeline)) (*sdk.Resul
 		return nil, err
 	}
 	if job.Streaming() {
-		if o.maxParallelism, err = o.sizeStream(job); err != nil {
+		if err := o.sizeStream(job); err != nil {
 			return nil, err
 		}
 	}

@@ -2,7 +2,9 @@ package flink_test
 
 import (
 	"bytes"
+	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -58,7 +60,7 @@ func TestAClusterWithHTTPSAndAPathTakesAStateBackendWithoutAFolder(t *testing.T)
 	stop(t, job, ledger)
 }
 
-func TestALargeJobHasMoreKeyGroupsAndKeepsThem(t *testing.T) {
+func TestALargeJobHasMoreKeyGroupsAndKeepsThemAtAnyParallelism(t *testing.T) {
 	flinktest.Require(t)
 	ledger := beamtest.NewLedger(t)
 	var log strings.Builder
@@ -81,9 +83,30 @@ func TestALargeJobHasMoreKeyGroupsAndKeepsThem(t *testing.T) {
 		t.Errorf("the job says %q, want %q", &log, want)
 	}
 
-	opts.KeyGroups = 0
-	ledger.Allow(t, 50)
-	job = beamtest.Start(t, flink.New(opts), ledger.Build)
-	job.Await(t, "the output after the restore is there", ledger.Committed(50))
-	ledger.Check(t, 50)
+	// Flink names some operators otherwise at parallelism 1.
+	for parallelism := 1; parallelism <= 2; parallelism++ {
+		ticks := 30 + 20*parallelism
+		opts.Settings.Parallelism, opts.KeyGroups, opts.CheckpointDir = parallelism, 0, t.TempDir()
+		ledger.Allow(t, ticks)
+		job = beamtest.Start(t, flink.New(opts), ledger.Build)
+		job.Await(t, "the output after the restore is there", ledger.Committed(ticks))
+		ledger.Check(t, ticks)
+		awaitCheckpoint(t, job, opts.CheckpointDir)
+		_ = job.Stop()
+		opts.Savepoint, _ = lastCheckpoint(opts.CheckpointDir)
+	}
+}
+
+func TestASavepointThatCannotServeIsRefusedAtOnce(t *testing.T) {
+	// This is Flink's ID for a first source that has no name and is chained.
+	id, err := hex.DecodeString("cbc357ccb763df2852fee8c4fc7d55f2")
+	chained := t.TempDir()
+	if err := errors.Join(err, os.WriteFile(filepath.Join(chained, "_metadata"), append(id, make([]byte, 8)...), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	for want, savepoint := range map[string]string{"pass --parallelism=1": chained, "JOB/chk-N": t.TempDir()} {
+		opts := flink.Options{Savepoint: savepoint, Options: portable.Options{Settings: sdk.Settings{Parallelism: 2}}}
+		_, err := flink.New(opts).Run(t.Context(), beamtest.NewLedger(t).Build)
+		beamtest.WantLine(t, err, want)
+	}
 }

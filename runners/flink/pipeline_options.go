@@ -33,6 +33,9 @@ func (o *launch) pipelineOptions(job *jobapi.Job) map[string]any {
 	if o.maxParallelism > 0 {
 		options["max_parallelism"] = o.maxParallelism
 	}
+	if o.unchained {
+		options["operator_chaining"] = false
+	}
 	if job.Streaming() {
 		options["max_bundle_time_mills"] = bundleTime.Milliseconds()
 		// A savepoint then holds no rows that are on their way between steps.

@@ -1,0 +1,78 @@
+package flink
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/twmb/murmur3"
+
+	"github.com/penstock-go/penstock/runners/internal/jobapi"
+)
+
+// metadata is the file that describes a savepoint, or nil if the launcher cannot read it, as with one in an object
+// store. In every version it has, for each operator, an ID of 16 bytes, the parallelism and the maximum parallelism.
+type metadata []byte
+
+func localPath(location string) string {
+	return filepath.FromSlash(strings.TrimPrefix(strings.TrimPrefix(location, "file:"), "//"))
+}
+
+func (o *Options) readMetadata() (metadata, error) {
+	if o.Savepoint == "" {
+		return nil, nil
+	}
+	path := localPath(o.Savepoint)
+	if filepath.Base(path) != "_metadata" {
+		path = filepath.Join(path, "_metadata")
+	}
+	saved, err := os.ReadFile(path)
+	if err != nil && o.embedded() && !isURI(o.Savepoint) {
+		return nil, fmt.Errorf("--savepoint_path must name a savepoint, or the folder JOB/chk-N of a kept checkpoint: %w", err)
+	}
+	return saved, nil
+}
+
+// after returns what follows the ID that Flink hashes from a name, or nil.
+func (m metadata) after(name []byte) []byte {
+	low, high := murmur3.Sum128(name)
+	_, rest, _ := bytes.Cut(m, binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, low), high))
+	return rest
+}
+
+// maxParallelism returns that of the job which took the savepoint, or 0.
+func (m metadata) maxParallelism(job *jobapi.Job) int {
+	for _, input := range job.SourceInputs() {
+		if rest := m.after([]byte(input + "/" + job.EnvironmentURN() + ":0")); len(rest) >= 8 {
+			return int(binary.BigEndian.Uint32(rest[4:]))
+		}
+	}
+	return 0
+}
+
+// Beam gives the impulses that start a job no names, so Flink hashes their IDs from their numbers, once more if they
+// are chained to the next operator. That happens at parallelism 1 only, so such a job could never have another.
+func (m metadata) hasChainedImpulse() bool { return m.after(make([]byte, 8)) != nil }
+
+// chooseChaining turns chaining off at parallelism 1, where a restore will be able to tell that from the savepoint.
+func (o *launch) chooseChaining(job *jobapi.Job, tasks int, saved metadata) error {
+	_, unseen := os.Stat(localPath(o.CheckpointDir))
+	switch {
+	case saved.hasChainedImpulse() && tasks > 1:
+		return errors.New("the savepoint is from a job at parallelism 1 whose operators were chained, and Flink can restore it at no other; " +
+			"pass --parallelism=1, or start the job anew")
+	case tasks > 1:
+	case o.Savepoint != "":
+		o.unchained = saved != nil && !saved.hasChainedImpulse()
+	case o.embedded() || unseen == nil:
+		o.unchained = true
+	case tasks == 1 && o.CheckpointInterval > 0:
+		_, _ = fmt.Fprintln(job.Options.Log, "The job has parallelism 1, and its checkpoints are not in a folder that the launcher sees, "+
+			"so it can be restored at no other. Start it with --parallelism=2 or more if it is to grow.")
+	}
+	return nil
+}
