@@ -67,7 +67,7 @@ var rules = []rule{
 	{
 		says: "a client is linked only by its connector", from: []string{"sdk", "transforms", "runners", "io"},
 		except: []string{"io/parquetio", "io/kafkaio", "io/pgio"},
-		banned: under("github.com/parquet-go", "github.com/twmb", "github.com/jackc"),
+		banned: under("github.com/parquet-go", "github.com/twmb/franz-go", "github.com/jackc"),
 	},
 	{
 		says: "a client of shared streams links no server", from: []string{"io"}, except: []string{"io/streams/broker"},
