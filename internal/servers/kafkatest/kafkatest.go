@@ -5,11 +5,13 @@ package kafkatest
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net"
 	"os"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -71,19 +73,23 @@ func each(t *testing.T, test func(*testing.T, *Cluster), fake, broker func(testi
 func Fake(t testing.TB, opts ...kfake.Opt) *Cluster {
 	t.Helper()
 	c := new(Cluster)
-	var ports []int
-	for range 3 {
-		port, err := freePort()
-		must(t, err)
-		ports = append(ports, port)
-	}
+	ports := make([]int, 3)
 	c.start = func() (err error) {
 		if c.Fake, err = kfake.NewCluster(append(opts, kfake.Ports(ports...))...); err == nil {
 			c.Brokers, c.stop = strings.Join(c.Fake.ListenAddrs(), ","), c.Fake.Close
 		}
 		return err
 	}
-	c.Start(t)
+	// A port that was free a moment ago may be taken, by another test binary or by a child that has inherited the probe's socket.
+	var err error = syscall.EADDRINUSE
+	for try := 0; try < 10 && errors.Is(err, syscall.EADDRINUSE); try++ {
+		for i := range ports {
+			ports[i], err = freePort()
+			must(t, err)
+		}
+		err = c.start()
+	}
+	must(t, err)
 	t.Cleanup(c.Stop)
 	return c
 }
