@@ -31,9 +31,10 @@ func ParDoAsync[In, Out any](in PCollection[In], call func(ctx context.Context, 
 }
 
 type asyncCall[In, Out any] struct {
-	in    In
-	times driver.Times
-	frame driver.Frame
+	in     In
+	times  driver.Times
+	frame  driver.Frame
+	origin Origin
 	// hold is the input watermark when the element came.
 	hold Time
 	out  Out
@@ -73,6 +74,7 @@ func (o *asyncOperator[In, Out]) Process(rows driver.Batch) error {
 	for row := range calls {
 		call := &calls[row]
 		call.in, call.times, call.frame, call.hold = in.values[row], in.stamps.TimesAt(row), in.stamps.FrameAt(row), o.input
+		call.origin = in.stamps.OriginAt(row)
 		o.pending, o.waiting = append(o.pending, call), append(o.waiting, call)
 		if o.callers < cap(o.permits) {
 			o.callers++
@@ -135,6 +137,7 @@ func (o *asyncOperator[In, Out]) emitFinished() (err error) {
 		call := o.pending[0]
 		o.pending[0], o.pending = nil, o.pending[1:]
 		o.ctx.enterStamp(call.times, call.frame)
+		o.ctx.enterOrigin(call.origin)
 		if call.err == nil {
 			o.out.Emit(call.out)
 		} else if err := Reject(o.ctx, call.in, call.err); err != nil {

@@ -24,6 +24,7 @@ func (b *batch[T]) Format(row int) string { return fmt.Sprintf("%+v", b.values[r
 func (b *batch[T]) Reset() {
 	clear(b.values)
 	b.values, b.stamps.Times, b.stamps.Frames = b.values[:0], b.stamps.Times[:0], b.stamps.Frames[:0]
+	b.stamps.Origins = b.stamps.Origins[:0]
 }
 
 func (b *batch[T]) Append(from driver.Batch) {

@@ -25,9 +25,10 @@ type Context struct {
 	stamps  driver.Stamps
 	row     int
 	stamped bool
-	// ownTimes and ownFrame back stamps when the current element is in no batch, as for a timer.
-	ownTimes [1]driver.Times
-	ownFrame [1]driver.Frame
+	// ownTimes, ownFrame and ownOrigin back stamps when the current element is in no batch, as for a timer.
+	ownTimes  [1]driver.Times
+	ownFrame  [1]driver.Frame
+	ownOrigin [1]Origin
 	// watermark is the last output watermark, so nothing emitted may be due before it.
 	watermark Time
 
@@ -46,6 +47,9 @@ type Context struct {
 	// The rest is for Keyed steps. keyCell is that of the current key.
 	maps    []openMap
 	keyCell *keyCell
+	// due are the stamps of the rows that are being released, and dueRows those among them that ProcessDue has.
+	due     *driver.Stamps
+	dueRows []int32
 	// reaching is the watermark that the timers are firing for.
 	reaching Time
 	// paused says that the runner wants the current Advance to end before that.
@@ -83,10 +87,17 @@ func (c *Context) Window() Window { return c.stamps.FrameAt(c.row).Window }
 // Pane returns the pane of the current element.
 func (c *Context) Pane() Pane { return c.stamps.FrameAt(c.row).Pane }
 
-// Stamp returns the times, window and pane of the current element.
+// Stamp returns the times, window, pane and origin of the current element.
 func (c *Context) Stamp() Stamp {
 	times, frame := c.stamps.TimesAt(c.row), c.stamps.FrameAt(c.row)
-	return Stamp{Time: times.Event, Due: times.Due, Window: frame.Window, Pane: frame.Pane}
+	return Stamp{Time: times.Event, Due: times.Due, Window: frame.Window, Pane: frame.Pane, Origin: c.stamps.OriginAt(c.row)}
+}
+
+// StampOf returns the stamp of values[i], within [KeyedFn.ProcessDue]. i counts in the order in which the values were passed.
+func (c *Context) StampOf(i int) Stamp {
+	row := int(c.dueRows[i])
+	frame := c.due.FrameAt(row)
+	return Stamp{Time: c.due.TimesAt(row).Event, Due: c.Due(), Window: frame.Window, Pane: frame.Pane, Origin: c.due.OriginAt(row)}
 }
 
 // Select makes in[row] the current element, within [DoFn.ProcessBatch].
@@ -117,7 +128,7 @@ func (c *Context) shortSince(answered *uint64) bool {
 
 func (c *Context) enterBatch(stamps driver.Stamps) {
 	c.stamps, c.row = stamps, 0
-	c.stamped = len(stamps.Times) > 0 || len(stamps.Frames) > 0
+	c.stamped = len(stamps.Times) > 0 || len(stamps.Frames) > 0 || len(stamps.Origins) > 0
 }
 
 // enterStamp makes a lone element current.
@@ -132,6 +143,14 @@ func (c *Context) enterStamp(times driver.Times, frame driver.Frame) {
 		stamps.Frames = c.ownFrame[:]
 	}
 	c.enterBatch(stamps)
+}
+
+// enterOrigin gives the lone element that is current an origin.
+func (c *Context) enterOrigin(origin Origin) {
+	if origin != (Origin{}) {
+		c.ownOrigin[0] = origin
+		c.stamps.Origins, c.stamped = c.ownOrigin[:], true
+	}
 }
 
 // enterNone is for calls that have no element. What they emit is due at the watermark.

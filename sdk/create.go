@@ -33,7 +33,12 @@ func generate[T any](p *Pipeline, list func(context.Context) ([]T, error), opts 
 		}
 		return func(ctx *Context) driver.Operator {
 			out := newEmitter[T](ctx, 0)
-			return &generateOperator{generation: shared, ctx: ctx, emit: func(start, end int) { out.EmitAll(listed[start:end]) }}
+			return &generateOperator{generation: shared, ctx: ctx, emit: func(start, end int) {
+				if ctx.step.Needs.Origins {
+					out.outlet.stamps.Origins = appendOrigins(out.outlet.stamps.Origins, &Origin{Position: uint64(start)}, end-start)
+				}
+				out.EmitAll(listed[start:end])
+			}}
 		}
 	})
 	return out

@@ -21,7 +21,7 @@ func newEmitter[T any](ctx *Context, index int) *Emitter[T] {
 	return e
 }
 
-// Emit outputs v with the time, window and pane of the current element.
+// Emit outputs v with the stamp of the current element.
 func (e *Emitter[T]) Emit(v T) {
 	b := e.batch
 	b.values = append(b.values, v)
@@ -98,6 +98,9 @@ func (o *outlet) inheritStamp(length int) {
 	if len(from.Frames) > 0 {
 		o.stamps.Frames = append(pad(o.stamps.Frames, length-1, unframed), from.Frames[row])
 	}
+	if len(from.Origins) > 0 {
+		o.stamps.Origins = append(pad(o.stamps.Origins, length-1, Origin{}), from.Origins[row])
+	}
 	if length >= o.limit {
 		o.flush()
 	}
@@ -125,6 +128,9 @@ func (o *outlet) setStamp(length int, stamp *Stamp) {
 	}
 	if !stamp.Window.IsGlobal() || stamp.Pane != (Pane{}) {
 		o.stamps.Frames = append(pad(o.stamps.Frames, length-1, unframed), driver.Frame{Window: stamp.Window, Pane: stamp.Pane})
+	}
+	if stamp.Origin != (Origin{}) {
+		o.stamps.Origins = append(pad(o.stamps.Origins, length-1, Origin{}), stamp.Origin)
 	}
 	if length >= o.limit {
 		o.flush()

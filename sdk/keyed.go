@@ -13,7 +13,8 @@ type KeyedFn[K, V, S, Out any] struct {
 	Process func(ctx *Context, key *Key[K, S], v V, out *Emitter[Out]) error
 	// ProcessDue, in place of Process, handles all the elements of a key that are due at one time, once
 	// the watermark has passed it and before the timers of that time. The current element then has that
-	// time. The values are in no order, and the slice may be changed but not kept. An error fails the run.
+	// time. The values are in no order, and the slice may be changed but not kept. [Context.StampOf] gives their own stamps.
+	// An error fails the run.
 	ProcessDue func(ctx *Context, key *Key[K, S], values []V, out *Emitter[Out]) error
 	// OnTimer handles a timer, and may be nil if none is set. The current element is then the timer:
 	// it has the timer's time and window, and is due when the timer fired.
@@ -41,7 +42,7 @@ type Timer struct {
 // Timers set during those last calls are dropped with it. A timer that always sets another never
 // lets the watermark pass, so it must stop by itself.
 //
-// It takes [Output], [View], [DeadLetters], [SortedMap], [InDueOrder], [WithClockTimers] and [StateMeaning]
+// It takes [Output], [View], [DeadLetters], [SortedMap], [InDueOrder], [WithOrigins], [WithClockTimers] and [StateMeaning]
 // as options. Changes to state that Process makes before it returns an error stay.
 func Keyed[K, V, S, Out any](
 	in PCollection[KV[K, V]],
@@ -72,10 +73,13 @@ func (b *stepBuilder) finishKeyed(types map[string]savedType, bind func(*keyedSt
 	}
 	var ordered inDueOrder
 	var clocked withClockTimers
+	var origins withOrigins
+	origins, b.opts = TakeOption(b.opts, origins)
 	ordered, b.opts = TakeOption(b.opts, ordered)
 	clocked, b.opts = TakeOption(b.opts, clocked)
 	spec.maps, b.opts = TakeOptions[mapHandle](b.opts)
 	spec.ordered, b.step.Needs.ClockTimers = bool(ordered), bool(clocked)
+	b.step.Needs.Origins = spec.ordered || bool(origins)
 	checkMapNames(b, spec.maps)
 	for _, m := range spec.maps {
 		types[mapKeyRole(m.mapName())], types[mapValueRole(m.mapName())] = m.types()
@@ -96,8 +100,8 @@ type inDueOrder bool
 func (inDueOrder) OptionName() string { return "InDueOrder" }
 
 // InDueOrder makes a Keyed step hold each element until the watermark has passed it, and hand a
-// key's elements and timers over in order of due time. Elements due together come by event time and
-// then by value, before the timers of that time, so the order is the same in every run.
+// key's elements and timers over in order of due time. Elements due together come by event time and then in the order of
+// their source, before the timers of that time. Those that still tie come by value, so the order is the same in every run.
 func InDueOrder() Option { return inDueOrder(true) }
 
 type withClockTimers bool

@@ -112,6 +112,9 @@ func (o *keyedOperator) releaseInOrder(rows driver.Batch, due Time, mayStop bool
 		if a, b := stamps.TimesAt(int(i)).Event, stamps.TimesAt(int(j)).Event; a != b {
 			return cmp.Compare(a, b)
 		}
+		if order := stamps.OriginAt(int(i)).Compare(stamps.OriginAt(int(j))); order != 0 {
+			return order
+		}
 		if order := o.code.compareValues(rows, i, j); order != 0 {
 			return order
 		}
@@ -123,6 +126,7 @@ func (o *keyedOperator) releaseInOrder(rows driver.Batch, due Time, mayStop bool
 			return o.setAside(rows, h.order[i:], due)
 		}
 		o.ctx.enterStamp(driver.Times{Event: stamps.TimesAt(int(row)).Event, Due: due}, stamps.FrameAt(int(row)))
+		o.ctx.enterOrigin(stamps.OriginAt(int(row)))
 		if err := o.process(rows, int(row)); err != nil {
 			return err
 		}
@@ -156,6 +160,9 @@ func (o *keyedOperator) releaseByKey(rows driver.Batch, due Time, mayStop bool) 
 		if h.unchain(o.store.cell); o.windowed {
 			o.ctx.enterStamp(times, driver.Frame{Window: ref.table.window})
 		}
+		// The order of arrival is mostly that of the source, which makes sorting cheap.
+		slices.Reverse(h.order)
+		o.ctx.due, o.ctx.dueRows = rows.Stamps(), h.order
 		err := o.code.processDue(rows, h.order)
 		if o.store.leave(); err != nil {
 			return err

@@ -78,11 +78,14 @@ func (o *keyedOperator) loadHeld(key, value *wireReader) {
 	if frame != unframed {
 		stamp.Frames = []driver.Frame{frame}
 	}
-	appendStamps(held.rows.Stamps(), held.rows.Len(), &stamp, 1)
 	// The row is added even from a damaged entry, so that the columns stay equally long.
 	rest, err := o.code.decodeRowKey(held.rows, key.rest)
 	key.resume(rest, err)
 	value.read(func(src []byte) ([]byte, error) { return o.code.decodeRowValue(held.rows, src) })
+	if origin := value.lastOrigin(); origin != (Origin{}) {
+		stamp.Origins = []Origin{origin}
+	}
+	appendStamps(held.rows.Stamps(), held.rows.Len()-1, &stamp, 1)
 	serial := key.uvarint()
 	held.serials, o.held.serial = append(held.serials, serial), max(o.held.serial, serial)
 }
@@ -106,6 +109,7 @@ func rewriteKeyedEntry(m migrations, key, value *wireReader) (newKey, newValue [
 	case heldEntry:
 		newKey = append(newKey, key.all()...)
 		newValue = m.move(verbatim(nil, value, func() { value.times(0); value.frame() }), value, valueRole)
+		newValue = append(newValue, value.all()...)
 	}
 	return newKey, newValue
 }

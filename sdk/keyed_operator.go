@@ -68,6 +68,7 @@ func (o *keyedOperator) Process(in driver.Batch) (err error) {
 			times := stamps.TimesAt(row)
 			times.Due = max(times.Due, min(ctx.watermark, MaxTime))
 			ctx.enterStamp(times, stamps.FrameAt(row))
+			ctx.enterOrigin(stamps.OriginAt(row))
 		} else {
 			ctx.row = row
 		}

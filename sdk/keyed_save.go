@@ -12,7 +12,7 @@ const (
 	cellEntry = 'c'
 	// mapEntry: window, key, map name, the entry's key.
 	mapEntry = 'm'
-	// heldEntry: key, serial. The value is the element's stamp and value.
+	// heldEntry: key, serial. The value is the element's stamp and value, and then its origin if it has one.
 	heldEntry = 'h'
 )
 
@@ -185,7 +185,7 @@ func (o *keyedOperator) saveDueRows(w *entryWriter, held *dueRows, due Time, all
 		if err != nil {
 			return err
 		}
-		if err := w.write(value); err != nil {
+		if err := w.write(appendLastOrigin(value, stamps.OriginAt(row))); err != nil {
 			return err
 		}
 	}

@@ -124,7 +124,8 @@ func (s settler) release(ctx *Context, key *Key[string, int64], timer Timer, out
 			for serial := span[0]; serial < span[1]; serial++ {
 				row, _ := rows.Get(serial)
 				rows.Delete(serial)
-				out.EmitStamped(encodedRow{key.Key(), row.Value}, Stamp{Time: row.Time, Due: ctx.Due(), Window: w.window()})
+				// The rows were numbered in due order, so the serial stands in for the origin.
+				out.EmitStamped(encodedRow{key.Key(), row.Value}, Stamp{Time: row.Time, Due: ctx.Due(), Window: w.window(), Origin: Origin{Position: uint64(serial) + 1}})
 			}
 		}
 	}

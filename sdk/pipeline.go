@@ -56,6 +56,7 @@ func Build(build func(*Pipeline), settings Settings) (*driver.Graph, error) {
 		return nil, errors.Join(p.errs...)
 	}
 	p.describeSiblings()
+	p.askForOrigins()
 	return &p.graph, nil
 }
 

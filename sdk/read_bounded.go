@@ -15,6 +15,8 @@ type queuedSplit[S, P any] struct {
 	serial uint64
 	times  driver.Times
 	frame  driver.Frame
+	// last is the origin of the last record that has been emitted.
+	last Origin
 	// hold is the step's input watermark when the split came.
 	hold Time
 }
@@ -89,7 +91,10 @@ func (s *boundedSeat[S, P, T]) Process(rows driver.Batch) error {
 	hold := s.inputWatermark()
 	for row, split := range in.values {
 		s.serial++
-		s.waiting = append(s.waiting, queuedSplit[S, P]{split: split, serial: s.serial, times: in.stamps.TimesAt(row), frame: in.stamps.FrameAt(row), hold: hold})
+		s.waiting = append(s.waiting, queuedSplit[S, P]{
+			split: split, serial: s.serial, hold: hold,
+			times: in.stamps.TimesAt(row), frame: in.stamps.FrameAt(row), last: Origin{Split: splitAt(in.stamps.OriginAt(row))},
+		})
 	}
 	s.mu.Unlock()
 	s.wakeAll()
@@ -154,6 +159,9 @@ func (s *boundedSeat[S, P, T]) take(d *delivery[P, T]) (err error) {
 	}
 	if split.frame != unframed {
 		stamps.Frames = pad(stamps.Frames, rows, split.frame)
+	}
+	if s.ctx.step.Needs.Origins {
+		stamps.Origins = appendOrigins(stamps.Origins, &split.last, rows)
 	}
 	s.ctx.enterStamp(split.times, split.frame)
 	d.emit(s.out, MinTime)

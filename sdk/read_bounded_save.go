@@ -10,7 +10,7 @@ import (
 )
 
 // ReadEach saves an entry for each split that it has not finished. The key is the split's serial, and
-// the value its stamp, the split and the position.
+// the value its stamp, the split, the position and, if its records have origins, that of the last one.
 func serialKey(serial uint64) []byte { return binary.BigEndian.AppendUint64(nil, serial) }
 
 func (s *boundedSeat[S, P, T]) Save(all bool, put func(driver.Entry) error) (err error) {
@@ -43,7 +43,7 @@ func (s *boundedSeat[S, P, T]) saveSplit(queued *queuedSplit[S, P], put func(dri
 	if value, err = s.spec.positions.Append(value, &queued.position); err != nil {
 		return err
 	}
-	return put(driver.Entry{Key: serialKey(queued.serial), Value: value})
+	return put(driver.Entry{Key: serialKey(queued.serial), Value: appendLastOrigin(value, queued.last)})
 }
 
 func (s *boundedSeat[S, P, T]) Load(entry driver.Entry) (err error) {
@@ -52,6 +52,11 @@ func (s *boundedSeat[S, P, T]) Load(entry driver.Entry) (err error) {
 	queued := &queuedSplit[S, P]{serial: binary.BigEndian.Uint64(entry.Key), times: r.times(0), frame: r.frame(), hold: MinTime}
 	r.resume(s.spec.splits.Decode(r.rest, &queued.split))
 	r.resume(s.spec.positions.Decode(r.rest, &queued.position))
+	queued.last = r.lastOrigin()
+	if queued.last == (Origin{}) && s.ctx.step.Needs.Origins {
+		// The job did not ask for origins when it saved this. Serials are nearly in the order of the list.
+		queued.last.Split = queued.serial
+	}
 	if err := r.end(); err != nil {
 		return fmt.Errorf("loading saved positions: %w", err)
 	}
@@ -64,5 +69,6 @@ func (s *boundedSeat[S, P, T]) Load(entry driver.Entry) (err error) {
 
 func rewriteQueuedSplit(m migrations, key, value *wireReader) (newKey, newValue []byte) {
 	newValue = verbatim(nil, value, func() { value.times(0); value.frame() })
-	return key.all(), m.move(m.move(newValue, value, splitRole), value, positionRole)
+	newValue = m.move(m.move(newValue, value, splitRole), value, positionRole)
+	return key.all(), append(newValue, value.all()...)
 }

@@ -27,6 +27,9 @@ func squareUp(stamps *driver.Stamps, length int) {
 	if len(stamps.Frames) > 0 {
 		stamps.Frames = pad(stamps.Frames, length, unframed)
 	}
+	if len(stamps.Origins) > 0 {
+		stamps.Origins = pad(stamps.Origins, length, Origin{})
+	}
 }
 
 // appendStamps adds the stamps of added rows to those of length rows.
@@ -36,6 +39,9 @@ func appendStamps(to *driver.Stamps, length int, from *driver.Stamps, added int)
 	}
 	if len(from.Frames) > 0 {
 		to.Frames = append(pad(to.Frames, length, unframed), from.Frames...)
+	}
+	if len(from.Origins) > 0 {
+		to.Origins = append(pad(to.Origins, length, Origin{}), from.Origins...)
 	}
 	squareUp(to, length+added)
 }
@@ -47,6 +53,9 @@ func gatherStamps(to *driver.Stamps, length int, from *driver.Stamps, rows []int
 	if len(from.Frames) > 0 {
 		to.Frames = gather(pad(to.Frames, length, unframed), from.Frames, rows)
 	}
+	if len(from.Origins) > 0 {
+		to.Origins = gather(pad(to.Origins, length, Origin{}), from.Origins, rows)
+	}
 	squareUp(to, length+len(rows))
 }
 
@@ -54,6 +63,7 @@ func gatherStamps(to *driver.Stamps, length int, from *driver.Stamps, rows []int
 const (
 	blockHasTimes = 1 << iota
 	blockHasFrames
+	blockHasOrigins
 )
 
 // maxEmptyRows bounds a block whose rows take no bytes, so that a damaged count cannot spin.
@@ -67,7 +77,11 @@ func encodeBlock(dst []byte, stamps *driver.Stamps, length int, appendValue func
 	if len(stamps.Frames) > 0 {
 		flags |= blockHasFrames
 	}
+	if len(stamps.Origins) > 0 {
+		flags |= blockHasOrigins
+	}
 	dst = append(binary.AppendUvarint(dst, uint64(length)), flags)
+	var origin Origin
 	var previous Time
 	for row := range length {
 		if flags&blockHasTimes != 0 {
@@ -76,6 +90,9 @@ func encodeBlock(dst []byte, stamps *driver.Stamps, length int, appendValue func
 		}
 		if flags&blockHasFrames != 0 {
 			dst = appendFrame(dst, stamps.Frames[row])
+		}
+		if flags&blockHasOrigins != 0 {
+			dst, origin = appendOrigin(dst, stamps.Origins[row], origin), stamps.Origins[row]
 		}
 		if dst, err = appendValue(dst, row); err != nil {
 			return nil, err
@@ -91,10 +108,11 @@ func decodeBlock(src []byte, stamps *driver.Stamps, length int, addValue func(sr
 	if rows > max(uint64(len(src)), maxEmptyRows) {
 		return nil, errors.New("a block claims more rows than it can hold")
 	}
-	if flags > blockHasTimes|blockHasFrames {
+	if flags > blockHasTimes|blockHasFrames|blockHasOrigins {
 		return nil, errTruncated
 	}
 	var previous Time
+	var origin Origin
 	grown := *stamps
 	for ; rows > 0 && r.err == nil; rows, length = rows-1, length+1 {
 		if flags&blockHasTimes != 0 {
@@ -103,6 +121,10 @@ func decodeBlock(src []byte, stamps *driver.Stamps, length int, addValue func(sr
 		}
 		if flags&blockHasFrames != 0 {
 			grown.Frames = append(pad(grown.Frames, length, unframed), r.frame())
+		}
+		if flags&blockHasOrigins != 0 {
+			origin = r.origin(origin)
+			grown.Origins = append(pad(grown.Origins, length, Origin{}), origin)
 		}
 		r.read(addValue)
 	}

@@ -15,6 +15,8 @@ type (
 	Pane = driver.Pane
 	// Timing is Early, OnTime or Late.
 	Timing = driver.Timing
+	// Origin is the place in its source of the record that an element comes from. See [WithOrigins].
+	Origin = driver.Origin
 	// Clock tells processing time.
 	Clock = driver.Clock
 )
@@ -50,4 +52,5 @@ type Stamp struct {
 	Due    Time
 	Window Window
 	Pane   Pane
+	Origin Origin
 }

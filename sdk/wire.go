@@ -38,6 +38,18 @@ func appendFrame(dst []byte, frame driver.Frame) []byte {
 	return appendBool(append(dst, byte(frame.Pane.Timing)), frame.Pane.Last)
 }
 
+func appendOrigin(dst []byte, origin, base Origin) []byte {
+	return binary.AppendVarint(binary.AppendVarint(dst, int64(origin.Split-base.Split)), int64(origin.Position-base.Position))
+}
+
+// appendLastOrigin ends a saved entry with an origin, if there is one.
+func appendLastOrigin(dst []byte, origin Origin) []byte {
+	if origin == (Origin{}) {
+		return dst
+	}
+	return appendOrigin(dst, origin, Origin{})
+}
+
 // wireReader reads what the append functions wrote. After an error it gives zeros.
 type wireReader struct {
 	rest []byte
@@ -98,6 +110,17 @@ func (r *wireReader) window() Window {
 
 func (r *wireReader) frame() driver.Frame {
 	return driver.Frame{Window: r.window(), Pane: Pane{Index: int32(r.uvarint()), Timing: Timing(r.byte()), Last: r.bool()}}
+}
+
+func (r *wireReader) origin(base Origin) Origin {
+	return Origin{Split: base.Split + uint64(r.varint()), Position: base.Position + uint64(r.varint())}
+}
+
+func (r *wireReader) lastOrigin() Origin {
+	if len(r.rest) == 0 {
+		return Origin{}
+	}
+	return r.origin(Origin{})
 }
 
 // read lets decode take a value off the front.

@@ -1,5 +1,7 @@
 package driver
 
+import "cmp"
+
 // Times are the two times of an element.
 type Times struct {
 	// Event is when the element happened.
@@ -14,11 +16,27 @@ type Frame struct {
 	Pane   Pane
 }
 
+// Origin is the place in its source of the record that an element comes from. It orders the elements
+// that tie in time. The zero Origin is that of an element which has none, such as the result of an aggregate.
+type Origin struct {
+	// Split rises with the order of the source's splits, and Position with that of a split's records.
+	Split, Position uint64
+}
+
+// Compare orders origins by split and then by position.
+func (o Origin) Compare(other Origin) int {
+	if o.Split != other.Split {
+		return cmp.Compare(o.Split, other.Split)
+	}
+	return cmp.Compare(o.Position, other.Position)
+}
+
 // Stamps are the columns that travel beside the values of a batch. Each is either as long as the
-// batch or empty, which stands for MinTime and for the global window.
+// batch or empty, which stands for MinTime, for the global window and for no origin.
 type Stamps struct {
-	Times  []Times
-	Frames []Frame
+	Times   []Times
+	Frames  []Frame
+	Origins []Origin
 }
 
 // TimesAt returns the times of a row.
@@ -35,6 +53,14 @@ func (s *Stamps) FrameAt(row int) Frame {
 		return Frame{Window: GlobalWindow()}
 	}
 	return s.Frames[row]
+}
+
+// OriginAt returns the origin of a row.
+func (s *Stamps) OriginAt(row int) Origin {
+	if len(s.Origins) == 0 {
+		return Origin{}
+	}
+	return s.Origins[row]
 }
 
 // EarliestDue returns the least due time of a batch that has rows.

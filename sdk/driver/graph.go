@@ -83,6 +83,9 @@ type Needs struct {
 	Finite bool
 	// Together is set on the streams' sources whose splits should all be read in one process.
 	Together bool
+	// Origins is set on a step that orders elements by their [Origin], and on all steps upstream of it. Only a source
+	// that has it gives its records origins, so other jobs do not pay for them.
+	Origins bool
 }
 
 // Native is a transform of Apache Beam that an engine may run in place of a stream's source.

@@ -22,10 +22,17 @@ type Stamped[T any] struct {
 	Stamp sdk.Stamp
 }
 
+// stampOf leaves out the origin, which depends on what else the pipeline does.
+func stampOf(ctx *sdk.Context) sdk.Stamp {
+	stamp := ctx.Stamp()
+	stamp.Origin = sdk.Origin{}
+	return stamp
+}
+
 // WithStamps returns each element of in with its stamp, once for each of its windows.
 func WithStamps[T any](in sdk.PCollection[T]) sdk.PCollection[Stamped[T]] {
 	return sdk.ParDo(in, func(ctx *sdk.Context, v T, out *sdk.Emitter[Stamped[T]]) error {
-		out.Emit(Stamped[T]{v, ctx.Stamp()})
+		out.Emit(Stamped[T]{v, stampOf(ctx)})
 		return nil
 	}, sdk.Kind("WithStamps"))
 }

@@ -22,7 +22,7 @@ func (c *Collector[T]) Collect(in sdk.PCollection[T]) {
 	sdk.ParDo(in, func(ctx *sdk.Context, v T, _ *sdk.Emitter[struct{}]) error {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		c.elements = append(c.elements, Stamped[T]{v, ctx.Stamp()})
+		c.elements = append(c.elements, Stamped[T]{v, stampOf(ctx)})
 		if c.grown != nil {
 			close(c.grown)
 			c.grown = nil
