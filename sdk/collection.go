@@ -144,6 +144,7 @@ func (b *stepBuilder) finishShared(share func(envs []*driver.Env) func(*Context)
 		}
 		return operators
 	}
+	b.takeLateness()
 	b.p.RefuseOptions(b.opts)
 	b.step.ID = len(b.p.graph.Steps)
 	b.p.graph.Steps = append(b.p.graph.Steps, b.step)

@@ -36,6 +36,7 @@ type Pipeline struct {
 	coders     map[reflect.Type]cachedCoder
 	metrics    map[string]metric
 	shared     map[reflect.Type]any
+	late       lateSteps
 }
 
 // Build calls build and returns the graph, or every mistake found in it. Runners call it.
@@ -49,6 +50,7 @@ func Build(build func(*Pipeline), settings Settings) (*driver.Graph, error) {
 		coders:   map[reflect.Type]cachedCoder{},
 		metrics:  map[string]metric{},
 		shared:   map[reflect.Type]any{},
+		late:     lateSteps{map[*driver.Step][]*Lateness{}, map[*driver.Step]func(lateUse) bool{}},
 	}
 	p.graph.Tick = p.Tick()
 	p.run(build)
@@ -56,6 +58,7 @@ func Build(build func(*Pipeline), settings Settings) (*driver.Graph, error) {
 		return nil, errors.Join(p.errs...)
 	}
 	p.describeSiblings()
+	p.settleLateness()
 	p.askForOrigins()
 	return &p.graph, nil
 }

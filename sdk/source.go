@@ -189,6 +189,7 @@ func Read[S, P, T any](p *Pipeline, source Source[S, P, T], opts ...Option) PCol
 	if !b.step.Needs.Finite && !spec.byArrival() {
 		b.step.Idleness = &spec.idleness
 	}
+	p.late.sources[b.step] = func(lateUse) bool { return false }
 	out := addOutput[T](b)
 	attach[*DeadLetters](b)
 	b.finishShared(func(envs []*driver.Env) func(*Context) driver.Operator { return newStream(spec, envs).newSeat })

@@ -53,16 +53,17 @@ func IntervalJoin[K, L, R any](left sdk.PCollection[sdk.KV[K, L]], right sdk.PCo
 	if lateness < 0 {
 		p.Errorf("the allowed lateness is %v, and must not be negative", time.Duration(lateness))
 	}
+	judge := sdk.NewLateness(p, lateness > 0 || lateLefts.output != nil || lateRights.output != nil)
 	lastDue := func(t sdk.Time) sdk.Time { return min(t.Add(time.Duration(lateness)), sdk.MaxTime) }
-	return intervaljoin.Join(onTime(left, lastDue, lateLefts.output, "LeftOnTime"), onTime(right, lastDue, lateRights.output, "RightOnTime"),
+	return intervaljoin.Join(onTime(left, lastDue, judge, lateLefts.output, "LeftOnTime"), onTime(right, lastDue, judge, lateRights.output, "RightOnTime"),
 		intervaljoin.Spec[L, R, transforms.Joined[L, R]]{
 			Lower: lower, Upper: upper, LastDue: lastDue,
 			Pair: func(l L, r R) transforms.Joined[L, R] { return transforms.Joined[L, R]{Left: l, Right: r} },
 		}, opts...)
 }
 
-func onTime[T any](in sdk.PCollection[T], lastDue func(sdk.Time) sdk.Time, late *sdk.Output[T], name string) sdk.PCollection[T] {
-	count, opts := sdk.NewCounter(in.Pipeline(), sdk.MetricLateRows), []sdk.Option{sdk.Named(name)}
+func onTime[T any](in sdk.PCollection[T], lastDue func(sdk.Time) sdk.Time, judge *sdk.Lateness, late *sdk.Output[T], name string) sdk.PCollection[T] {
+	opts := []sdk.Option{sdk.Named(name), judge}
 	if late != nil {
 		opts = append(opts, late)
 	}
@@ -73,7 +74,8 @@ func onTime[T any](in sdk.PCollection[T], lastDue func(sdk.Time) sdk.Time, late 
 		case ctx.Due() <= lastDue(ctx.Time()):
 			out.Emit(v)
 		default:
-			if count.Add(ctx, 1); late != nil {
+			judge.SetAside(ctx, 1)
+			if late != nil {
 				late.Emit(ctx, v)
 			}
 		}

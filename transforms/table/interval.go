@@ -74,7 +74,7 @@ func joinWithin[K, L, R, Out any](kind string, left Table[sdk.KV[K, L]], right T
 	}
 	pairs := intervaljoin.Join(
 		onTime(left, interval.left, length, lateLeft),
-		onTime(right, interval.right, length, lateRows[sdk.KV[K, R]]{lateLeft.count, lateRight.output}), spec, opts...)
+		onTime(right, interval.right, length, lateRows[sdk.KV[K, R]]{sdk.NewLateness(p, lateRight.output != nil), lateRight.output}), spec, opts...)
 	changes := inTicks(pairs, withKind(nil, "InTicks"), func(_ *sdk.Context, pair sdk.KV[K, change[Out]], tick sdk.Stamp, out *sdk.Emitter[change[sdk.KV[K, Out]]]) error {
 		out.EmitStamped(change[sdk.KV[K, Out]]{sdk.KV[K, Out]{Key: pair.Key, Value: pair.Value.Row}, pair.Value.Weight}, tick)
 		return nil

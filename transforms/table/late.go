@@ -25,21 +25,25 @@ func LateRightRows[T any](output *sdk.Output[Change[T]]) sdk.Option {
 
 // lateRows takes the changes that one step sets aside.
 type lateRows[T any] struct {
-	count  sdk.Counter
+	// judge is nil if no change can be late.
+	judge  *sdk.Lateness
 	output *sdk.Output[Change[T]]
 }
 
 func takeLateRows[T any](p *sdk.Pipeline, opts []sdk.Option) (lateRows[T], []sdk.Option) {
 	given, opts := sdk.TakeOption(opts, lateOutput[T]{})
-	return lateRows[T]{sdk.NewCounter(p, sdk.MetricLateRows), given.output}, opts
+	return lateRows[T]{sdk.NewLateness(p, given.output != nil), given.output}, opts
 }
 
 // options are for the step that calls add.
-func (l lateRows[T]) options() []sdk.Option {
-	if l.output == nil {
-		return nil
+func (l lateRows[T]) options() (opts []sdk.Option) {
+	if l.judge != nil {
+		opts = append(opts, l.judge)
 	}
-	return []sdk.Option{l.output}
+	if l.output != nil {
+		opts = append(opts, l.output)
+	}
+	return opts
 }
 
 func (l lateRows[T]) add(ctx *sdk.Context, c change[T]) {
@@ -47,7 +51,8 @@ func (l lateRows[T]) add(ctx *sdk.Context, c change[T]) {
 	if n < 0 {
 		op, n = Delete, -n
 	}
-	for l.count.Add(ctx, n); l.output != nil && n > 0; n-- {
+	l.judge.SetAside(ctx, n)
+	for ; l.output != nil && n > 0; n-- {
 		l.output.Emit(ctx, Change[T]{op, c.Row})
 	}
 }

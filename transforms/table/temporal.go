@@ -106,7 +106,7 @@ func joinAsOf[K, L, R, Out any](kind string, left Table[sdk.KV[K, L]], at func(L
 			}
 			return nil
 		}}, nil
-	}, applyOptions(opts, versions.endless, "the current version of every key", history)...)
+	}, applyOptions(append(opts, late.judge), versions.endless, "the current version of every key", history)...)
 	return Table[sdk.KV[K, Out]]{changes: changes, key: keyIf[K, Out](p, left.HasKey()), appendOnly: true, endless: left.endless}
 }
 

@@ -98,6 +98,11 @@ func aggregateWindows[T, K, A, R any](kind string, t Table[T], key func(T) K, at
 	w := windowQuery[T, K, A, R]{in: t, key: key, at: at}
 	w.closing, opts = takeClosing(t, opts)
 	w.late, opts = takeLateRows[T](p, opts)
+	if w.never {
+		w.late.judge = nil
+	} else if w.lateness > 0 {
+		w.late.judge = sdk.NewLateness(p, true)
+	}
 	q := &aggregation{p: p, retracts: !t.appendOnly}
 	w.open = aggregator.planFor(q)
 	result := Table[sdk.KV[Windowed[K], R]]{key: keyIf[Windowed[K], R](p, true), appendOnly: w.quiet, endless: !t.changes.Bounded()}
@@ -150,7 +155,6 @@ func (w *windowQuery[T, K, A, R]) sliced(slicer windowing.Slicer, opts []sdk.Opt
 }
 
 func (w *windowQuery[T, K, A, R]) placeInSlice(slicer windowing.Slicer) func() placer[T, Windowed[K]] {
-	missed := sdk.NewCounter(w.in.Pipeline(), sdk.MetricExpiredWindows)
 	windowless := sdk.NewCounter(w.in.Pipeline(), sdk.MetricWindowlessRows)
 	return func() placer[T, Windowed[K]] {
 		var inWindow bool
@@ -177,7 +181,9 @@ func (w *windowQuery[T, K, A, R]) placeInSlice(slicer windowing.Slicer) func() p
 					w.late.add(ctx, *c)
 					return 0, false
 				}
-				missed.Add(ctx, closed*max(c.Weight, -c.Weight))
+				if closed > 0 {
+					w.late.judge.Missed(ctx, closed*max(c.Weight, -c.Weight))
+				}
 			} else if w.quiet {
 				due = sliceTick // nothing shows before then, so the fold may go on
 			}

@@ -46,12 +46,15 @@ func Into[T any](in sdk.PCollection[T], windows Windows, opts ...sdk.Option) sdk
 	if sliding, ok := strategy.Assigner.(windowing.Sliding); ok {
 		g.gaps = sliding.Period > sliding.Size
 	}
-	g.lateRows, g.missed = sdk.NewCounter(p, sdk.MetricLateRows), sdk.NewCounter(p, sdk.MetricExpiredWindows)
 	g.windowless = sdk.NewCounter(p, sdk.MetricWindowlessRows)
 	if err == nil {
 		g.assign, err = assignerFor[T](windows.assign)
 	}
 	late, opts := sdk.TakeOption(opts, lateRows{})
+	g.lateness = sdk.NewLateness(p, late.output != nil || strategy.AllowedLateness > 0)
+	if err == nil && !g.IsGlobal() {
+		opts = append(opts, g.lateness)
+	}
 	if late.output != nil {
 		opts = append(opts, late.output)
 		if g.late, _ = late.output.(*sdk.Output[T]); g.late == nil {
@@ -106,9 +109,10 @@ var errNoEventTime = errors.New("an element has no event time, so it is in no wi
 // step to assign.
 type gate[T any] struct {
 	windowing.Strategy
-	assign                       assignFunc[T]
-	late                         *sdk.Output[T]
-	lateRows, missed, windowless sdk.Counter
+	assign     assignFunc[T]
+	late       *sdk.Output[T]
+	lateness   *sdk.Lateness
+	windowless sdk.Counter
 	// rewindow says that rows carry windows that must go, and gaps that some times are in no window.
 	rewindow, gaps, bounded bool
 	windows                 []sdk.Window
@@ -186,13 +190,13 @@ func (g *gate[T]) emitAssigned(ctx *sdk.Context, v T, stamp sdk.Stamp, out *sdk.
 	case expired == len(g.windows):
 		g.setAside(ctx, v, stamp)
 	case expired > 0:
-		g.missed.Add(ctx, int64(expired))
+		g.lateness.Missed(ctx, int64(expired))
 	}
 	return nil
 }
 
 func (g *gate[T]) setAside(ctx *sdk.Context, v T, stamp sdk.Stamp) {
-	g.lateRows.Add(ctx, 1)
+	g.lateness.SetAside(ctx, 1)
 	if g.late != nil {
 		g.late.Emitter(ctx).EmitStamped(v, stamp)
 	}

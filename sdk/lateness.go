@@ -1,0 +1,99 @@
+package sdk
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/penstock-go/penstock/sdk/driver"
+)
+
+// Lateness is for authors of transforms. Pass it as an option to each step that can set a row aside as late, or whose result
+// suffers if a row comes behind the watermark. The sources before such a step then keep the clock from moving their
+// watermarks unless the user asks for that, and replayed files are read so that no row is late.
+type Lateness struct {
+	rows, windows Counter
+	expected      bool
+	// fails has the steps that were given the option. It is true for those that must lose no row, once the graph is complete.
+	fails map[*driver.Step]bool
+}
+
+// NewLateness returns the option for the steps of one transform. expected says that the user has asked for late rows, by
+// naming an output for them or by allowing a lateness.
+func NewLateness(p *Pipeline, expected bool) *Lateness {
+	return &Lateness{NewCounter(p, MetricLateRows), NewCounter(p, MetricExpiredWindows), expected, map[*driver.Step]bool{}}
+}
+
+// OptionName implements Option.
+func (*Lateness) OptionName() string { return "Lateness" }
+
+// SetAside counts n rows in MetricLateRows. If the step's streams are all replayed files, and the program
+// expects no late rows of them, it fails the run instead.
+func (l *Lateness) SetAside(ctx *Context, n int64) { l.count(ctx, l.rows, n) }
+
+// Missed is [Lateness.SetAside] for a row that is used, but has missed n windows or partners. It counts in MetricExpiredWindows.
+func (l *Lateness) Missed(ctx *Context, n int64) { l.count(ctx, l.windows, n) }
+
+func (l *Lateness) count(ctx *Context, counter Counter, n int64) {
+	fails, given := l.fails[ctx.step]
+	switch {
+	case !given:
+		panic(errors.New("a Lateness is used in a step that was not given it as an option"))
+	case fails && n > 0:
+		Fail(fmt.Errorf("a row of a replayed file, dated %v, comes when the watermark is at %v, and would be lost; sort the file by time, "+
+			"declare more disorder, or read it as bounded input (in SQL, SET 'execution.runtime-mode' = 'batch'); to go on without such rows, "+
+			"use LateRows or sdk.DropLateRows (in SQL, SET 'table.exec.late-rows' = 'drop')", ctx.Time(), ctx.Due()))
+	}
+	counter.Add(ctx, n)
+}
+
+type dropLateRows bool
+
+func (dropLateRows) OptionName() string { return "DropLateRows" }
+
+// DropLateRows gives replayed files the lateness of a live stream: a row that is further out of order than the declared disorder
+// can be late, and is then counted and left out. LateRows and AllowedLateness on a later step have the same effect.
+func DropLateRows() Option { return dropLateRows(true) }
+
+// lateUse is what the steps after a source do about late rows.
+type lateUse struct{ judged, expected bool }
+
+// lateSteps is what a pipeline needs to work out each source's lateUse.
+type lateSteps struct {
+	judges map[*driver.Step][]*Lateness
+	// sources are told their lateUse, and report whether they promise that no row is lost.
+	sources map[*driver.Step]func(lateUse) (lossless bool)
+}
+
+func (b *stepBuilder) takeLateness() {
+	var given []*Lateness
+	if given, b.opts = TakeOptions[*Lateness](b.opts); len(given) > 0 {
+		b.p.late.judges[b.step] = given
+	}
+}
+
+// settleLateness tells the sources of the steps after them, and then those steps of their sources.
+func (p *Pipeline) settleLateness() {
+	steps := p.graph.Steps
+	uses := make([]lateUse, len(steps))
+	for id := len(steps) - 1; id >= 0; id-- {
+		for _, judge := range p.late.judges[steps[id]] {
+			uses[id] = lateUse{true, uses[id].expected || judge.expected}
+		}
+		for _, in := range steps[id].Inputs {
+			before := &uses[in.Producer.ID]
+			*before = lateUse{before.judged || uses[id].judged, before.expected || uses[id].expected}
+		}
+	}
+	live := make([]bool, len(steps))
+	for id, step := range steps {
+		if settle := p.late.sources[step]; settle != nil {
+			live[id] = !settle(uses[id])
+		}
+		for _, in := range step.Inputs {
+			live[id] = live[id] || live[in.Producer.ID]
+		}
+		for _, judge := range p.late.judges[step] {
+			judge.fails[step] = !live[id] && !step.Bounded()
+		}
+	}
+}
