@@ -37,6 +37,38 @@ func (c PCollection[T]) Bounded() bool {
 	return c.edge.Bounded
 }
 
+// Finite reports whether c is known to end: it is bounded, or its streams are all [Source.Finite].
+func (c PCollection[T]) Finite() bool {
+	c.Pipeline()
+	return !fromAny(c.edge, func(source *driver.Step) bool { return !source.Needs.Finite }, nil)
+}
+
+// InArrivalTime reports whether elements of c have the time of their arrival, since their source was given no [EventTime].
+func (c PCollection[T]) InArrivalTime() bool {
+	c.Pipeline()
+	// A Keyed step, such as a join, may give its output the times of just one of its streams.
+	keyed := func(step *driver.Step) bool {
+		return step.Kind == driver.Keyed && fromAny(step.Inputs[0], func(source *driver.Step) bool { return !source.ByArrival }, nil)
+	}
+	return fromAny(c.edge, func(source *driver.Step) bool { return source.ByArrival }, keyed)
+}
+
+// fromAny reports whether c comes from the source of a stream that matches, by way of no step that hides it. hides may be nil.
+func fromAny(c *driver.Collection, matches, hides func(*driver.Step) bool) bool {
+	seen := map[*driver.Step]bool{}
+	for open := []*driver.Collection{c}; len(open) > 0; open = open[1:] {
+		step := open[0].Producer
+		if open[0].Bounded || seen[step] || hides != nil && hides(step) {
+			continue
+		}
+		if len(step.Inputs) == 0 && matches(step) {
+			return true
+		}
+		seen[step], open = true, append(open, step.Inputs...)
+	}
+	return false
+}
+
 // stepBuilder adds one step. Between newStep and finish, errors are reported under the step's name.
 type stepBuilder struct {
 	p    *Pipeline

@@ -35,11 +35,12 @@ type Context struct {
 	// failure is the first error of a call that has no way to return it. It is fit to hand to the runner.
 	failure error
 
-	outlets     []*outlet
-	extras      []extraOutput
-	deadLetters *Emitter[DeadLetter]
-	cells       []*driver.Cell
-	views       []driver.ViewValue
+	outlets      []*outlet
+	extras       []extraOutput
+	deadLetters  *Emitter[DeadLetter]
+	letterCoders *letterCoders
+	cells        []*driver.Cell
+	views        []driver.ViewValue
 
 	// shortages is the count of Env.Spill that the operator has answered.
 	shortages uint64

@@ -25,7 +25,8 @@ type Fetch[T any] struct {
 	futures   int
 	caughtUp  bool
 
-	keepLetters bool
+	keepLetters  bool
+	letterCoders *letterCoders
 }
 
 // Add adds a record. It must not share memory that the reader goes on to change.
@@ -53,7 +54,7 @@ func (f *Fetch[T]) addTimed(v T, t Time) {
 		f.futures++
 		if f.keepLetters {
 			cause := fmt.Sprintf("the event time %v is more than %v ahead of the clock", t, MaxFuture)
-			f.letters = append(f.letters, DeadLetter{Record: fmt.Sprintf("%+v", v), Cause: cause})
+			f.letters = append(f.letters, DeadLetter{Record: letterRecord(f.letterCoders, v), Cause: cause})
 			return
 		}
 	case f.timing.of != nil:
@@ -70,9 +71,10 @@ func (f *Fetch[T]) renewFuture() Time {
 }
 
 // Reject reports a record that cannot be read, and where it is, such as "events.csv:12". If the step
-// has dead letters it goes there and Reject returns nil. Otherwise Read returns the error that Reject does.
+// has dead letters it goes there and Reject returns nil. Otherwise, or if cause is [Transient], Read returns
+// the error that Reject does.
 func (f *Fetch[T]) Reject(record, place string, cause error) error {
-	if !f.keepLetters {
+	if !f.keepLetters || isTransient(cause) {
 		return fmt.Errorf("%s: %w", place, cause)
 	}
 	f.letters = append(f.letters, DeadLetter{Record: record, Cause: cause.Error(), Place: place})
@@ -159,7 +161,7 @@ func newSplitReader[S, P, T any](spec *readSpec[S, P, T], split S, seat *Context
 func (s *readSpec[S, P, T]) newFetch(seat *Context) Fetch[T] {
 	return Fetch[T]{
 		rows: *seat.step.Outputs[0].NewBatch().(*batch[T]), limit: seat.env.BatchSize, clock: seat.env.Clock, timing: s.eventTime,
-		stream: s.Unbounded, future: MinTime, keepLetters: seat.deadLetters != nil,
+		stream: s.Unbounded, future: MinTime, keepLetters: seat.deadLetters != nil, letterCoders: seat.letterCoders,
 	}
 }
 

@@ -11,18 +11,16 @@ import (
 
 // Group calls process once for each key of a bounded collection that has no windows, with the key's
 // values in no order. The sequence can be read more than once, during the call only. What process
-// emits has no event time. It takes [Output], [View] and [DeadLetters] as options; a dead letter shows
-// the key and at most 100 of its values.
+// emits has no event time. It takes [Output], [View] and [DeadLetters] as options; a dead letter holds
+// a KV[K, []V], and a key with over 100 values gets several.
 //
 // On a runner that spills to disk the values of a key need not fit in memory.
 //
 // transforms.GroupByKey is the form that also takes windows and streams.
 func Group[K, V, Out any](in PCollection[KV[K, V]], process func(ctx *Context, key K, values iter.Seq[V], out *Emitter[Out]) error, opts ...Option) PCollection[Out] {
-	finish := func(ctx *Context, key K, values iter.Seq[V], count int, out *Emitter[Out]) error {
+	finish := func(ctx *Context, key K, values iter.Seq[V], out *Emitter[Out]) error {
 		if err := process(ctx, key, values, out); err != nil {
-			return ctx.reject(rejectedGroup{key, count, func(yield func(any) bool) {
-				values(func(v V) bool { return yield(v) })
-			}}, err)
+			return rejectGroup(ctx, key, values, err)
 		}
 		return nil
 	}
@@ -30,10 +28,30 @@ func Group[K, V, Out any](in PCollection[KV[K, V]], process func(ctx *Context, k
 		add:  (*pile[V]).add,
 		each: (*pile[V]).each,
 		finish: func(ctx *Context, key K, values *pile[V], out *Emitter[Out]) error {
-			return finish(ctx, key, values.each, values.len(), out)
+			return finish(ctx, key, values.each, out)
 		},
 		finishSpilled: finish,
 	})
+}
+
+// letterValues is the most values in one dead letter of a group, since a whole group may not fit in memory.
+const letterValues = 100
+
+func rejectGroup[K, V any](ctx *Context, key K, values iter.Seq[V], cause error) error {
+	if !ctx.takesLetter(cause) {
+		return cause
+	}
+	piece := KV[K, []V]{Key: key}
+	for v := range values {
+		if len(piece.Value) == letterValues {
+			if err := Reject(ctx, piece, cause); err != nil {
+				return err
+			}
+			piece.Value = piece.Value[:0]
+		}
+		piece.Value = append(piece.Value, v)
+	}
+	return Reject(ctx, piece, cause)
 }
 
 // pileBlock is the length past which a key's values are not moved to make room, as that would take
@@ -51,13 +69,6 @@ func (p *pile[V]) add(v V) {
 		*p = pile[V]{make([]V, 0, pileBlock), new(*p)}
 	}
 	p.values = append(p.values, v)
-}
-
-func (p *pile[V]) len() (n int) {
-	for ; p != nil; p = p.below {
-		n += len(p.values)
-	}
-	return n
 }
 
 func (p *pile[V]) each(yield func(V) bool) {
@@ -140,7 +151,7 @@ func Fold[K, V, A, R any](in PCollection[KV[K, V]], combiner Combiner[V, A, R], 
 		add:    combiner.Merge,
 		each:   func(acc *A, yield func(A) bool) { yield(*acc) },
 		finish: finish,
-		finishSpilled: func(ctx *Context, key K, parts iter.Seq[A], _ int, out *Emitter[KV[K, R]]) error {
+		finishSpilled: func(ctx *Context, key K, parts iter.Seq[A], out *Emitter[KV[K, R]]) error {
 			var acc A
 			parts(func(part A) bool {
 				combiner.Merge(&acc, part)
@@ -158,7 +169,7 @@ type groupFn[K, V, A, Out any] struct {
 	each   func(*A, func(V) bool)
 	finish func(*Context, K, *A, *Emitter[Out]) error
 	// finishSpilled takes the place of finish, with all that each yielded for the key.
-	finishSpilled func(ctx *Context, key K, values iter.Seq[V], count int, out *Emitter[Out]) error
+	finishSpilled func(ctx *Context, key K, values iter.Seq[V], out *Emitter[Out]) error
 }
 
 func group[K, V, A, Out any](in PCollection[KV[K, V]], opts []Option, fn groupFn[K, V, A, Out]) PCollection[Out] {
@@ -225,7 +236,7 @@ func bindGroup[K, V, A, Out any](ctx *Context, keys *coder.Coder[K], values *cod
 				return err
 			}
 			spilled = g
-			return fn.finishSpilled(ctx, key, read, g.Len(), out)
+			return fn.finishSpilled(ctx, key, read, out)
 		},
 	}
 }

@@ -3,7 +3,6 @@ package sdk
 import (
 	"cmp"
 	"fmt"
-	"strings"
 
 	"github.com/penstock-go/penstock/internal/runs"
 	"github.com/penstock-go/penstock/sdk/driver"
@@ -105,26 +104,3 @@ func (o *groupOperator) removeSpilled() error {
 }
 
 func (o *groupOperator) Close() error { return o.ctx.step.Wrap(o.removeSpilled()) }
-
-// maxRejectedValues is how many of a group's values its dead letter shows.
-const maxRejectedValues = 100
-
-// rejectedGroup prints as a key and a slice of values do.
-type rejectedGroup struct {
-	key    any
-	len    int
-	values func(yield func(any) bool)
-}
-
-func (g rejectedGroup) String() string {
-	var shown []string
-	for v := range g.values {
-		if shown = append(shown, fmt.Sprintf("%+v", v)); len(shown) == maxRejectedValues {
-			break
-		}
-	}
-	if g.len > len(shown) {
-		shown = append(shown, fmt.Sprintf("and %d more", g.len-len(shown)))
-	}
-	return fmt.Sprintf("{Key:%+v Value:[%s]}", g.key, strings.Join(shown, " "))
-}

@@ -195,7 +195,7 @@ func TestGroupRemovesItsFileOnFailure(t *testing.T) {
 	}
 }
 
-func TestDeadLetterOfAGroupIsShort(t *testing.T) {
+func TestDeadLetterOfAGroupComesInPieces(t *testing.T) {
 	huge, _ := hugeKey(200_000)
 	for _, every := range []int{20, 1000} {
 		var records []string
@@ -218,8 +218,9 @@ func TestDeadLetterOfAGroupIsShort(t *testing.T) {
 		}
 		h.advance(driver.Done)
 		slices.Sort(records)
-		if len(records) != 2 || !strings.HasSuffix(records[0], " and 199900 more]}") || records[1] != "{Key:1 Value:[7 7]}" {
-			t.Errorf("got %.2000q", records)
+		values := strings.Count(strings.Join(records, ""), ",") // One follows the key, and each value but the last.
+		if len(records) != 2001 || values != 200_002 || records[2000] != `{"Key":1,"Value":[7,7]}` {
+			t.Errorf("got %d values in %d letters", values, len(records))
 		}
 	}
 }

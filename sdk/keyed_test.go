@@ -164,8 +164,8 @@ func TestKeyedSendsFailedElementsAndTimersToDeadLetters(t *testing.T) {
 			func(_ *sdk.Context, k *sdk.Key[string, int], _ sdk.Timer, _ *sdk.Emitter[int]) error {
 				return fmt.Errorf("still %d", *k.State())
 			}, dead)
-		sdktest.Equal(dead.Collection(), sdk.DeadLetter{Step: "Keyed", Record: "{Key:k Value:7}", Cause: "no"},
-			sdk.DeadLetter{Step: "Keyed", Record: "{Key:k Value:{Tag:3 At:1970-01-01T00:00:00Z Clock:false}}", Cause: "still 7"})
+		sdktest.Equal(dead.Collection(), sdk.DeadLetter{Step: "Keyed", Record: `{"Key":"k","Value":7}`, Cause: "no"},
+			sdk.DeadLetter{Step: "Keyed", Record: `{"Key":"k","Value":{"Tag":3,"At":0,"Clock":false}}`, Cause: "still 7"})
 	})
 }
 

@@ -126,7 +126,7 @@ func bindKeyed[K, V, S, Out any](store *keyedStore, keys *coder.Coder[K], values
 			code.process = func(rows driver.Batch, row int) error {
 				element := &rows.(*batch[KV[K, V]]).values[row]
 				if err := fn.Process(ctx, key, element.Value, out); err != nil {
-					return ctx.reject(*element, err)
+					return Reject(ctx, *element, err)
 				}
 				return nil
 			}
@@ -148,7 +148,7 @@ func bindKeyed[K, V, S, Out any](store *keyedStore, keys *coder.Coder[K], values
 		if fn.OnTimer != nil {
 			code.onTimer = func(fired Timer) error {
 				if err := fn.OnTimer(ctx, key, fired, out); err != nil {
-					return ctx.reject(KV[K, Timer]{*key.key, fired}, err)
+					return Reject(ctx, KV[K, Timer]{*key.key, fired}, err)
 				}
 				return nil
 			}

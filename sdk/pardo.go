@@ -77,7 +77,7 @@ func bindParDo[In, Out any](ctx *Context, fn DoFn[In, Out], out *Emitter[Out]) p
 			for row, v := range rows.(*batch[In]).values {
 				ctx.row = row
 				if err := process(ctx, v, out); err != nil {
-					if err := ctx.reject(v, err); err != nil {
+					if err := Reject(ctx, v, err); err != nil {
 						return err
 					}
 				}

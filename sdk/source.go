@@ -185,7 +185,7 @@ func Read[S, P, T any](p *Pipeline, source Source[S, P, T], opts ...Option) PCol
 	b.step.Native = source.Native.describe(spec.of != nil)
 	b.saves(map[string]savedType{keyRole: savedTypeOf(spec.splits), positionRole: savedTypeOf(spec.positions)}, rewriteStreamEntry)
 	b.step.Needs.Finite = source.Finite && source.Rediscover <= 0
-	b.step.Needs.Together = source.Together
+	b.step.Needs.Together, b.step.ByArrival = source.Together, spec.byArrival()
 	if !b.step.Needs.Finite && !spec.byArrival() {
 		b.step.Idleness = &spec.idleness
 	}

@@ -2,6 +2,7 @@ package sdk_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -226,12 +227,14 @@ func TestRowsFarInTheFutureDoNotMoveTheWatermark(t *testing.T) {
 	l.write(0, 1, limit+1, 2, limit, 3)
 	records := l.partitions[0]
 	plausible := []sdktest.Stamped[record]{at(records[0], 1, 1), at(records[2], 2, 2), at(records[3], limit, limit), at(records[4], 3, limit)}
+	text, err := json.Marshal(records[1])
+	must(t, err)
 	result := sdktest.Run(t, func(p *sdk.Pipeline) {
 		sdktest.Equal(sdktest.WithStamps(sdk.Read(p, l.source(true), byRecordTime(0))), append(plausible, at(records[1], limit+1, limit+1))...)
 		dead := sdk.NewDeadLetters(p)
 		sdktest.Equal(sdktest.WithStamps(sdk.Read(p, l.source(true), byRecordTime(0), dead, sdk.Named("strict"))), plausible...)
 		sdktest.Equal(dead.Collection(), sdk.DeadLetter{
-			Step: "strict", Record: fmt.Sprintf("%+v", records[1]),
+			Step: "strict", Record: string(text),
 			Cause: "the event time 2030-01-02T00:00:00.001Z is more than 24h0m0s ahead of the clock",
 		})
 	})

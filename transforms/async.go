@@ -27,6 +27,7 @@ type timeout time.Duration
 func (timeout) OptionName() string { return "Timeout" }
 
 // Timeout ends the context of each attempt of MapAsync after d. The default, and 0, is no limit.
+// An attempt that fails after that is sdk.Transient, and so no dead letter, unless its error is [Permanent].
 func Timeout(d time.Duration) sdk.Option { return timeout(d) }
 
 type retry struct {
@@ -62,12 +63,18 @@ func MapAsync[In, Out any](in sdk.PCollection[In], fn func(context.Context, In) 
 		in.Pipeline().Errorf("MapAsync needs at least one attempt, and a backoff and timeout that are not negative")
 	}
 	attempt := func(ctx context.Context, v In) (Out, error) {
-		if limit > 0 {
-			var cancel context.CancelFunc
-			ctx, cancel = context.WithTimeout(ctx, time.Duration(limit))
-			defer cancel()
+		if limit == 0 {
+			return fn(ctx, v)
 		}
-		return fn(ctx, v)
+		deadline := time.Now().Add(time.Duration(limit))
+		ctx, cancel := context.WithDeadline(ctx, deadline)
+		defer cancel()
+		result, err := fn(ctx, v)
+		// The clock decides, since a client that was given the deadline can fail before ctx has ended.
+		if err != nil && !time.Now().Before(deadline) && !errors.As(err, new(permanent)) {
+			err = sdk.Transient(fmt.Errorf("no answer within %v (to blame the element, return the error as transforms.Permanent): %w", time.Duration(limit), err))
+		}
+		return result, err
 	}
 	return sdk.ParDoAsync(in, func(ctx context.Context, v In) (Out, error) {
 		for made, backoff := 1, policy.backoff; ; made, backoff = made+1, min(2*backoff, maxBackoff) {

@@ -2,6 +2,7 @@ package pubsubio
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"time"
@@ -9,6 +10,7 @@ import (
 	pb "cloud.google.com/go/pubsub/v2/apiv1/pubsubpb"
 
 	"github.com/penstock-go/penstock/sdk"
+	"github.com/penstock-go/penstock/sdk/driver"
 )
 
 // Read returns the stream of a subscription's messages, each decoded from its data, without duplicates.
@@ -135,7 +137,7 @@ func (u *unpacker[T]) unpack(fetch *sdk.Fetch[record[T]], m Message, id mark, fa
 		return latest, nil
 	}
 	place := fmt.Sprintf("%v, message %s", u.subscription, m.ID)
-	if id.ID == "" {
+	if id.ID == "" || errors.As(err, new(*driver.TransientError)) {
 		return latest, fetch.Reject(string(m.Data), place, err)
 	}
 	fetch.AddAt(record[T]{Mark: id.part(-1), Letter: &sdk.DeadLetter{Record: string(m.Data), Place: place, Cause: err.Error()}}, fallback)

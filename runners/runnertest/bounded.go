@@ -38,6 +38,11 @@ func buildElements(p *sdk.Pipeline, _ string) {
 	sdktest.Equal(transforms.TryMap(transforms.Create(p, "1", "x", "3"), strconv.Atoi, dead), 1, 3)
 	sdktest.Equal(transforms.Map(dead.Collection(), func(d sdk.DeadLetter) string { return d.Record }), "x")
 
+	failed := sdk.NewDeadLetters(p)
+	refuse := func(n *float64) (int, error) { return 0, fmt.Errorf("%v is refused", *n) }
+	transforms.TryMap(transforms.Create(p, new(1.5), new(math.Inf(1))), refuse, failed)
+	sdktest.Equal(transforms.TryMap(failed.Collection(), sdk.LetterDecoder[*float64](p)), new(1.5), new(math.Inf(1)))
+
 	square := func(_ context.Context, n int) (int, error) { return n * n, nil }
 	sdktest.Equal(transforms.MapAsync(parts[0], square, transforms.Concurrency(2)), 0, 9, 36, 81)
 
@@ -59,7 +64,7 @@ func buildElements(p *sdk.Pipeline, _ string) {
 
 func checkElements(t *testing.T, _ string, result *sdk.Result) {
 	wantCounter(t, result, "seen", 10)
-	wantCounter(t, result, sdk.MetricDeadLetters, 1)
+	wantCounter(t, result, sdk.MetricDeadLetters, 3)
 	if m := result.Metric("sizes"); m.Count != 10 || m.Value != 45 || m.Min != 0 || m.Max != 9 {
 		t.Errorf("the distribution of 0 to 9 is %+v", m)
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 )
 
 // A Migration rewrites values that an earlier version of a type encoded. It is safe for
@@ -20,7 +21,12 @@ type Migration struct {
 // Struct fields match by name, at any depth. They may be reordered or removed, and an added one
 // gets its zero value. An integer may become one that holds all its values. Any other change is
 // an error that names the field and both types. That includes any change within the key of a map,
-// and a struct that keeps none of its fields.
+// and a struct that is left without fields.
+//
+// A field with the tag `penstock:"was=Old"` takes the values of Old, if the schema lacks its own name.
+// A struct that both loses and gains a field may have renamed it, and so is an error unless each added
+// field has the tag `penstock:"new"`. The same holds for a field that leaves one struct while another
+// gains one of that name. The tags are no part of the schema, and do nothing once values have been rewritten.
 func (c *Coder[T]) MigrationFrom(schema string) (*Migration, error) { return c.of.migration(schema) }
 
 func (d *derived) migration(schema string) (*Migration, error) {
@@ -35,6 +41,9 @@ func (d *derived) migration(schema string) (*Migration, error) {
 	to.bind(d.typ)
 	p := &planner{custom: d.custom, planned: map[[2]*shape]*rewriter{}}
 	root, err := p.plan(from, to, rootPath(d.typ))
+	if err == nil {
+		err = p.checkLosses()
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +69,9 @@ type planner struct {
 	custom  []Custom
 	planned map[[2]*shape]*rewriter
 	removed []string
-	depth   int
+	// unexplained has the paths of the added fields that are not tagged as new.
+	unexplained []string
+	depth       int
 }
 
 func (p *planner) plan(from, to *shape, path string) (_ *rewriter, err error) {
@@ -119,7 +130,10 @@ func (p *planner) planFields(r *rewriter, path string) error {
 	for i, f := range r.from.fields {
 		fieldPath := path + "." + f.name
 		to := f.shape // a removed field is rewritten as it is, and left out
-		if at := slices.IndexFunc(r.to.fields, func(g namedShape) bool { return g.name == f.name }); at >= 0 {
+		if at := heirOf(f.name, r.from, r.to); at >= 0 {
+			if kept[at] {
+				return fmt.Errorf("the tag of %s.%s names two saved fields", path, r.to.fields[at].name)
+			}
 			to, kept[at], r.sources[at].field = r.to.fields[at].shape, true, i
 		} else {
 			p.removed = append(p.removed, fieldPath)
@@ -130,18 +144,59 @@ func (p *planner) planFields(r *rewriter, path string) error {
 		}
 		r.fields = append(r.fields, field)
 	}
-	if len(r.fields) > 0 && !slices.Contains(kept, true) {
+	if len(r.fields) > 0 && len(r.to.fields) == 0 {
 		return changed(path, r.from, r.to, ", which has none of its fields")
 	}
 	for i, f := range r.to.fields {
 		if kept[i] {
 			continue
 		}
+		if !f.tagged("new") {
+			p.unexplained = append(p.unexplained, path+"."+f.name)
+		}
 		zero, err := p.encodeZero(f.typ)
 		if err != nil {
 			return fmt.Errorf("cannot give the added field %s.%s its zero value: %w", path, f.name, err)
 		}
 		r.sources[i] = fieldSource{field: -1, zero: zero}
+	}
+	return nil
+}
+
+func (s *shape) fieldIndex(name string) int {
+	return slices.IndexFunc(s.fields, func(f namedShape) bool { return f.name == name })
+}
+
+func (f namedShape) tagged(word string) bool { return slices.Contains(strings.Split(f.tag, ","), word) }
+
+// heirOf returns the index of the field of to that takes the values of an earlier one, or -1.
+func heirOf(name string, from, to *shape) int {
+	for i, f := range to.fields {
+		if f.tagged("was="+name) && from.fieldIndex(f.name) < 0 {
+			return i
+		}
+	}
+	return to.fieldIndex(name)
+}
+
+// checkLosses refuses to let go of the values of a field that may have been renamed or moved.
+func (p *planner) checkLosses() error {
+	split := func(path string) (owner, name string) {
+		at := strings.LastIndexByte(path, '.')
+		return path[:at], path[at+1:]
+	}
+	for _, lost := range p.removed {
+		lostOwner, lostName := split(lost)
+		for _, gained := range p.unexplained {
+			switch owner, name := split(gained); {
+			case owner == lostOwner:
+				return fmt.Errorf("%s is gone and %s is added; tag %s with `penstock:\"was=%s\"` if it is a rename, which keeps the values, "+
+					"or with `penstock:\"new\"` if it is another field", lost, gained, name, lostName)
+			case name == lostName:
+				return fmt.Errorf("%s is gone and %s is added, and values cannot move between structs; move it back, "+
+					"or tag it with `penstock:\"new\"` to let them go", lost, gained)
+			}
+		}
 	}
 	return nil
 }

@@ -120,7 +120,7 @@ func drawStructEvolution(t *rapid.T, depth int) evolution {
 			before = append(before, reflect.StructField{Name: name, Type: e.before})
 		}
 		if fate != "removed" {
-			after = append(after, reflect.StructField{Name: name, Type: e.after})
+			after = append(after, reflect.StructField{Name: name, Type: e.after, Tag: `penstock:"new"`})
 		}
 		switch fate {
 		case "kept":
@@ -183,7 +183,7 @@ func TestMigrationGivesThePresentEncoding(t *testing.T) {
 func TestMigrationOfRecursiveTypes(t *testing.T) {
 	type grown struct {
 		Next     *grown
-		Added    cents
+		Added    cents `penstock:"new"`
 		Children []grown
 	}
 	before := tree{1, []tree{{Value: 2, Next: &tree{}}}, &tree{Children: []tree{{}}}}
@@ -224,7 +224,6 @@ func TestMigrationRefusals(t *testing.T) {
 		"struct{N int64}":  "row.N was int64 and is int32, which cannot hold",
 		"struct{N uint32}": "row.N was uint32 and is int32",
 		"struct{N *int32}": "row.N was *int32 and is int32",
-		"struct{M int32}":  "none of its fields",
 		"struct{N int32}":  "row.Ref its zero value",
 		"string":           "row was string and is struct{N int32; ",
 		"struct{Items []struct{Price gob(cents)}}":              "row.Items[].Price was gob(cents) and is binary(cents)",
@@ -243,6 +242,42 @@ func TestMigrationRefusals(t *testing.T) {
 	} {
 		_, err := c.MigrationFrom(schema)
 		wantError(t, err, want)
+	}
+}
+
+func TestMigrationAsksWhetherAFieldIsRenamed(t *testing.T) {
+	type before struct{ Sum, N int }
+	type (
+		untold  struct{ Total, N int }
+		mistold struct {
+			Total int `penstock:"was=Sun"`
+			N     int
+		}
+		moved struct {
+			N  int
+			In struct{ Sum int }
+		}
+		renamed struct {
+			N, Sum int
+			Total  int64 `penstock:"was=Sum"`
+		}
+		replaced struct {
+			Total int `penstock:"new"`
+		}
+	)
+	schema := mustFor[before](t).Schema()
+	_, err := mustFor[untold](t).MigrationFrom(schema)
+	wantError(t, err, `penstock:"was=Sum"`)
+	_, err = mustFor[mistold](t).MigrationFrom(schema)
+	wantError(t, err, `penstock:"was=Sum"`)
+	_, err = mustFor[moved](t).MigrationFrom("struct{Sum int; N int; In struct{}}")
+	wantError(t, err, "cannot move")
+	for _, pair := range [][2]any{
+		{&before{5, 2}, &renamed{N: 2, Total: 5}},
+		{&before{5, 2}, &replaced{}},
+		{&renamed{1, 2, 3}, &renamed{1, 2, 3}},
+	} {
+		migrates(t, reflect.ValueOf(pair[0]).Elem(), reflect.ValueOf(pair[1]).Elem())
 	}
 }
 

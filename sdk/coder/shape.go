@@ -25,16 +25,18 @@ type shape struct {
 type namedShape struct {
 	name string
 	*shape
+	tag string // the value of its penstock tag; see bind
 }
 
-// bind tells each part of s, which is the shape of t, its Go type.
+// bind tells each part of s, which is the shape of t, its Go type, and each field its tag.
 func (s *shape) bind(t reflect.Type) {
 	if s.typ != nil {
 		return
 	}
 	s.typ = t
-	for _, f := range s.fields {
+	for i, f := range s.fields {
 		declared, _ := t.FieldByName(f.name)
+		s.fields[i].tag = declared.Tag.Get("penstock")
 		f.bind(declared.Type)
 	}
 	if s.elem != nil {
@@ -176,7 +178,7 @@ func (p *schemaParser) structure(s *shape) {
 		}
 		seen[name] = true
 		p.expect(" ")
-		f := namedShape{name, p.shape()}
+		f := namedShape{name: name, shape: p.shape()}
 		s.fields, s.empty = append(s.fields, f), s.empty && f.empty
 	}
 }

@@ -116,6 +116,8 @@ type Step struct {
 	Native *Native
 	// Idleness is set on the source of a stream that may never end and whose records have event times: see [Standing].
 	Idleness *Idleness
+	// ByArrival is set on the source of a stream whose records are stamped with the clock.
+	ByArrival bool
 	// Table is set on a Keyed step that exposes one. Its operator has to be opened and advanced even if it had ended at a checkpoint.
 	Table Table
 	// Siblings is empty if the name says which step is meant. If it has a count in it that could

@@ -5,6 +5,7 @@ import (
 	"log"
 
 	"github.com/penstock-go/penstock/sdk"
+	"github.com/penstock-go/penstock/sdk/driver"
 )
 
 type failAtEnd bool
@@ -32,10 +33,11 @@ func FlatMapWith[In, Out any](t Table[In], setup func(emit func(Out)) func(In) e
 		fn, failed := setup(func(row Out) { to.Emit(change[Out]{row, weight}) }), onError(ctx)
 		return sdk.DoFn[change[In], change[Out]]{Process: func(_ *sdk.Context, c change[In], out *sdk.Emitter[change[Out]]) error {
 			to, weight = out, c.Weight
-			if err := fn(c.Row); err != nil {
-				return failed(err, weight)
+			err := fn(c.Row)
+			if err == nil || isTransient(err) {
+				return err
 			}
-			return nil
+			return failed(err, weight)
 		}}, nil
 	}, withKind(opts, "FlatMap")...)
 	return Table[Out]{changes: changes, appendOnly: t.appendOnly, endless: t.endless}
@@ -66,3 +68,6 @@ func failOnFinal(failures *sdk.Output[change[string]]) {
 		return errors.New(cause)
 	}, sdk.Kind("Fail"))
 }
+
+// isTransient reports whether err says nothing against the row on which it came, so that the row must not be left out.
+func isTransient(err error) bool { return err != nil && errors.As(err, new(*driver.TransientError)) }

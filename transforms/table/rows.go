@@ -20,7 +20,7 @@ func TryMap[In, Out any](t Table[In], fn func(In) (Out, error), opts ...sdk.Opti
 		if err == nil {
 			out.Emit(change[Out]{row, c.Weight})
 		}
-		if dead == nil {
+		if dead == nil || isTransient(err) {
 			return err
 		}
 		for n := c.Weight; n > 0 && err != nil; n-- {

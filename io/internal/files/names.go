@@ -52,9 +52,12 @@ func label(part sdk.Part) string {
 	return window + "-" + part.Timing.String() + "-" + timeLabel(part.Until)
 }
 
+// beforeDates is about the year -69000. A part that ends earlier has the rows that came before a stream had a time.
+const beforeDates = sdk.MinTime / 2
+
 func timeLabel(t sdk.Time) string {
 	switch {
-	case t <= sdk.MinTime:
+	case t < beforeDates:
 		return "start"
 	case t >= sdk.MaxTime:
 		return "end"

@@ -1,0 +1,159 @@
+// Package lettertext writes an element as the text of a dead letter, and reads it back.
+//
+// A string is its own text. Any other element is the JSON that encoding/json writes for it, provided that this decodes to an
+// equal element. Otherwise the text is an object whose first member, "$encoded", has the element as its coder writes it.
+// The other members show as much of the element as JSON can. Users keep these texts, so later releases must read them.
+package lettertext
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/penstock-go/penstock/sdk/coder"
+)
+
+const encodedPrefix = `{"$encoded":`
+
+type encoded struct {
+	Schema string `json:"schema"`
+	Bytes  []byte `json:"bytes"`
+}
+
+// Format returns the text of *v. It fails only if the coder does.
+func Format[T any](c *coder.Coder[T], v *T) (string, error) {
+	data, err := c.Append(nil, v)
+	if err != nil {
+		return "", err
+	}
+	var back T
+	if text, ok := plain(v, &back); ok && c.Equal(v, &back) {
+		return text, nil
+	}
+	return withEncoding(v, encoded{c.Schema(), data})
+}
+
+// plain returns the simple text of *v, and decodes it into *back.
+func plain(v, back any) (text string, ok bool) {
+	if s, isString := v.(*string); isString {
+		text = *s
+	} else if data, err := marshal(v); err == nil {
+		text = string(data)
+	} else {
+		return "", false
+	}
+	// A sink that writes the letter as JSON would replace bytes that are not UTF-8.
+	return text, utf8.ValidString(text) && !strings.HasPrefix(text, encodedPrefix) && parsePlain(text, back) == nil
+}
+
+func withEncoding(v any, exact encoded) (string, error) {
+	head, err := marshal(exact)
+	if err != nil {
+		return "", err
+	}
+	shown := strings.ToValidUTF8(Show(v), "\uFFFD")
+	if members, ok := strings.CutPrefix(shown, `{"`); ok {
+		return fmt.Sprintf(`%s%s,"%s`, encodedPrefix, head, members), nil
+	}
+	return fmt.Sprintf(`%s%s,"$value":%s}`, encodedPrefix, head, shown), nil
+}
+
+// Parse reads a text of [Format] into *v. T may have changed since, as far as a migration allows.
+func Parse[T any](c *coder.Coder[T], text string, v *T) error {
+	rest, isEncoded := strings.CutPrefix(text, encodedPrefix)
+	if !isEncoded {
+		return parsePlain(text, v)
+	}
+	data, err := migrate(rest, c.MigrationFrom)
+	if err == nil {
+		_, err = c.Decode(data, v)
+	}
+	return err
+}
+
+func parsePlain(text string, v any) error {
+	if s, isString := v.(*string); isString {
+		*s = text
+		return nil
+	}
+	return json.Unmarshal([]byte(text), v)
+}
+
+// migrate returns, in today's encoding, the encoded element with which text starts.
+func migrate(text string, from func(schema string) (*coder.Migration, error)) ([]byte, error) {
+	var exact encoded
+	if err := json.NewDecoder(strings.NewReader(text)).Decode(&exact); err != nil {
+		return nil, err
+	}
+	migration, err := from(exact.Schema)
+	if err != nil {
+		return nil, err
+	}
+	data, rest, err := migration.Append(nil, exact.Bytes)
+	if len(rest) > 0 {
+		return nil, errors.New("bytes follow the encoded element")
+	}
+	return data, err
+}
+
+// Show returns JSON that shows v to a reader, also where encoding/json refuses a part of it. It may not decode to v.
+func Show(v any) string { return string(show(reflect.ValueOf(v), new(maxOpened))) }
+
+// maxOpened bounds the parts of one value that are taken apart, since the value may contain itself.
+const maxOpened = 1000
+
+func show(v reflect.Value, budget *int) json.RawMessage {
+	if !v.IsValid() {
+		return json.RawMessage("null")
+	}
+	if v.CanInterface() {
+		if data, err := marshal(v.Interface()); err == nil {
+			return data
+		}
+	}
+	*budget--
+	var parts any
+	switch kind := v.Kind(); {
+	case v.CanFloat() || v.CanComplex():
+		parts = fmt.Sprint(v)
+	case *budget < 0:
+		parts = "..."
+	case kind == reflect.Pointer || kind == reflect.Interface:
+		return show(v.Elem(), budget)
+	case kind == reflect.Struct:
+		fields := map[string]json.RawMessage{}
+		for field, value := range v.Fields() {
+			if field.IsExported() || field.Anonymous {
+				fields[field.Name] = show(value, budget)
+			}
+		}
+		parts = fields
+	case kind == reflect.Map:
+		entries := map[string]json.RawMessage{}
+		for key, value := range v.Seq2() {
+			entries[strings.Trim(string(show(key, budget)), `"`)] = show(value, budget)
+		}
+		parts = entries
+	case kind == reflect.Slice || kind == reflect.Array:
+		items := make([]json.RawMessage, v.Len())
+		for i := range items {
+			items[i] = show(v.Index(i), budget)
+		}
+		parts = items
+	}
+	data, _ := marshal(parts) // It has only strings and valid JSON.
+	return data
+}
+
+// marshal leaves <, > and & as they are.
+func marshal(v any) ([]byte, error) {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(v)
+	return bytes.TrimSuffix(text.Bytes(), []byte("\n")), err
+}
