@@ -64,7 +64,7 @@ func (o *overlapper[T, K, A, R]) apply(ctx *sdk.Context, key *sdk.Key[K, sliceQu
 			o.absorb(&q.Back, changed)
 		}
 	}
-	next, _ := o.slicer.FirstAfter(q.Slices[0].Time, o.closedBy(ctx.Due()))
+	next, _ := o.slicer.FirstAfter(o.clock.Load(q.Slices[0].Time), o.closedBy(ctx.Due()))
 	key.SetTimer(0, o.lastTick(next.End-1))
 	return nil
 }
@@ -112,7 +112,7 @@ func (o *overlapper[T, K, A, R]) close(ctx *sdk.Context, key *sdk.Key[K, sliceQu
 func (o *overlapper[T, K, A, R]) dropUpTo(q *sliceQueue[A], end sdk.Time) (next sdk.Window, ok bool) {
 	gone := 0
 	for ; gone < len(q.Slices); gone++ {
-		if next, ok = o.slicer.FirstAfter(q.Slices[gone].Time, end); ok {
+		if next, ok = o.slicer.FirstAfter(o.clock.Load(q.Slices[gone].Time), end); ok {
 			break
 		}
 	}
@@ -128,7 +128,7 @@ func (o *overlapper[T, K, A, R]) dropUpTo(q *sliceQueue[A], end sdk.Time) (next 
 
 // sumUpTo returns the merge of the slices that start before a time. It is valid until the next call.
 func (o *overlapper[T, K, A, R]) sumUpTo(q *sliceQueue[A], end sdk.Time) *group[A] {
-	for ; q.Taken < len(q.Slices) && q.Slices[q.Taken].Time < end; q.Taken++ {
+	for ; q.Taken < len(q.Slices) && o.clock.Load(q.Slices[q.Taken].Time) < end; q.Taken++ {
 		o.absorb(&q.Back, &q.Slices[q.Taken].Value)
 	}
 	if q.Summed == 0 {

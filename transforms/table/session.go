@@ -83,11 +83,11 @@ func (s *sessioner[T, K, A, R]) apply(ctx *sdk.Context, key *sdk.Key[K, lastClos
 	slices.SortFunc(due, func(a, b sessionChange[T, A]) int { return cmp.Compare(a.Time, b.Time) })
 	for len(due) > 0 {
 		// Each round takes out the sessions that a run of changes touches, and puts back what they become.
-		span, run := sdk.Window{Start: due[0].Time, End: due[0].Time + s.gap}, 0
+		span, run := sdk.Window{Start: due[0].Time, End: s.end(due[0].Time)}, 0
 		s.current = group[A]{}
 		for ; run < len(due) && due[run].Time < span.End; run++ {
 			s.absorb(&s.current, &due[run].Value)
-			span = s.takeOverlapping(ctx, span, sdk.Window{Start: due[run].Time, End: due[run].Time + s.gap})
+			span = s.takeOverlapping(ctx, span, sdk.Window{Start: due[run].Time, End: s.end(due[run].Time)})
 		}
 		emptied, err := s.noteInstants(ctx, due[:run])
 		if err != nil {
@@ -108,13 +108,16 @@ func (s *sessioner[T, K, A, R]) apply(ctx *sdk.Context, key *sdk.Key[K, lastClos
 	return nil
 }
 
+// end returns the end of the session that a row at t has by itself.
+func (s *sessioner[T, K, A, R]) end(t sdk.Time) sdk.Time { return s.clock.SessionEnd(t, s.gap) }
+
 // admit returns the changes that are not late.
 func (s *sessioner[T, K, A, R]) admit(ctx *sdk.Context, closed lastClosed, due []sessionChange[T, A]) []sessionChange[T, A] {
 	kept := 0
 	for i := range due {
 		if c := &due[i]; c.Straggler != nil {
 			start, _, open := s.sessions.Of(ctx).First()
-			inTime := open && start <= c.Time || ctx.Due() <= s.lastTick(c.Time+s.gap-1)
+			inTime := open && start <= c.Time || ctx.Due() <= s.lastTick(s.end(c.Time)-1)
 			if !inTime || closed.Known && c.Time < closed.End {
 				s.late.add(ctx, *c.Straggler)
 				continue
@@ -175,14 +178,14 @@ func (s *sessioner[T, K, A, R]) shrink(ctx *sdk.Context, span sdk.Window, change
 		return
 	}
 	instants := s.instants.Of(ctx)
-	first, last := firstTime(instants.From(span.Start)), firstTime(instants.Before(span.End-s.gap+1))
+	first, last := firstTime(instants.From(span.Start)), firstTime(instants.Before(span.End))
 	for _, c := range changes {
-		if first < c.Time && c.Time < last && firstTime(instants.From(c.Time))-firstTime(instants.Before(c.Time)) >= s.gap {
+		if first < c.Time && c.Time < last && firstTime(instants.From(c.Time)) >= s.end(firstTime(instants.Before(c.Time))) {
 			s.split(ctx, span)
 			return
 		}
 	}
-	s.put(ctx, sdk.Window{Start: first, End: last + s.gap})
+	s.put(ctx, sdk.Window{Start: first, End: s.end(last)})
 }
 
 func firstTime[V any](entries iter.Seq2[sdk.Time, V]) sdk.Time {
@@ -197,7 +200,7 @@ func (s *sessioner[T, K, A, R]) split(ctx *sdk.Context, within sdk.Window) {
 	var span sdk.Window
 	s.current = group[A]{}
 	for t, rows := range s.instants.Of(ctx).From(within.Start) {
-		if t+s.gap > within.End {
+		if t >= within.End {
 			break
 		}
 		if s.current.Rows > 0 && t >= span.End {
@@ -206,7 +209,7 @@ func (s *sessioner[T, K, A, R]) split(ctx *sdk.Context, within sdk.Window) {
 		if s.current.Rows == 0 {
 			span.Start = t
 		}
-		span.End, s.other = t+s.gap, rows
+		span.End, s.other = s.end(t), rows
 		s.absorb(&s.current, &s.other)
 	}
 	if s.current.Rows > 0 {
@@ -235,8 +238,8 @@ func (s *sessioner[T, K, A, R]) schedule(ctx *sdk.Context, key *sdk.Key[K, lastC
 	case open && !s.never:
 		// A delete can leave a session that would have closed already.
 		key.SetTimer(0, max(s.lastTick(first.End-1), ctx.Due()))
-	case closed.Known && s.lastTick(closed.End+s.gap-2) > ctx.Due():
-		key.SetTimer(0, s.lastTick(closed.End+s.gap-2))
+	case closed.Known && s.lastTick(s.end(closed.End-1)-1) > ctx.Due():
+		key.SetTimer(0, s.lastTick(s.end(closed.End-1)-1))
 	default:
 		key.ClearTimer(0)
 		key.Clear()

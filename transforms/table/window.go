@@ -36,6 +36,7 @@ type closing struct {
 	never    bool
 	// quiet windows show their results only when they close.
 	quiet bool
+	clock windowing.WallClock
 }
 
 // lastTick returns the last tick in which a change can reach what ends with the millisecond t.
@@ -43,7 +44,7 @@ func (c closing) lastTick(t sdk.Time) sdk.Time {
 	if c.never {
 		return sdk.MaxTime
 	}
-	return c.ticks.last(t.Add(c.lateness))
+	return c.ticks.last(c.clock.Due(t).Add(c.lateness))
 }
 
 // closedBy returns the time such that the windows that end by it are closed before a tick.
@@ -51,13 +52,14 @@ func (c closing) closedBy(tick sdk.Time) sdk.Time {
 	if c.never {
 		return sdk.MinTime
 	}
-	return c.ticks.first(tick).Add(-c.lateness)
+	return c.clock.Open(c.ticks.first(tick).Add(-c.lateness))
 }
 
 func takeClosing[T any](t Table[T], opts []sdk.Option) (closing, []sdk.Option) {
 	update, opts := sdk.TakeOption(opts, updating(false))
 	given, opts := sdk.TakeOptions[allowedLateness](opts)
 	c := closing{ticks: t.ticks(), quiet: !bool(update), never: bool(update) && len(given) == 0}
+	c.clock, opts = sdk.TakeOption(opts, c.clock)
 	for _, d := range given {
 		switch c.lateness = time.Duration(d); {
 		case c.quiet:
@@ -151,6 +153,11 @@ func (w *windowQuery[T, K, A, R]) sliced(slicer windowing.Slicer, opts []sdk.Opt
 	if !w.never {
 		how.closes = func(key Windowed[K]) sdk.Time { return w.lastTick(key.Window.End - 1) }
 	}
+	if w.clock.SavesInstants {
+		how.closes = func(key Windowed[K]) sdk.Time {
+			return w.lastTick(slicer.Slice(w.clock.Load(key.Window.Start)).End - 1)
+		}
+	}
 	return reduce(groups, w.open, how, opts)
 }
 
@@ -158,13 +165,13 @@ func (w *windowQuery[T, K, A, R]) placeInSlice(slicer windowing.Slicer) func() p
 	windowless := sdk.NewCounter(w.in.Pipeline(), sdk.MetricWindowlessRows)
 	return func() placer[T, Windowed[K]] {
 		var inWindow bool
-		var slice sdk.Window
+		var slice, saved sdk.Window
 		var sliceTick sdk.Time
 		return func(ctx *sdk.Context, c *change[T], key *Windowed[K]) (sdk.Time, bool) {
 			t, due := sdk.TimeOf(w.at(c.Row)), ctx.Due()
 			if t < slice.Start || t >= slice.End {
 				slice = slicer.Slice(t)
-				sliceTick = w.ticks.last(slice.End - 1)
+				saved, sliceTick = w.clock.Save(slice), w.ticks.last(w.clock.Due(slice.End-1))
 				_, inWindow = slicer.FirstAfter(t, t)
 			}
 			if !inWindow {
@@ -187,7 +194,7 @@ func (w *windowQuery[T, K, A, R]) placeInSlice(slicer windowing.Slicer) func() p
 			} else if w.quiet {
 				due = sliceTick // nothing shows before then, so the fold may go on
 			}
-			key.Window, key.Key = slice, w.key(c.Row)
+			key.Window, key.Key = saved, w.key(c.Row)
 			return due, true
 		}
 	}

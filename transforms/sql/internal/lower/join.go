@@ -142,11 +142,14 @@ func packedTimeAt(column int, plus int64) func(packed) time.Time {
 }
 
 func between(i *plan.Interval) table.Interval[packed, packed] {
-	delay := i.Delay
-	if i.Windows {
-		delay--
+	at := func(column int) func(packed) time.Time {
+		if !i.Windows {
+			return packedTimeAt(column, i.Either.Wait())
+		}
+		clock, end := i.Either.WallClock(), packedTimeAt(column, i.Either.Delay-1)
+		return func(r packed) time.Time { return clock.Due(sdk.TimeOf(end(r))).UTC() }
 	}
-	return table.Between(packedTimeAt(i.Times[0], delay), packedTimeAt(i.Times[1], delay), time.Duration(i.Lower)*time.Millisecond, time.Duration(i.Upper)*time.Millisecond)
+	return table.Between(at(i.Times[0]), at(i.Times[1]), time.Duration(i.Lower)*time.Millisecond, time.Duration(i.Upper)*time.Millisecond)
 }
 
 func (l *Lowerer) temporalJoin(n *plan.Node, j plan.TemporalJoin, left, right rows) rows {
@@ -161,7 +164,7 @@ func (l *Lowerer) temporalJoin(n *plan.Node, j plan.TemporalJoin, left, right ro
 	equal = plan.Map(columns[plan.VersionKey:], func(key int) plan.Equality {
 		return equal[slices.IndexFunc(equal, func(e plan.Equality) bool { return e.Reads(versioned, versioned.Columns[key]) })]
 	})
-	delay := max(asked.Delay, versioned.Columns[columns[plan.VersionTime]].Delay)
+	delay := max(asked.Wait(), versioned.Columns[columns[plan.VersionTime]].Wait())
 	versions := sdk.ParDoWith(table.ToAppend(right), func(*sdk.Context) (sdk.DoFn[row.Row, version], error) {
 		return sdk.DoFn[row.Row, version]{Process: versionMaker(equal, columns, delay)}, nil
 	}, sdk.Named("Versions"))

@@ -161,7 +161,7 @@ func timeAt(column int, plus int64) func(row.Row) time.Time {
 	return func(r row.Row) time.Time { return r[column].Time().Add(time.Duration(plus) * time.Millisecond) }
 }
 
-// windowEndAt returns the function that reads by when the rows of a window have all come.
+// windowEndAt returns the function that reads a window's time by the WallClock of its end.
 func windowEndAt(end *expr.Expr, in *plan.Node) func(row.Row) time.Time {
 	return timeAt(end.Index, in.Columns[end.Index].Delay-1)
 }

@@ -29,7 +29,7 @@ func over(in *plan.Node, op plan.Over, t rows) rows {
 		}
 		return call
 	})
-	key, at, aggregator, frame, lead := keyOf(plan.Indexes(op.Partition)), timeAt(column, in.Columns[column].Delay), agg.Aggregator(calls), op.Frame, 0
+	key, at, aggregator, frame, lead := keyOf(plan.Indexes(op.Partition)), timeAt(column, in.Columns[column].Wait()), agg.Aggregator(calls), op.Frame, 0
 	if in.Columns[column].Clock {
 		// The operator has milliseconds, and orders their rows by value. So each row starts with its exact arrival.
 		t = reshape(t, 1+in.Width(), func(dst, r row.Row) row.Row {

@@ -43,7 +43,7 @@ func firstRows(order []plan.SortKey, limit int) sdk.Combiner[row.Row, []row.Row,
 func partitions(in *plan.Node, o plan.Ordering, limit int, t rows) table.Table[[]row.Row] {
 	key, aggregator := keyOf(plan.Indexes(o.Partition)), table.Combine(firstRows(o.Order, limit))
 	if end := plan.WindowEndAmong(o.Partition, in); end != nil && in.AppendOnly {
-		return table.Values(table.AggregateInstants(t, key, windowEndAt(end, in), aggregator))
+		return table.Values(table.AggregateInstants(t, key, windowEndAt(end, in), aggregator, in.Columns[end.Index].WallClock()))
 	}
 	return table.Values(table.Aggregate(t, key, aggregator))
 }
@@ -64,7 +64,7 @@ func topN(in *plan.Node, op plan.TopN, t rows) rows {
 	kept := table.KeyBy(t, keyOf(plan.Indexes(op.Partition)))
 	if method == plan.Earliest {
 		column := op.Time(in)
-		kept = table.Earliest(kept, timeAt(column, in.Columns[column].Delay))
+		kept = table.Earliest(kept, timeAt(column, in.Columns[column].Wait()))
 	} else {
 		kept = table.Take(kept, op.Limit, nil)
 	}

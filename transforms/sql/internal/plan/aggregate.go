@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/windowing"
+	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/sql/internal/agg"
 	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
 	"github.com/penstock-go/penstock/transforms/sql/internal/syntax"
@@ -72,21 +74,13 @@ func WindowEndAmong(exprs []*expr.Expr, in *Node) *expr.Expr {
 	return nil
 }
 
-// atWindowEnd returns what becomes of a column whose row is held until the end of its window.
-func (c Column) atWindowEnd() Column {
-	if c.Role < WindowTime {
-		return c.plain()
-	}
-	return c
-}
-
 func (a Aggregate) derive(n *Node) {
 	in := n.Inputs[0]
 	windowed := a.Window == nil && WindowEndAmong(a.Keys, in) != nil
 	n.Columns = nil
 	var key []int
 	for i, e := range a.Keys {
-		c := columnOf(e, in.Columns).atWindowEnd()
+		c := columnOf(e, in.Columns)
 		if c.Name, c.Type, c.origin = cmp.Or(c.Name, fmt.Sprint("$f", i)), e.Type, ""; !windowed {
 			c = c.plain()
 		}
@@ -94,12 +88,15 @@ func (a Aggregate) derive(n *Node) {
 			key = append(key, i)
 		}
 	}
+	if windowed {
+		n.holdByWindow(a.Keys)
+	}
 	for _, c := range a.Calls {
 		n.Columns = append(n.Columns, newColumn(c.Format(in.Names()), c.Type))
 	}
 	if a.Window != nil {
 		key = append(key, n.Width(), n.Width()+1)
-		n.Columns = append(n.Columns, a.Window.columns(in)...)
+		n.Columns = append(n.Columns, a.Window.columns(in, true)...)
 	}
 	n.addKeys(append([]int{}, key...))
 	n.AppendOnly = windowed || a.Window != nil || n.AppendOnly && len(a.Calls) == 0 && len(a.Keys) > 0
@@ -127,8 +124,9 @@ type Window struct {
 	Zone *time.Location
 }
 
-// Clocks returns the offset of the zone in winter, and how much more that is in summer.
-func (w Window) Clocks() (winter, swing time.Duration) {
+// seasons returns the offset of the zone in the winter of 2025, and how much more that is in summer. They decide how windows
+// are saved, and how long one may be held, but never which rows it has.
+func (w Window) seasons() (winter, swing time.Duration) {
 	offset := func(month time.Month) time.Duration {
 		_, seconds := time.Date(2025, month, 1, 0, 0, 0, 0, cmp.Or(w.Zone, time.UTC)).Zone()
 		return time.Duration(seconds) * time.Second
@@ -137,9 +135,9 @@ func (w Window) Clocks() (winter, swing time.Duration) {
 	return winter, max(offset(time.January), offset(time.July)) - winter
 }
 
-// Moves reports whether summer time moves the bounds of the windows. They then close by winter time all year.
-func (w Window) Moves() bool {
-	_, swing := w.Clocks()
+// moves reports whether summer time moves the bounds of the windows. They are then held until winter time has passed them too.
+func (w Window) moves() bool {
+	_, swing := w.seasons()
 	period := w.Size
 	if w.Kind == Hop {
 		period = w.Step
@@ -157,26 +155,43 @@ func (w Window) describe(names []string) string {
 		onlyIf(w.Offset != 0, ", offset "+w.Offset.String()), onlyIf(w.Zone != nil, ", zone "+w.Zone.String()))
 }
 
-// Delay returns that of the window's time column in the input.
-func (w Window) Delay(in *Node) int64 { return columnOf(w.Time, in.Columns).Delay }
-
-func (w Window) columns(in *Node) []Column {
-	winter, swing := w.Clocks()
-	if !w.Moves() {
-		swing = 0
+// WallClock returns the clock by which the windows of in are found and closed.
+func (w Window) WallClock(in *Node) windowing.WallClock {
+	of, zone := columnOf(w.Time, in.Columns), windowing.NewZone(w.Zone)
+	clock := windowing.WallClock{Shift: sdk.Time(of.Delay), Lag: sdk.Time(of.Wait())}
+	switch winter, swing := w.seasons(); {
+	case w.Kind == Session:
+		clock.Sessions = zone
+	case w.moves():
+		clock.Zones, clock.Shift, clock.Hold = []*windowing.Zone{zone}, clock.Shift.Add(-winter), sdk.Time(swing.Milliseconds())
+	case zone != nil:
+		clock.Zones, clock.Shift, clock.SavesInstants, clock.SavedShift = []*windowing.Zone{zone}, clock.Shift.Add(-winter), true, clock.Shift
 	}
-	delay, local := w.Delay(in), winter.Milliseconds()
+	return clock
+}
+
+// columns returns window_start, window_end and window_time. together says that all the rows of a window come in one tick.
+func (w Window) columns(in *Node, together bool) []Column {
+	winter, swing := w.seasons()
+	of := columnOf(w.Time, in.Columns)
+	closes := closing{zones: []*time.Location{w.Zone}, lag: of.Wait()}
 	if w.Kind == Session {
-		delay++ // a row at a session's very end still joins it
+		closes.reach = 1
+	}
+	if w.moves() {
+		closes.hold = swing.Milliseconds()
 	}
 	column := func(name string, kind row.Kind, role Role, delay int64) Column {
-		return Column{Column: row.Column{Name: name, Type: row.Type{Kind: kind, Precision: 3, NotNull: true}}, Role: role, Delay: delay}
+		return Column{Column: row.Column{Name: name, Type: row.Type{Kind: kind, Precision: 3, NotNull: true}}, Role: role, Delay: of.Delay + closes.reach + delay}
 	}
-	return []Column{
-		column("window_start", row.Timestamp, WindowStart, delay-local),
-		column("window_end", row.Timestamp, WindowEnd, delay-local),
-		column("window_time", w.Time.Type.Kind, WindowTime, delay+swing.Milliseconds()),
+	start, end := column("window_start", row.Timestamp, WindowStart, -winter.Milliseconds()), column("window_end", row.Timestamp, WindowEnd, -winter.Milliseconds())
+	last := column("window_time", w.Time.Type.Kind, WindowTime, closes.hold)
+	last.lag = closes.wait()
+	if !together {
+		closes.hold = swing.Milliseconds()
 	}
+	start.closing, end.closing = closes, closes
+	return []Column{start, end, last}
 }
 
 // Windows repeats each row for each of its windows, with window_start, window_end and window_time added.
@@ -204,7 +219,7 @@ func (w Windows) derive(n *Node) {
 			n.Columns[i].Role = EventTime
 		}
 	}
-	n.Columns, n.AppendOnly = append(n.Columns, w.Window.columns(in)...), n.AppendOnly || sessions
+	n.Columns, n.AppendOnly = append(n.Columns, w.Window.columns(in, sessions)...), n.AppendOnly || sessions
 	if sessions || w.Window.Kind == Tumble {
 		n.Keys = in.Keys
 	}

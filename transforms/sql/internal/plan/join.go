@@ -123,9 +123,10 @@ func equality(cond *expr.Expr, leftWidth int) (e Equality, ok bool) {
 
 // Interval bounds how far apart in time the partners of a join are, so that it can forget old rows.
 type Interval struct {
-	// Times are a column of each input, and Delay the greater of their delays.
+	// Times are a column of each input.
 	Times [2]int
-	Delay int64
+	// Either stands for both, in that its rows are due as late as those of either.
+	Either Column
 	// Lower and Upper bound the right time less the left, in milliseconds.
 	Lower, Upper int64
 	// Windows says that the times are the ends of windows, which partners share.
@@ -150,7 +151,8 @@ func IntervalOf(n *Node) *Interval {
 	} else if found = boundedTimes(j.Cond, slices.Concat(left.Columns, right.Columns), left.Width()); found == nil {
 		return nil
 	}
-	found.Delay = max(left.Columns[found.Times[0]].Delay, right.Columns[found.Times[1]].Delay)
+	l, r := left.Columns[found.Times[0]], right.Columns[found.Times[1]]
+	found.Either = Column{Delay: max(l.Delay, r.Delay), lag: max(l.lag, r.lag), closing: l.closing.or(r.closing)}
 	return found
 }
 
@@ -247,9 +249,11 @@ func (j Join) derive(n *Node) {
 		case padded || interval == nil:
 			*c = c.plain()
 		case interval.Windows && c.Role >= WindowTime:
-			c.Delay = interval.Delay
+			*c = c.heldUntil(interval.Either)
+			c.Delay, c.closing = interval.Either.Delay, interval.Either.closing
 		case !interval.Windows && i == interval.Times[side]+side*left.Width():
-			c.Role, c.Delay = EventTime, interval.Delay+max(0, [2]int64{interval.Upper, -interval.Lower}[side])
+			reach := max(0, [2]int64{interval.Upper, -interval.Lower}[side])
+			c.Role, c.Delay, c.lag = EventTime, interval.Either.Delay+reach, interval.Either.Wait()+reach
 		default:
 			*c = c.plain()
 		}

@@ -133,7 +133,7 @@ func (t TopN) derive(n *Node) {
 	method := t.Method(in)
 	switch n.AppendOnly = method != Ranking; method {
 	case PerWindow:
-		n.Columns = Map(n.Columns, Column.atWindowEnd)
+		n.holdByWindow(t.Partition)
 	case Earliest:
 		n.keepTime(t.Time(in))
 	default:
@@ -216,7 +216,7 @@ func (o Over) derive(n *Node) {
 	case o.Streams(in):
 		n.keepTime(o.Time(in))
 	case in.AppendOnly && WindowEndAmong(o.Partition, in) != nil:
-		n.Columns = Map(n.Columns, Column.atWindowEnd)
+		n.holdByWindow(o.Partition)
 	default:
 		n.keepTime(None)
 		n.AppendOnly = false

@@ -41,9 +41,13 @@ type Op interface {
 type Column struct {
 	row.Column
 	Role Role
-	// Delay is for a column with a Role: no row that is on time is due later than so many milliseconds after
-	// that time, or after the last millisecond of that window.
+	// Delay is for a column with a Role. It is in milliseconds, and is added to the column's times where they are saved, so it
+	// is part of the names of steps. [Column.Wait] and [Column.WallClock] say when rows are due.
 	Delay int64
+	// lag is for a time attribute whose rows can be due later than Delay says.
+	lag int64
+	// closing is for the bounds of a window.
+	closing closing
 	// Clock says that the column is a PROCTIME().
 	Clock bool
 	// disorder is that of the source, in milliseconds, unless Delay includes it.
@@ -68,14 +72,14 @@ const (
 func (c Column) IsTime() bool { return c.Role == EventTime || c.Role == WindowTime }
 
 func (c Column) plain() Column {
-	c.Role, c.Delay = Plain, 0
+	c.Role, c.Delay, c.lag, c.closing = Plain, 0, 0, closing{}
 	return c
 }
 
 // replaceable returns a time column of rows that are taken back when a later one is due. As in Flink, that is
 // on time until the source's watermark has caught up.
 func (c Column) replaceable() Column {
-	c.Delay, c.disorder = c.Delay+c.disorder, 0
+	c.Delay, c.lag, c.disorder = c.Delay+c.disorder, c.lag+c.disorder, 0
 	return c
 }
 

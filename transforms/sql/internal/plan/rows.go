@@ -168,6 +168,7 @@ func (Union) derive(n *Node) {
 		for i, other := range in.Columns {
 			c := &n.Columns[i]
 			c.Type.NotNull, c.Delay, c.origin = c.Type.NotNull && other.Type.NotNull, max(c.Delay, other.Delay), Hash(c.origin, other.origin)
+			c.lag, c.closing = max(c.lag, other.lag), c.closing.or(other.closing)
 			switch {
 			case c.Role == other.Role:
 			case c.IsTime() && other.IsTime():
