@@ -180,7 +180,7 @@ func checkWindows(t *rapid.T, script string, instants []int64, counts map[minute
 		sdktest.Equal(table.ToAppend(sql.Query[string](p, batch, "SET 'execution.runtime-mode' = 'batch';"+script)), slices.Collect(maps.Keys(want))...)
 	})
 	for _, result := range streamed.Values() {
-		if wait := result.Due.Sub(want[result.Value]); wait < -time.Second || wait > 3*time.Hour || prompt && wait > time.Second {
+		if wait := result.Stamp.Due.Sub(want[result.Value]); wait < -time.Second || wait > 3*time.Hour || prompt && wait > time.Second {
 			t.Fatalf("%s comes %v after its window is over", result.Value, wait)
 		}
 	}
