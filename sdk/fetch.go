@@ -7,6 +7,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/eventtime"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 
@@ -19,8 +20,13 @@ type Fetch[T any] struct {
 	timing  eventTime[T]
 
 	// The rest is for streams, but for watermark, which then stays at MinTime.
-	stream    bool
-	watermark Time
+	stream bool
+	frontier
+	// disorder is in milliseconds. With lookahead the watermark goes by frontier.ahead, and otherwise by frontier.leaps.
+	disorder  Time
+	lookahead bool
+	// anyFuture lifts MaxFuture.
+	anyFuture bool
 	future    Time
 	futures   int
 	caughtUp  bool
@@ -50,7 +56,7 @@ func (f *Fetch[T]) addTimed(v T, t Time) {
 	due := max(t, f.watermark)
 	switch {
 	case !f.stream:
-	case t > f.future && t > f.renewFuture():
+	case f.isFuture(t):
 		f.futures++
 		if f.keepLetters {
 			cause := fmt.Sprintf("the event time %v is more than %v ahead of the clock", t, MaxFuture)
@@ -58,12 +64,30 @@ func (f *Fetch[T]) addTimed(v T, t Time) {
 			return
 		}
 	case f.timing.of != nil:
-		f.watermark = max(f.watermark, t.Add(-f.timing.disorder))
+		due = max(due, f.opening(t))
+		f.observe(t)
+	default:
+		due = max(due, f.opening(t))
 	}
 	rows := &f.rows
 	rows.stamps.Times = append(pad(rows.stamps.Times, len(rows.values), untimed), driver.Times{Event: t, Due: due})
 	rows.values = append(rows.values, v)
 }
+
+// opening returns the watermark that the split's first records would give, if they were believed already.
+func (f *Fetch[T]) opening(t Time) Time { return f.leaps.Opening(t, f.reach()) - f.disorder }
+
+func (f *Fetch[T]) reach() Time { return eventtime.MaxStep + f.disorder }
+
+func (f *Fetch[T]) observe(t Time) {
+	if f.lookahead {
+		f.follow(f.ahead.Observe(t), f.disorder)
+	} else {
+		f.follow(f.leaps.Observe(t, f.reach()), f.disorder)
+	}
+}
+
+func (f *Fetch[T]) isFuture(t Time) bool { return t > f.future && !f.anyFuture && t > f.renewFuture() }
 
 func (f *Fetch[T]) renewFuture() Time {
 	f.future = TimeOf(f.clock.Now().Add(MaxFuture))
@@ -85,6 +109,16 @@ func (f *Fetch[T]) Reject(record, place string, cause error) error {
 func (f *Fetch[T]) Advance(t Time) {
 	if f.stream && f.timing.of == nil {
 		f.watermark = max(f.watermark, clampTime(t))
+	}
+}
+
+// Observe is [Fetch.Advance] for a reader that knows only the times of its records. It moves the watermark as
+// [EventTime] would after a record of time t. A split must give the same disorder each time.
+func (f *Fetch[T]) Observe(t Time, disorder time.Duration) {
+	t = clampTime(t)
+	if f.stream && f.timing.of == nil && !f.isFuture(t) {
+		f.disorder = Time(disorder.Milliseconds())
+		f.observe(t)
 	}
 }
 
@@ -142,6 +176,11 @@ type splitReader[S, P, T any] struct {
 	split S
 	// backoff is as it is before the first failure.
 	backoff driver.Backoff
+	// disorder and pacer, which may be nil, are for streams.
+	disorder Time
+	pacer    *pacer
+	// quietSince is when the split, or the stream before a new split, last had nothing more to give.
+	quietSince time.Time
 	// Deliveries go round: the reader takes one from spare and fills it, and the operator gives it back.
 	ready, spare chan *delivery[P, T]
 }
@@ -161,13 +200,14 @@ func newSplitReader[S, P, T any](spec *readSpec[S, P, T], split S, seat *Context
 func (s *readSpec[S, P, T]) newFetch(seat *Context) Fetch[T] {
 	return Fetch[T]{
 		rows: *seat.step.Outputs[0].NewBatch().(*batch[T]), limit: seat.env.BatchSize, clock: seat.env.Clock, timing: s.eventTime,
+		frontier: newFrontier(), lookahead: s.lossless && s.Pace == 0, anyFuture: s.lossless,
 		stream: s.Unbounded, future: MinTime, keepLetters: seat.deadLetters != nil, letterCoders: seat.letterCoders,
 	}
 }
 
 // run reads until the split or ctx ends. It calls delivered after each delivery, and returns an
 // error only for a reader that failed to close when ctx ended.
-func (r *splitReader[S, P, T]) run(ctx context.Context, from P, watermark Time, delivered func()) error {
+func (r *splitReader[S, P, T]) run(ctx context.Context, from P, frontier frontier, delivered func()) error {
 	var reader Reader[P, T]
 	release := func() error {
 		open := reader
@@ -185,10 +225,10 @@ func (r *splitReader[S, P, T]) run(ctx context.Context, from P, watermark Time, 
 		if ctx.Err() != nil {
 			return release()
 		}
-		d.watermark = watermark
+		d.frontier, d.disorder = frontier, r.disorder
 		d.err = protect(func() (err error) {
 			if reader == nil {
-				if reader, err = r.open(ctx, from); err != nil {
+				if reader, err = r.spec.open(ctx, r.split, from); err != nil {
 					return err
 				}
 			}
@@ -207,7 +247,7 @@ func (r *splitReader[S, P, T]) run(ctx context.Context, from P, watermark Time, 
 				continue
 			}
 		}
-		from, watermark, wasCaughtUp, backoff = d.position, d.watermark, d.caughtUp, r.backoff
+		from, frontier, r.disorder, wasCaughtUp, backoff = d.position, d.frontier, d.disorder, d.caughtUp, r.backoff
 		last := d.ended || d.err != nil
 		r.ready <- d
 		delivered()
@@ -217,8 +257,8 @@ func (r *splitReader[S, P, T]) run(ctx context.Context, from P, watermark Time, 
 	}
 }
 
-func (r *splitReader[S, P, T]) open(ctx context.Context, from P) (Reader[P, T], error) {
-	reader, err := r.spec.Open(ctx, r.split, from)
+func (s *readSpec[S, P, T]) open(ctx context.Context, split S, from P) (Reader[P, T], error) {
+	reader, err := s.Open(ctx, split, from)
 	if err != nil {
 		return nil, err
 	}
@@ -230,13 +270,18 @@ func (r *splitReader[S, P, T]) open(ctx context.Context, from P) (Reader[P, T], 
 
 // fill reads until there is news, so that polling a quiet split disturbs nobody.
 func (r *splitReader[S, P, T]) fill(ctx context.Context, reader Reader[P, T], d *delivery[P, T], wasCaughtUp bool) error {
+	if wasCaughtUp {
+		r.quietSince = d.clock.Now()
+	}
 	for watermark := d.watermark; ; d.caughtUp = false {
-		err := reader.Read(ctx, &d.Fetch)
+		err := r.read(ctx, reader, &d.Fetch)
 		if d.ended = err == io.EOF; err != nil && !d.ended { //nolint:errorlint // A wrapped EOF is a failure, such as a file cut short.
 			return err
 		}
 		if d.ended || !d.empty() || d.watermark != watermark || !d.caughtUp || !wasCaughtUp {
 			d.position = reader.Position()
+			d.rest(r.quietSince)
+			r.quietSince = time.Time{}
 			return nil
 		}
 		select {
@@ -245,6 +290,31 @@ func (r *splitReader[S, P, T]) fill(ctx context.Context, reader Reader[P, T], d 
 			return nil
 		}
 	}
+}
+
+func (r *splitReader[S, P, T]) read(ctx context.Context, reader Reader[P, T], fetch *Fetch[T]) error {
+	if r.pacer == nil {
+		return reader.Read(ctx, fetch)
+	}
+	due, err := r.pacer.wait(ctx, fetch.limit)
+	if err != nil {
+		return err
+	}
+	defer func(limit int) {
+		fetch.limit = limit
+		r.pacer.taken.Add(int64(len(fetch.rows.values) + len(fetch.letters) - due))
+	}(fetch.limit)
+	fetch.limit = due
+	return reader.Read(ctx, fetch)
+}
+
+// rest lets the clock confirm a leap, at the end of a delivery. quietSince is zero if the delivery was not waited for.
+func (d *delivery[P, T]) rest(quietSince time.Time) {
+	now, quietFor := TimeOf(d.clock.Now()), Time(0)
+	if !quietSince.IsZero() {
+		quietFor = now - TimeOf(quietSince)
+	}
+	d.follow(d.leaps.Rest(now, quietFor, d.reach(), d.caughtUp || d.ended), d.disorder)
 }
 
 func (r *splitReader[S, P, T]) recycle(d *delivery[P, T]) {

@@ -65,10 +65,7 @@ type lateSteps struct {
 }
 
 func (b *stepBuilder) takeLateness() {
-	var given []*Lateness
-	if given, b.opts = TakeOptions[*Lateness](b.opts); len(given) > 0 {
-		b.p.late.judges[b.step] = given
-	}
+	b.p.late.judges[b.step], b.opts = TakeOptions[*Lateness](b.opts)
 }
 
 // settleLateness tells the sources of the steps after them, and then those steps of their sources.

@@ -136,7 +136,7 @@ func (s *boundedSeat[S, P, T]) startNext() bool {
 	reader, start := newSplitReader(s.spec, s.current.split, s.ctx), s.current.position
 	s.reader = reader
 	s.group.Go(func() {
-		if err := reader.run(s.reading, start, MinTime, s.ctx.env.Wake); err != nil {
+		if err := reader.run(s.reading, start, newFrontier(), s.ctx.env.Wake); err != nil {
 			s.closeErr = err
 		}
 	})

@@ -62,6 +62,10 @@ func (s *streamSeat[S, P, T]) Pull(horizon Time) (_ bool, err error) {
 	}
 	letters := max(floor, split.watermark)
 	s.ctx.enterStamp(driver.Times{Event: letters, Due: letters}, unframed)
+	if s.ctx.step.Needs.Origins {
+		last := split.last
+		d.rows.stamps.Origins = appendOrigins(d.rows.stamps.Origins, &last, d.rows.Len())
+	}
 	d.emit(s.out, floor)
 	s.record(split, d)
 	reader.recycle(d)
@@ -94,17 +98,23 @@ func (s *streamSeat[S, P, T]) choose(horizon Time) (chosen *streamSplit[S, P, T]
 func (s *streamSeat[S, P, T]) record(split *streamSplit[S, P, T], d *delivery[P, T]) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !d.empty() || d.watermark != split.watermark || !split.caughtUp {
+	if !d.empty() || d.watermark != split.watermark {
+		split.lastNews = s.clock.Now()
+		s.activity.note(split.lastNews)
+	} else if !split.caughtUp {
 		split.lastNews = s.clock.Now()
 	}
-	split.position, split.watermark, split.caughtUp = d.position, d.watermark, d.caughtUp
+	split.position, split.frontier, split.caughtUp = d.position, d.frontier, d.caughtUp
+	split.last.Position += uint64(d.rows.Len())
 	split.taking, split.started, split.lastTaken = false, true, time.Now()
 	s.changed(split)
 	split.trail[split.trailAt], split.trailAt = d.watermark, (split.trailAt+1)%maxLead
 	s.reached, s.idleSince = max(s.reached, d.watermark), time.Time{}
-	if s.owe(split); d.ended {
+	s.owe(split)
+	if d.ended {
 		s.endSplit(split)
 	}
+	s.openSplits()
 }
 
 // owe notes that a split's position is to be acknowledged.
@@ -155,7 +165,8 @@ func (s *streamSeat[S, P, T]) TakeCommits() []driver.Commit {
 const (
 	// watermarkEntry holds the source's watermark.
 	watermarkEntry = 'w'
-	// splitEntry holds the split as it was listed, whether it has ended, its watermark and its position.
+	// splitEntry holds the split as it was listed, whether it has ended, its watermark and its position. Unless it is
+	// of format version 1, it goes on with the origin of the last record and the evidence of its frontier.
 	splitEntry = 's'
 	// runEntry is there if a share has been read before.
 	runEntry = 'r'
@@ -204,7 +215,8 @@ func (s *stream[S, P, T]) appendSplit(split *streamSplit[S, P, T]) ([]byte, erro
 	if err != nil {
 		return nil, err
 	}
-	return s.spec.positions.Append(appendTime(appendBool(value, split.ended), split.watermark), &split.position)
+	value, err = s.spec.positions.Append(appendTime(appendBool(value, split.ended), split.watermark), &split.position)
+	return split.appendEvidence(appendOrigin(value, split.last, Origin{})), err
 }
 
 func (s *streamSeat[S, P, T]) Load(entry driver.Entry) (err error) {
@@ -245,12 +257,23 @@ func (s *streamSeat[S, P, T]) loadSplit(r *wireReader) {
 	split := s.addSplit(id, listed)
 	split.ended, split.watermark, split.started = r.bool(), r.time(), true
 	r.resume(s.spec.positions.Decode(r.rest, &split.position))
+	if len(r.rest) > 0 {
+		split.last = r.origin(Origin{})
+		split.readEvidence(r)
+	} else if split.watermark > MinTime {
+		split.leaps.Newest = split.watermark + split.disorder
+	}
 	s.reached = max(s.reached, split.watermark)
+	if s.reached > MinTime {
+		s.activity.note(s.clock.Now())
+	}
 	if s.spec.Resume != nil && r.err == nil {
 		s.spec.Resume(split.split, split.position)
 	}
-	if s.owe(split); split.ended {
+	s.owe(split)
+	if split.ended {
 		s.unopened = s.unopened[:len(s.unopened)-1]
+		s.inherit(split)
 	}
 }
 
@@ -259,5 +282,6 @@ func rewriteStreamEntry(m migrations, key, value *wireReader) (newKey, newValue 
 		return newKey, value.all()
 	}
 	newValue = verbatim(m.move(nil, value, keyRole), value, func() { value.bool(); value.time() })
-	return newKey, m.move(newValue, value, positionRole)
+	newValue = m.move(newValue, value, positionRole)
+	return newKey, append(newValue, value.all()...)
 }

@@ -56,15 +56,11 @@ func (s *streamSeat[S, P, T]) Divide(tasks, most int) (_ []driver.Share, err err
 	defer s.ctx.conclude(&err)
 	listing, cancel := context.WithCancel(s.ctx.Context)
 	defer cancel()
-	found, err := s.list(listing)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err == nil {
-		_, err = s.addListed(found)
-	}
-	if err != nil {
+	if _, err := s.list(listing); err != nil {
 		return nil, err
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	var hashes []uint64
 	for _, split := range s.unopened {
 		hash, err := s.spec.splitHash(split.split)
@@ -91,15 +87,10 @@ func (s *streamSeat[S, P, T]) Divide(tasks, most int) (_ []driver.Share, err err
 func (s *streamSeat[S, P, T]) Standing() driver.Standing {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	standing := driver.Standing{Slowest: s.watermark, Reached: s.reached, Listing: s.listing, ListedAt: s.listedAt}
-	if s.watermark < driver.Done {
-		standing.Reached = max(s.reached, s.watermark)
-	}
-	if s.listed {
-		standing.Slowest = max(s.watermark, s.slowest(s.clock.Now()))
-		if s.spec.Rediscover <= 0 {
-			standing.ListedAt = MaxTime
-		}
+	standing := s.standing(s.clock.Now())
+	standing.Listing, standing.ListedAt = s.listing, s.listedAt
+	if s.listed && s.spec.Rediscover <= 0 {
+		standing.ListedAt = MaxTime
 	}
 	return standing
 }

@@ -1,12 +1,14 @@
 package sdk
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/eventtime"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 
@@ -22,10 +24,14 @@ const (
 // streamSplit is a split of an unbounded source, as far as its deliveries have been taken.
 type streamSplit[S, P, T any] struct {
 	// id is the canonical encoding of split.
-	id        string
-	split     S
-	position  P
-	watermark Time
+	id       string
+	split    S
+	position P
+	frontier
+	// disorder is the declared one, unless a survey has found more.
+	disorder Time
+	// last is the origin of the last record. Its Split is 0 until the split has been listed.
+	last Origin
 	// started says that a delivery has been taken.
 	started, ended bool
 	// reader and seat are set while the split is open.
@@ -67,6 +73,8 @@ type stream[S, P, T any] struct {
 	mu     sync.Mutex
 	known  map[string]*streamSplit[S, P, T]
 	listed bool
+	// moreSplits says that the last listing gave ErrMoreSplits.
+	moreSplits bool
 	// hasRun says that a share has once had a position for each of its splits.
 	hasRun bool
 	// listing and listedAt are those of the Standing.
@@ -75,11 +83,17 @@ type stream[S, P, T any] struct {
 	// unsaved are the splits that have changed or been forgotten since the last save, if the run is durable.
 	unsaved   []*streamSplit[S, P, T]
 	lastSweep time.Time
-	// Each split that has not ended is in open or in unopened.
+	// Each split that has not ended is in open or in unopened, which starts with the one furthest behind.
 	open, unopened []*streamSplit[S, P, T]
 	watermark      Time
 	// reached is the greatest watermark of any split.
 	reached Time
+	// leaps is that of the splits that have ended. Each new split starts from it, so that a small file has neighbours too.
+	leaps    eventtime.Leaps
+	activity activity
+	// noticed is when the stream last logged that it waits.
+	noticed time.Time
+	pacer   *pacer
 	// While all splits are idle, the watermark has run on from idleFrom since idleSince.
 	idleFrom  Time
 	idleSince time.Time
@@ -91,6 +105,7 @@ func newStream[S, P, T any](spec *readSpec[S, P, T], envs []*driver.Env) *stream
 	return &stream[S, P, T]{
 		spec: spec, envs: envs, clock: envs[0].Clock, share: envs[0].Share,
 		known: map[string]*streamSplit[S, P, T]{}, watermark: MinTime, reached: MinTime,
+		leaps: eventtime.NewLeaps(), activity: activity{last: envs[0].Clock.Now()},
 	}
 }
 
@@ -126,18 +141,19 @@ func (s *stream[S, P, T]) stop() error {
 func (s *stream[S, P, T]) discover() {
 	for {
 		began := TimeOf(s.clock.Now())
-		found, err := s.list(s.reading)
-		s.mu.Lock()
-		var added bool
-		if err == nil {
-			added, err = s.addListed(found)
-			s.listedAt = began
+		added, err := s.list(s.reading)
+		if err == nil && !s.listed {
+			err = s.survey(s.reading)
 		}
+		s.mu.Lock()
 		news := added || !s.listed
 		if s.reading.Err() == nil {
-			if s.err, s.listed = err, err == nil; s.listed {
-				s.forgetUnlisted()
-			}
+			s.err, s.listed = err, err == nil
+		}
+		if s.listed {
+			s.listedAt = began
+			s.forgetUnlisted()
+			slices.SortStableFunc(s.unopened, func(a, b *streamSplit[S, P, T]) int { return cmp.Compare(a.watermark, b.watermark) })
 			s.openSplits()
 		}
 		s.mu.Unlock()
@@ -155,17 +171,22 @@ func (s *stream[S, P, T]) discover() {
 	}
 }
 
-func (s *stream[S, P, T]) list(ctx context.Context) (found []S, _ error) {
+// list adds the splits that the source lists, and reports whether any of them is new and in the share.
+func (s *stream[S, P, T]) list(ctx context.Context) (added bool, _ error) {
+	var found []S
 	err := s.seats[0].ctx.retry(ctx, func() (err error) {
 		found, err = s.spec.Splits(ctx)
 		return err
 	})
-	return found, err
-}
-
-// addListed reports whether any of the splits is new and in the share. It needs mu.
-func (s *stream[S, P, T]) addListed(found []S) (added bool, _ error) {
-	s.listing = 0
+	more := errors.Is(err, ErrMoreSplits) && s.spec.Rediscover > 0
+	if err != nil && !more {
+		return false, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.listing, s.moreSplits = 0, more
+	now := s.clock.Now()
+	firstRank := s.firstRank(now)
 	for i := range found {
 		id, err := s.spec.splits.AppendCanonical(nil, &found[i])
 		if err != nil {
@@ -176,19 +197,34 @@ func (s *stream[S, P, T]) addListed(found []S) (added bool, _ error) {
 			return added, err
 		}
 		s.listing += hash
-		if known := s.known[string(id)]; known != nil {
-			known.lastListed = s.clock.Now()
-		} else if owned {
-			s.addSplit(id, &found[i])
-			added = true
+		split := s.known[string(id)]
+		if split == nil && owned {
+			split, added = s.addSplit(id, &found[i]), true
+		}
+		if split != nil {
+			split.lastListed, split.last.Split = now, cmp.Or(split.last.Split, firstRank+uint64(i))
 		}
 	}
 	return added, nil
 }
 
+// listedBits is the room in the Split of an origin for a split's place in its listing.
+const listedBits = 20
+
+// firstRank returns the Split of the origins of the first split in a listing. Splits that come and go, such as files, rank
+// by when they were first listed, and the others by their places in the list. It needs mu.
+func (s *stream[S, P, T]) firstRank(now time.Time) uint64 {
+	if s.spec.Rediscover <= 0 || s.spec.MaxOpen <= 0 || !s.listed && !s.hasRun {
+		return 1
+	}
+	return uint64(max(now.UnixMilli(), 1)) << listedBits
+}
+
 // addSplit needs mu.
 func (s *stream[S, P, T]) addSplit(id []byte, split *S) *streamSplit[S, P, T] {
-	state := &streamSplit[S, P, T]{id: string(id), split: *split, watermark: MinTime, lastListed: s.clock.Now()}
+	state := &streamSplit[S, P, T]{
+		id: string(id), split: *split, frontier: newFrontier(), disorder: Time(s.spec.disorder.Milliseconds()), lastListed: s.clock.Now(),
+	}
 	for i := range state.trail {
 		state.trail[i] = MinTime
 	}
@@ -227,14 +263,24 @@ func (s *stream[S, P, T]) openSplits() {
 	}
 	for len(s.unopened) > 0 && (maxOpen <= 0 || len(s.open) < maxOpen) && s.reading.Err() == nil {
 		split := s.unopened[0]
+		if s.spec.Stored && slices.ContainsFunc(s.open, func(open *streamSplit[S, P, T]) bool { return open.watermark < split.watermark }) {
+			return
+		}
 		s.unopened = s.unopened[1:]
+		if s.spec.Pace > 0 && s.pacer == nil {
+			s.pacer = &pacer{perSecond: s.spec.Pace, began: time.Now()}
+		}
 		seat := slices.MinFunc(s.seats, func(a, b *streamSeat[S, P, T]) int { return len(a.splits) - len(b.splits) })
 		reader := newSplitReader(s.spec, split.split, seat.ctx)
+		reader.disorder, reader.pacer = split.disorder, s.pacer
+		if !split.started && !s.spec.Stored {
+			split.leaps, reader.quietSince = s.leaps, s.activity.last
+		}
 		split.seat, split.reader, split.lastNews, split.lastTaken = seat, reader, s.clock.Now(), time.Now()
 		s.open, seat.splits = append(s.open, split), append(seat.splits, split)
-		position, watermark := split.position, split.watermark
+		position, frontier := split.position, split.frontier
 		s.group.Go(func() {
-			if err := reader.run(s.reading, position, watermark, seat.ctx.env.Wake); err != nil {
+			if err := reader.run(s.reading, position, frontier, seat.ctx.env.Wake); err != nil {
 				s.mu.Lock()
 				defer s.mu.Unlock()
 				s.closeErr = errors.Join(s.closeErr, err)
@@ -248,70 +294,12 @@ func (s *stream[S, P, T]) endSplit(split *streamSplit[S, P, T]) {
 	this := func(other *streamSplit[S, P, T]) bool { return other == split }
 	s.open, split.seat.splits = slices.DeleteFunc(s.open, this), slices.DeleteFunc(split.seat.splits, this)
 	split.ended, split.reader, split.seat = true, nil, nil
-	s.openSplits()
+	s.inherit(split)
 }
 
-// advance returns the watermark, brought up to date. It needs mu.
-func (s *stream[S, P, T]) advance() Time {
-	now := s.clock.Now()
-	switch {
-	case !s.listed:
-	case len(s.open)+len(s.unopened) == 0 && s.spec.Rediscover <= 0:
-		s.watermark = driver.Done
-	case s.spec.byArrival():
-		s.watermark = max(s.watermark, TimeOf(now))
-	case s.share == nil || s.seats[0].ctx.step.Idleness == nil:
-		s.watermark = max(s.watermark, s.eventWatermark(now))
+// inherit keeps what a split that has ended has learnt about the time. It needs mu.
+func (s *stream[S, P, T]) inherit(split *streamSplit[S, P, T]) {
+	if split.leaps.Newest >= s.leaps.Newest {
+		s.leaps = split.leaps
 	}
-	return s.watermark
-}
-
-func (s *stream[S, P, T]) idle(split *streamSplit[S, P, T], now time.Time) bool {
-	// Every split of a finite stream ends. A share cannot see the other shares' watermarks, and so waits for that.
-	if s.share != nil && s.share.Of > 1 && s.seats[0].ctx.step.Needs.Finite {
-		return false
-	}
-	return split.caughtUp && !split.hasDelivery() && s.spec.idleAfter >= 0 && now.Sub(split.lastNews) >= s.spec.idleAfter
-}
-
-// slowest returns the least watermark of the splits that are not idle, or Done.
-func (s *stream[S, P, T]) slowest(now time.Time) Time {
-	slowest := driver.Done
-	for _, split := range s.unopened {
-		if slowest = min(slowest, split.watermark); slowest == MinTime {
-			break
-		}
-	}
-	for _, split := range s.open {
-		if !s.idle(split, now) {
-			slowest = min(slowest, split.watermark)
-		}
-	}
-	return slowest
-}
-
-func (s *stream[S, P, T]) eventWatermark(now time.Time) Time {
-	if slowest := s.slowest(now); slowest < driver.Done {
-		s.idleSince = time.Time{}
-		return slowest
-	}
-	if s.idleSince.IsZero() {
-		s.idleFrom, s.idleSince = max(s.watermark, s.reached), now
-	}
-	return s.spec.idleness.Watermark(s.idleFrom, now.Sub(s.idleSince), now)
-}
-
-func (s *stream[S, P, T]) backlog() Time {
-	if s.spec.byArrival() {
-		return driver.Done
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	slowest := driver.Done
-	for _, split := range s.open {
-		if split.watermark < slowest && !split.caughtUp && (split.hasDelivery() || time.Since(split.lastTaken) < stallAfter) {
-			slowest = split.watermark
-		}
-	}
-	return slowest
 }

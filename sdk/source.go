@@ -2,6 +2,7 @@ package sdk
 
 import (
 	"context"
+	"errors"
 	"reflect"
 	"time"
 
@@ -29,6 +30,11 @@ type Source[S, P, T any] struct {
 
 	// Finite says that every split ends, as in a replay. Without it a job on Flink stays running after its input has ended.
 	Finite bool
+	// Stored says that the splits of a Finite stream are all there and can be read twice, as files can. They are then merged by event
+	// time, with a lookahead that keeps rows from being late, and a row that would still be lost fails the run. See [DropLateRows].
+	Stored bool
+	// Pace, if positive, is the most records a second that are read. On Beam that holds for each task.
+	Pace float64
 	// Rediscover, if positive, is how often Splits is called again to find new ones. The stream then never ends.
 	// A split that has ended and is not listed for an hour is forgotten, and would be read again.
 	Rediscover time.Duration
@@ -56,6 +62,10 @@ type Source[S, P, T any] struct {
 	Native *Native[T]
 }
 
+// ErrMoreSplits is returned by a Source's Splits, with the splits that it has found, if others are there and not ready yet. The
+// watermark then waits for a later listing. It needs Rediscover.
+var ErrMoreSplits = errors.New("more splits are about to be listed")
+
 // Transient marks an error as one that may pass, such as a refused connection. Runners repeat
 // the call of a source, or the commit, that returned it. After any other call the direct runner goes back to the last checkpoint.
 func Transient(err error) error {
@@ -77,7 +87,8 @@ type Reader[P, T any] interface {
 }
 
 const (
-	// DefaultIdleAfter is how long a split that has caught up may stay quiet before it is idle.
+	// DefaultIdleAfter is how long a split that has caught up may stay quiet before it is idle, where the clock
+	// may move the watermark and [IdleAfter] is not given.
 	DefaultIdleAfter = time.Second
 	// MaxFuture is how far ahead of the clock a stream's record may be dated. One beyond it does not
 	// move the watermark, counts in MetricFutureRows, and goes to the dead letters if there are any.
@@ -99,7 +110,8 @@ func (eventTime[T]) OptionName() string       { return "EventTime" }
 func (eventTime[T]) recordType() reflect.Type { return reflect.TypeFor[T]() }
 
 // EventTime tells a source when each record happened. In a stream, a split's watermark follows the
-// greatest time that it has seen, less disorder; a record behind that is due at the watermark.
+// greatest time that it has seen, less disorder; a record behind that is due at the watermark. A leap of
+// over an hour counts only once later records confirm it.
 // Without it a stream's event time is the time of arrival.
 func EventTime[T any](of func(T) time.Time, disorder time.Duration) Option {
 	return eventTime[T]{of, disorder}
@@ -124,7 +136,11 @@ type idleAfter time.Duration
 func (idleAfter) OptionName() string { return "IdleAfter" }
 
 // IdleAfter sets how long a split of a stream that has caught up may stay quiet before it stops holding
-// the watermark back. When all are idle, the watermark runs on at the clock's pace. A negative d means never.
+// the watermark back. When all are idle, the watermark runs on at the clock's pace, so records that
+// a producer has held up for longer than d can be late. A negative d means never.
+//
+// Without it, a stream that a later step can find late waits for its records: the clock never moves its watermark, and a
+// quiet split is passed over only after others have been busy for a minute. Any other stream has [DefaultIdleAfter].
 func IdleAfter(d time.Duration) Option { return idleAfter(d) }
 
 type idleToClock bool
@@ -132,8 +148,8 @@ type idleToClock bool
 func (idleToClock) OptionName() string { return "IdleToClock" }
 
 // IdleToClock is for a live stream that is mostly quiet, such as rules or a slowly changing table. When all
-// its splits are idle, its watermark moves up to the clock, less its disorder. Without it the watermark runs on
-// from the last record, or waits for the first, and holds back every stream that this one meets.
+// its splits are idle, its watermark moves up to the clock, less its disorder. Without it the watermark waits
+// for the next record, or runs on from the last, and holds back every stream that this one meets.
 func IdleToClock() Option { return idleToClock(true) }
 
 // readSpec is a Source with its options.
@@ -144,6 +160,28 @@ type readSpec[S, P, T any] struct {
 	positions *coder.Coder[P]
 	idleAfter time.Duration
 	idleness  driver.Idleness
+	// judged says that a later step can set rows aside, and lossless that the source is read so that none has to.
+	judged, lossless bool
+}
+
+// takeTimeOptions settles how a stream's watermark moves, once it is known what the later steps do about late rows.
+func (s *readSpec[S, P, T]) takeTimeOptions(b *stepBuilder) {
+	idle, opts := TakeOptions[idleAfter](b.opts)
+	toClock, opts := TakeOption(opts, idleToClock(false))
+	drop, opts := TakeOption(opts, dropLateRows(false))
+	b.opts, s.idleAfter = opts, DefaultIdleAfter
+	if len(idle) > 0 {
+		s.idleAfter = time.Duration(idle[len(idle)-1])
+	}
+	s.idleness = driver.Idleness{Never: s.idleAfter < 0, ToClock: bool(toClock), Disorder: s.disorder}
+	b.p.late.sources[b.step] = func(use lateUse) bool {
+		s.judged = use.judged && !s.byArrival()
+		s.lossless = s.judged && s.Stored && !use.expected && !bool(drop)
+		if s.judged && len(idle) == 0 && !bool(toClock) {
+			s.idleAfter, s.idleness.Never, s.idleness.Patient = patience, true, true
+		}
+		return s.lossless
+	}
 }
 
 // byArrival reports whether records are stamped with the clock.
@@ -158,11 +196,14 @@ func newReadSpec[S, P, T any](b *stepBuilder, source Source[S, P, T]) *readSpec[
 	if !source.Unbounded && (source.Commit != nil || source.Rediscover > 0) {
 		b.p.Errorf("Commit and Rediscover are for an unbounded Source")
 	}
+	if source.Stored && (!source.Finite || source.Rediscover > 0) {
+		b.p.Errorf("Stored is for a Finite Source without Rediscover")
+	}
 	return spec
 }
 
 // Read returns the records of a source. It takes [EventTime] and [DeadLetters] as options, and for a
-// stream [IdleAfter] and [IdleToClock]. The direct runner keeps the order of each split's records up to the next exchange.
+// stream [IdleAfter], [IdleToClock] and [DropLateRows]. The direct runner keeps the order of each split's records up to the next exchange.
 func Read[S, P, T any](p *Pipeline, source Source[S, P, T], opts ...Option) PCollection[T] {
 	if source.Splits == nil {
 		p.Errorf("a Source needs Splits")
@@ -174,12 +215,7 @@ func Read[S, P, T any](p *Pipeline, source Source[S, P, T], opts ...Option) PCol
 	}
 	b := newStep(p, driver.Source, "Read", opts)
 	spec := newReadSpec(b, source)
-	var idle idleAfter
-	idle, b.opts = TakeOption(b.opts, idleAfter(DefaultIdleAfter))
-	spec.idleAfter = time.Duration(idle)
-	var toClock idleToClock
-	toClock, b.opts = TakeOption(b.opts, toClock)
-	spec.idleness = driver.Idleness{Never: idle < 0, ToClock: bool(toClock), Disorder: spec.disorder}
+	spec.takeTimeOptions(b)
 	b.bounded, b.step.Needs.Acknowledgement = false, source.Commit != nil && !source.Advisory
 	b.step.Needs.Advice = source.Commit != nil && source.Advisory
 	b.step.Native = source.Native.describe(spec.of != nil)
@@ -189,7 +225,6 @@ func Read[S, P, T any](p *Pipeline, source Source[S, P, T], opts ...Option) PCol
 	if !b.step.Needs.Finite && !spec.byArrival() {
 		b.step.Idleness = &spec.idleness
 	}
-	p.late.sources[b.step] = func(lateUse) bool { return false }
 	out := addOutput[T](b)
 	attach[*DeadLetters](b)
 	b.finishShared(func(envs []*driver.Env) func(*Context) driver.Operator { return newStream(spec, envs).newSeat })

@@ -57,7 +57,7 @@ func TestNeverWrittenPartitionHoldsNothingBack(t *testing.T) {
 		job := start(func(p *sdk.Pipeline) {
 			counts.Collect(transforms.Count(window.Into(sdk.Read(p, l.source(true), byRecordTime(0)), window.Fixed(10*time.Second))))
 		})
-		time.Sleep(sdk.DefaultIdleAfter - slack)
+		time.Sleep(time.Minute - slack)
 		expectWatermark(t, job, sdk.MinTime, sdk.MinTime)
 		time.Sleep(2 * slack)
 		if got := counts.Stamped(); len(got) != 1 || got[0].Value != 2 || got[0].Stamp.Window != (sdk.Window{End: 10_000}) {

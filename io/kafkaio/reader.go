@@ -80,7 +80,6 @@ func (r *reader[T]) Read(ctx context.Context, fetch *sdk.Fetch[T]) error {
 
 func (r *reader[T]) drain(fetch *sdk.Fetch[T]) error {
 	r.out.fetch = fetch
-	future := sdk.TimeOf(fetch.Clock().Now().Add(sdk.MaxFuture))
 	for ; len(r.records) > 0 && !fetch.Full(); r.records = r.records[1:] {
 		record := r.records[0]
 		if record.Offset >= r.Stop {
@@ -92,8 +91,8 @@ func (r *reader[T]) drain(fetch *sdk.Fetch[T]) error {
 		if err := r.decode(record, r.Newest, &r.out); err != nil {
 			return err
 		}
-		if r.out.timed && at <= future {
-			fetch.Advance(at.Add(-r.settings.disorder))
+		if r.out.timed {
+			fetch.Observe(at, r.settings.disorder)
 		}
 	}
 	if len(r.records) == 0 {

@@ -56,6 +56,10 @@ func publish[In any](in sdk.PCollection[In], broker, name string, schema streaml
 		p.Errorf("%w", err)
 	}
 	encodeOpts := []sdk.Option{sdk.Named("Encode"), sdk.Note("to the stream " + name)}
+	if !schema.Table {
+		// Subscribers take over the watermark, and may have windows.
+		encodeOpts = append(encodeOpts, sdk.NewLateness(p, false))
+	}
 	for _, letters := range dead {
 		encodeOpts = append(encodeOpts, letters)
 	}

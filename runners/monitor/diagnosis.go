@@ -133,7 +133,12 @@ func (d *diagnosis) isRead(step *driver.Step) bool {
 
 func (d *diagnosis) sourceObstacle(step *driver.Step) (level, string) {
 	splits, still := d.last.Steps[step.ID].Splits, d.now.at.Sub(d.moved[step.ID])
+	patient := step.Idleness != nil && step.Idleness.Patient && still >= patience && d.now.steps[step.ID].emitted > 0
 	switch {
+	case patient && len(splits) == 0:
+		return warning, "waits for a new split, such as a file, so that no row is late; " + driver.IdlenessHint + "."
+	case patient && splits[0].CaughtUp:
+		return warning, fmt.Sprintf("has waited %v for a later row in its split %s, so that no row is late; %s.", rounded(still), splitName(splits[0].Name), driver.IdlenessHint)
 	case len(splits) == 0:
 		return remark, "has no split to read at present."
 	case still >= patience && !splits[0].Idle && splits[0].Watermark == sdk.MinTime:

@@ -37,6 +37,7 @@ func parseSettings(given map[string]syntax.Option) (settings, error) {
 	s := settings{zone: zoneOf(o, "table.local-time-zone")}
 	s.Batch = o.OneOf("execution.runtime-mode", "streaming", "streaming", "batch") == "batch"
 	s.IdleAfter = o.Duration("table.exec.source.idle-timeout", 0)
+	s.DropLateRows = o.OneOf("table.exec.late-rows", "fail", "fail", "drop") == "drop"
 	for _, key := range []string{"parallelism.default", "table.exec.resource.default-parallelism"} {
 		if n := o.Int(key, -1); n > 0 && n <= maxParallelism {
 			s.parallelism = int(n)

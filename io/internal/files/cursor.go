@@ -166,13 +166,13 @@ func (c *cursor[T]) Position() position {
 
 func (c *cursor[T]) close() error { return c.text.close() }
 
-func (c *cursor[T]) Fill(ctx context.Context, fetch *sdk.Fetch[T], most int64) (count int64, err error) {
+func (c *cursor[T]) Fill(ctx context.Context, fetch *sdk.Fetch[T]) error {
 	if c.caughtUp {
 		if err := c.text.pipe.wait(ctx); err != nil {
-			return 0, err
+			return err
 		}
 	}
-	for size := 0; size < maxFetchBytes && count < most && !fetch.Full(); count++ {
+	for size := 0; size < maxFetchBytes && !fetch.Full(); {
 		if c.parser.ParsePlain != nil && c.placed && c.scanner.offset < c.End {
 			if line, n := c.scanner.plainLine(c.parser.Framer); n > 0 {
 				if v, ok := c.parser.ParsePlain(line); ok {
@@ -186,15 +186,15 @@ func (c *cursor[T]) Fill(ctx context.Context, fetch *sdk.Fetch[T], most int64) (
 		record, err := c.next()
 		if err != nil {
 			if c.caughtUp = errors.Is(err, errNotYet); c.caughtUp || atEnd(err) {
-				return count, err
+				return err
 			}
-			return count, c.fail(ctx, err)
+			return c.fail(ctx, err)
 		}
 		size += len(record.Text) + 1
 		v, ok, err := c.parser.Parse(record)
 		if err != nil {
 			if err := c.reject(ctx, fetch, record.Text, err); err != nil {
-				return count, err
+				return err
 			}
 		}
 		for ; ok; v, ok = c.parser.More() {
@@ -204,7 +204,7 @@ func (c *cursor[T]) Fill(ctx context.Context, fetch *sdk.Fetch[T], most int64) (
 		}
 	}
 	c.caughtUp = false
-	return count, nil
+	return nil
 }
 
 func (c *cursor[T]) reject(ctx context.Context, fetch *sdk.Fetch[T], text []byte, cause error) error {

@@ -38,6 +38,13 @@ type ReadSettings struct {
 	Watch          *time.Duration
 }
 
+func (s *ReadSettings) pace() float64 {
+	if s.Pace == nil {
+		return 0
+	}
+	return *s.Pace
+}
+
 func readSettings(p *sdk.Pipeline, opts []sdk.Option) (ReadSettings, []sdk.Option) {
 	s := ReadSettings{MaxRecordBytes: 64 << 20, SplitBytes: 8 << 20}
 	opts = Configure(&s, opts)

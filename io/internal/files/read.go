@@ -49,7 +49,8 @@ func Read[T any](p *sdk.Pipeline, pattern string, format Format[T], opts []sdk.O
 	case in.Watch != nil:
 		return sdk.Read(p, in.watch(patterns), opts...)
 	case in.Replay:
-		return sdk.Read(p, in.replay(patterns), opts...)
+		timeOf, _, _ := sdk.TakeEventTime[T](p, opts)
+		return sdk.Read(p, in.replay(patterns, timeOf != nil), opts...)
 	}
 	opts, leave := p.Composite(format.Kind, opts)
 	defer leave()
@@ -116,26 +117,11 @@ func (in *input[T]) openSplit(_ context.Context, s split, from position) (sdk.Re
 
 func (in *input[T]) standardInput() sdk.Source[split, position, T] {
 	return sdk.Source[split, position, T]{
-		Unbounded: in.Replay, Finite: in.Replay,
+		Unbounded: in.Replay, Finite: in.Replay, Pace: in.pace(),
 		Splits: func(context.Context) ([]split, error) {
 			return []split{{Name: "standard input", End: endOfFile, Stdin: true}}, nil
 		},
 		Open: in.openSplit,
-	}
-}
-
-// replay has all the files in one split, so that they share one watermark.
-func (in *input[T]) replay(patterns []string) sdk.Source[int, position, T] {
-	return sdk.Source[int, position, T]{
-		Unbounded: true, Finite: true,
-		Splits: func(context.Context) ([]int, error) { return []int{0}, nil },
-		Open: func(ctx context.Context, _ int, from position) (sdk.Reader[position, T], error) {
-			splits, err := in.wholeFiles(ctx, patterns)
-			if err != nil {
-				return nil, err
-			}
-			return in.newReader(splits, from)
-		},
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"log/slog"
 	"slices"
-	"time"
 
 	"github.com/penstock-go/penstock/sdk"
 )
@@ -25,8 +24,8 @@ type position struct {
 
 // walker walks the records of one split.
 type walker[T any] interface {
-	// Fill reads so many records at the most. It may also stop with io.EOF or errNotYet.
-	Fill(ctx context.Context, fetch *sdk.Fetch[T], most int64) (count int64, err error)
+	// Fill reads until the fetch is full. It may also stop with io.EOF or errNotYet.
+	Fill(ctx context.Context, fetch *sdk.Fetch[T]) error
 	// Position returns where a later walker goes on.
 	Position() position
 	close() error
@@ -51,9 +50,6 @@ type reader[T any] struct {
 	// cursor is nil between splits.
 	cursor walker[T]
 	at     position
-
-	began   time.Time
-	records int64
 }
 
 func (in *input[T]) newReader(splits []split, from position) (sdk.Reader[position, T], error) {
@@ -64,12 +60,16 @@ func (in *input[T]) newReader(splits []split, from position) (sdk.Reader[positio
 	if from.Name != "" && !splits[0].Stdin {
 		index := slices.IndexFunc(splits, func(s split) bool { return s.Name == from.Name })
 		if index < 0 {
-			return nil, fmt.Errorf("cannot go on reading %s, which is gone", from.Name)
+			return nil, errGone(from)
 		}
 		splits = splits[index:]
 		splits[0].Start, splits[0].Version = from.Offset, from.Version
 	}
-	return &reader[T]{input: in, waiting: splits, at: from, began: time.Now()}, nil
+	return &reader[T]{input: in, waiting: splits, at: from}, nil
+}
+
+func errGone(from position) error {
+	return fmt.Errorf("cannot go on reading %s, which is gone", from.Name)
 }
 
 func (r *reader[T]) Read(ctx context.Context, fetch *sdk.Fetch[T]) (err error) {
@@ -83,12 +83,8 @@ func (r *reader[T]) Read(ctx context.Context, fetch *sdk.Fetch[T]) (err error) {
 		}
 		r.waiting = r.waiting[1:]
 	}
-	allowed, err := r.pace(ctx)
-	if err != nil {
-		return err
-	}
-	count, err := r.cursor.Fill(ctx, fetch, allowed-r.records)
-	r.at, r.records = r.cursor.Position(), r.records+count
+	err = r.cursor.Fill(ctx, fetch)
+	r.at = r.cursor.Position()
 	switch {
 	case errors.Is(err, errNotYet):
 		fetch.CaughtUp()
@@ -97,24 +93,6 @@ func (r *reader[T]) Read(ctx context.Context, fetch *sdk.Fetch[T]) (err error) {
 		return r.Close()
 	}
 	return err
-}
-
-// pace waits until a record is due, and returns how many are due since the reader began.
-func (r *reader[T]) pace(ctx context.Context) (int64, error) {
-	if r.Pace == nil {
-		return endOfFile, nil
-	}
-	for {
-		if due := time.Since(r.began).Seconds() * *r.Pace; due >= float64(r.records) {
-			return int64(min(due, 1<<62)) + 1, nil
-		}
-		wait := min(float64(r.records) / *r.Pace - time.Since(r.began).Seconds(), time.Hour.Seconds())
-		select {
-		case <-time.After(time.Duration(wait * float64(time.Second))):
-		case <-ctx.Done():
-			return 0, ctx.Err()
-		}
-	}
 }
 
 func (r *reader[T]) Position() position { return r.at }

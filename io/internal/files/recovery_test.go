@@ -10,7 +10,9 @@ import (
 	"testing"
 
 	"github.com/penstock-go/penstock/io/internal/filetest"
+	"github.com/penstock-go/penstock/runners/direct"
 	"github.com/penstock-go/penstock/sdk"
+	"github.com/penstock-go/penstock/sdk/sdktest"
 )
 
 func TestAReplayGoesOnFromEachPosition(t *testing.T) {
@@ -22,14 +24,14 @@ func TestAReplayGoesOnFromEachPosition(t *testing.T) {
 	in.NewParser = func([]byte) Parser[string] {
 		return Parser[string]{Parse: func(r Record) (string, bool, error) { return string(r.Text), true, nil }}
 	}
-	source := in.replay([]string{dir})
+	source := in.replay([]string{dir}, false)
 	open := source.Open
 	source.Open = func(_ context.Context, _ int, from position) (sdk.Reader[position, string], error) {
 		return &forgetful{open: open, at: from}, nil
 	}
-	filetest.Want(t, []string{"a", "", "b", "c", "d", "é", "f"}, func(p *sdk.Pipeline, _ string, _ ...sdk.Option) sdk.PCollection[string] {
-		return sdk.Read(p, source)
-	}, dir)
+	sdktest.Run(t, func(p *sdk.Pipeline) {
+		sdktest.Equal(sdk.Read(p, source), "a", "", "b", "c", "d", "é", "f")
+	}, direct.BatchSize(1))
 }
 
 // forgetful opens a new reader for each record, as if it had been restored.
@@ -44,9 +46,7 @@ func (f *forgetful) Read(ctx context.Context, fetch *sdk.Fetch[string]) error {
 		return err
 	}
 	r := opened.(*reader[string])
-	// At so slow a pace only the first record is due.
-	r.Pace = new(1e-9)
-	for err == nil && r.records == 0 {
+	for err == nil && !fetch.Full() {
 		err = r.Read(ctx, fetch)
 	}
 	f.at = r.Position()

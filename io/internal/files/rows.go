@@ -96,10 +96,10 @@ func (in *input[T]) cutRows(ctx context.Context, file split) (ends []int64, err 
 	return append(ends, endOfFile), w.close()
 }
 
-func (w *rowWalker[T]) Fill(_ context.Context, fetch *sdk.Fetch[T], most int64) (count int64, err error) {
-	for ; w.Start < w.End; w.Start, count = w.Start+1, count+1 {
-		if count >= most || fetch.Full() {
-			return count, nil
+func (w *rowWalker[T]) Fill(_ context.Context, fetch *sdk.Fetch[T]) error {
+	for ; w.Start < w.End; w.Start++ {
+		if fetch.Full() {
+			return nil
 		}
 		v, err := w.rows.Next()
 		if err == nil {
@@ -108,13 +108,13 @@ func (w *rowWalker[T]) Fill(_ context.Context, fetch *sdk.Fetch[T], most int64) 
 		}
 		bad, ok := errors.AsType[*BadRow](err)
 		if !ok {
-			return count, fmt.Errorf("%s: %w", w.Name, err)
+			return fmt.Errorf("%s: %w", w.Name, err)
 		}
 		if err := fetch.Reject(bad.Record, fmt.Sprintf("%s, row %d", w.Name, w.Start+1), bad.Cause); err != nil {
-			return count, err
+			return err
 		}
 	}
-	return count, io.EOF
+	return io.EOF
 }
 
 func (w *rowWalker[T]) Position() position { return position{w.Name, w.Start, w.Version} }

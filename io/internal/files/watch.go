@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/penstock-go/penstock/sdk"
 )
 
 // watcher lists the files that look finished.
@@ -23,6 +25,8 @@ type watcher struct {
 	taken map[string]sighting
 	// targets has their real paths, so that a link made later does not bring a file back.
 	targets map[string]bool
+	// heldAt is when a listing last began to hold the watermark for files that were settling.
+	heldAt time.Time
 }
 
 type sighting struct {
@@ -51,6 +55,7 @@ func (w *watcher) list(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	var finished []string
+	settling := false
 	for _, file := range candidates {
 		info, err := file.info, error(nil)
 		if info == nil {
@@ -63,7 +68,10 @@ func (w *watcher) list(ctx context.Context) ([]string, error) {
 		}
 		now := version{info.Size(), info.ModTime().UnixNano(), versionOf(info)}
 		switch before, listed := w.taken[file.name]; {
-		case !listed && (w.targets[file.realPath] || info.Size() == 0 || time.Since(info.ModTime()).Abs() < w.quiet):
+		case !listed && (w.targets[file.realPath] || info.Size() == 0):
+			continue
+		case !listed && time.Since(info.ModTime()).Abs() < w.quiet:
+			settling = true
 			continue
 		case !listed:
 			w.targets[file.realPath] = true
@@ -79,7 +87,19 @@ func (w *watcher) list(ctx context.Context) ([]string, error) {
 			delete(w.targets, last.realPath)
 		}
 	}
+	if settling && w.holds() {
+		return finished, sdk.ErrMoreSplits
+	}
 	return finished, nil
+}
+
+// holds reports whether the watermark is to wait for files that are settling. It waits as long as that takes, so files that
+// came together are merged. It then goes on for as long, since in a busy folder there is always such a file.
+func (w *watcher) holds() bool {
+	if time.Since(w.heldAt) >= 2*w.quiet {
+		w.heldAt = time.Now()
+	}
+	return time.Since(w.heldAt) < w.quiet
 }
 
 func (w *watcher) candidates(ctx context.Context) ([]found, error) {

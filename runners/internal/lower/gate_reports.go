@@ -15,9 +15,7 @@ type report struct {
 	// Ended says that the share has no splits left. Stale is set by a gate that waits for the next report.
 	Ended, Stale bool
 
-	Slowest, Reached driver.Time
-	Listing          uint64
-	ListedAt         driver.Time
+	driver.Standing
 	// Now is by the share's clock, and Elapsed the time since its reader's last report, both in milliseconds.
 	// Time in which the job did not run is in no Elapsed.
 	Now, Elapsed int64
@@ -73,13 +71,15 @@ func (g *gate) settle(t *task, own int) {
 // advance moves the watermark in two steps. A report that a split is idle, or that there is none, may be out of date, as all
 // are after a restore. So what the reports allow is only a candidate until every share has reported again.
 func (g *gate) advance(idleness *driver.Idleness, elapsed time.Duration, own int) {
-	allowed, reached, now := driver.Done, max(g.Watermark, g.RunOn), int64(0)
+	all, now := g.reports[own].Standing, int64(0)
 	for _, r := range g.reports {
 		if r.Serial == 0 {
 			return
 		}
-		allowed, reached, now = min(allowed, r.Slowest), max(reached, r.Reached), max(now, r.Now)
+		all.Join(&r.Standing)
+		now = max(now, r.Now)
 	}
+	allowed, reached := all.Hold(), max(all.Reached, g.Watermark, g.RunOn)
 	g.RunOn = driver.MinTime
 	if allowed == driver.Done {
 		allowed = idleness.Watermark(reached, elapsed, time.UnixMilli(g.reports[own].Now))

@@ -79,10 +79,7 @@ func (r *relay) sendAll() {
 func (r *relay) report(a *assignment, source *rootOperator, ended bool) (sent uint64) {
 	standing, now := source.Operator.(driver.Sharer).Standing(), time.Now()
 	r.sent++
-	news := report{
-		Share: a.Index, Shares: a.Shares, Serial: r.sent, Ended: ended,
-		Slowest: standing.Slowest, Reached: standing.Reached, Listing: standing.Listing, ListedAt: standing.ListedAt, Now: now.UnixMilli(),
-	}
+	news := report{Share: a.Index, Shares: a.Shares, Serial: r.sent, Ended: ended, Standing: standing, Now: now.UnixMilli()}
 	if !source.reported.IsZero() {
 		news.Elapsed = now.UnixMilli() - source.reported.UnixMilli()
 	}

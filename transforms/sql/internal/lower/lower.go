@@ -27,6 +27,8 @@ type Settings struct {
 	Batch bool
 	// IdleAfter is 0 to leave that of sources as it is.
 	IdleAfter time.Duration
+	// DropLateRows gives replayed files the lateness of a live stream.
+	DropLateRows bool
 }
 
 // Lowerer builds the plans of one job, and each node that they share once.

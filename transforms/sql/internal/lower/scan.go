@@ -68,6 +68,9 @@ func (l *Lowerer) scan(scan plan.Scan) rows {
 	if l.IdleAfter > 0 {
 		request.StreamOptions = []sdk.Option{sdk.IdleAfter(l.IdleAfter)}
 	}
+	if l.DropLateRows {
+		request.StreamOptions = append(request.StreamOptions, sdk.DropLateRows())
+	}
 	records := t.Source.Read(l.p, request)
 	switch {
 	case scan.Versions || t.Source.Changelog == connector.Append:

@@ -1,0 +1,164 @@
+package sdk
+
+import (
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/penstock-go/penstock/sdk/driver"
+)
+
+const (
+	// patience is how long a quiet split holds back busy ones, where a later step can set rows aside.
+	patience = time.Minute
+	// longestLull is the longest pause of a stream that is busy. It is well below patience, or else the first split
+	// to deliver after a pause of about that length would leave the others behind.
+	longestLull = patience / 2
+
+	// A stream that waits says so after waitNoticeAfter, and at most once in waitNoticeEvery.
+	waitNoticeAfter, waitNoticeEvery = 3 * time.Second, 10 * time.Minute
+)
+
+// activity is when a stream has had news, by the run's clock.
+type activity struct {
+	// first is zero before the first news, and last starts as the start of the run. There has been no lull since busySince.
+	first, last, busySince time.Time
+}
+
+func (a *activity) note(now time.Time) {
+	if a.first.IsZero() {
+		a.first, a.busySince = now, now
+	}
+	if now.Sub(a.last) >= longestLull {
+		a.busySince = now
+	}
+	a.last = now
+}
+
+func (a *activity) level(now time.Time) driver.Activity {
+	switch {
+	case a.first.IsZero() || now.Sub(a.first) < patience:
+		return driver.Starting
+	case now.Sub(a.last) >= longestLull || a.last.Sub(a.busySince) < patience:
+		return driver.Sporadic
+	}
+	return driver.Busy
+}
+
+// advance returns the watermark, brought up to date. It needs mu.
+func (s *stream[S, P, T]) advance() Time {
+	now := s.clock.Now()
+	switch {
+	case !s.listed:
+	case len(s.open)+len(s.unopened) == 0 && s.spec.Rediscover <= 0:
+		s.watermark = driver.Done
+	case s.spec.byArrival():
+		s.watermark = max(s.watermark, TimeOf(now))
+	case s.share == nil || s.seats[0].ctx.step.Idleness == nil:
+		s.watermark = max(s.watermark, s.eventWatermark(now))
+	}
+	if s.spec.idleness.Patient && s.watermark < driver.Done {
+		s.noticeWait(now)
+	}
+	return s.watermark
+}
+
+func (s *stream[S, P, T]) eventWatermark(now time.Time) Time {
+	standing := s.standing(now)
+	if hold := standing.Hold(); hold < driver.Done {
+		s.idleSince = time.Time{}
+		return hold
+	}
+	if s.idleSince.IsZero() {
+		s.idleFrom, s.idleSince = standing.Reached, now
+	}
+	return s.spec.idleness.Watermark(s.idleFrom, now.Sub(s.idleSince), now)
+}
+
+// standing needs mu.
+func (s *stream[S, P, T]) standing(now time.Time) driver.Standing {
+	standing := driver.Standing{Slowest: [...]Time{driver.Done, driver.Done, driver.Done}, Reached: s.reached}
+	if s.watermark == driver.Done {
+		return standing
+	}
+	standing.Reached, standing.Activity = max(s.reached, s.watermark), s.activity.level(now)
+	standing.Fresh = now.Sub(s.activity.last) < s.spec.idleAfter
+	if !s.listed || s.moreSplits && (s.spec.judged || s.spec.idleness.ToClock) {
+		standing.HoldUntil(driver.NeverIdle, s.watermark)
+	}
+	if len(s.unopened) > 0 {
+		standing.HoldUntil(driver.NeverIdle, s.unopened[0].watermark)
+	}
+	furthest := s.leaps.Furthest()
+	for _, split := range s.open {
+		standing.HoldUntil(s.idleFromActivity(split, now), split.watermark)
+		furthest = max(furthest, split.leaps.Furthest())
+	}
+	for a, slowest := range standing.Slowest {
+		standing.Slowest[a] = max(slowest, s.watermark)
+	}
+	// Where the clock may move the watermark, silence confirms a leap. The rows of a fast clock must still not make others late.
+	if !standing.Fresh && !s.spec.idleness.Never && (!s.spec.judged || furthest <= TimeOf(now)) {
+		standing.Reached = max(standing.Reached, furthest.Add(-s.spec.disorder))
+	}
+	return standing
+}
+
+// idleFromActivity returns the least activity of the stream at which a split holds nothing back.
+func (s *stream[S, P, T]) idleFromActivity(split *streamSplit[S, P, T], now time.Time) driver.Activity {
+	switch {
+	case !split.caughtUp || split.hasDelivery() || s.spec.idleAfter < 0 || now.Sub(split.lastNews) < s.spec.idleAfter:
+		return driver.NeverIdle
+	case s.share != nil && s.share.Of > 1 && s.seats[0].ctx.step.Needs.Finite:
+		// Every split of a finite stream ends. A share cannot see the other shares' watermarks, and so waits for that.
+		return driver.NeverIdle
+	case !s.spec.idleness.Patient:
+		return driver.Starting
+	case split.watermark == MinTime:
+		return driver.Sporadic
+	}
+	return driver.Busy
+}
+
+func (s *stream[S, P, T]) idle(split *streamSplit[S, P, T], now time.Time) bool {
+	return s.idleFromActivity(split, now) <= s.activity.level(now)
+}
+
+// noticeWait logs why a stream that has been read to its end, or one of whose splits has, gives no further results.
+func (s *stream[S, P, T]) noticeWait(now time.Time) {
+	if s.reached == MinTime || !s.noticed.IsZero() && now.Sub(s.noticed) < waitNoticeEvery {
+		return
+	}
+	awaited, at, since := "a new split, such as a file", s.reached, s.activity.last
+	var slowest *streamSplit[S, P, T]
+	for _, split := range s.open {
+		if !s.idle(split, now) && (slowest == nil || split.watermark < slowest.watermark) {
+			slowest, at, since = split, split.watermark, split.lastNews
+		}
+	}
+	if now.Sub(since) < waitNoticeAfter || slowest != nil && !slowest.caughtUp {
+		return
+	}
+	if slowest != nil {
+		awaited = fmt.Sprintf("a later row in the split %+v", slowest.split)
+	}
+	s.noticed = now
+	slog.Info("the watermark waits, so that no row is late, and results wait with it; "+driver.IdlenessHint,
+		"step", s.seats[0].ctx.step.Name, "waits_for", awaited, "watermark", at.String())
+}
+
+// backlog implements [driver.Puller.Backlog].
+func (s *stream[S, P, T]) backlog() Time {
+	if s.spec.byArrival() {
+		return driver.Done
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	slowest := driver.Done
+	for _, split := range s.open {
+		if split.watermark < slowest && !split.caughtUp && (split.hasDelivery() || time.Since(split.lastTaken) < stallAfter) {
+			slowest = split.watermark
+		}
+	}
+	return slowest
+}
