@@ -145,22 +145,28 @@ func TestWindowsFollowTheClocksOfTheirZone(t *testing.T) {
 			"window_time, COUNT(*) AS n FROM w GROUP BY window_start, window_end, window_time; CREATE VIEW v AS %s;", name, w.over("sales", "sold"), countsByWindow[form])
 		from := "v"
 		// Where summer time moves no bound, an aggregate and what follows it wait for nothing.
-		prompt := form < 3 && (w.kind == "SESSION" || 30%w.step == 0)
+		wait := time.Hour
+		if form < 3 && (w.kind == "SESSION" || 30%w.size == 0 || w.kind == "HOP" && 30%w.step == 0) {
+			wait = 0
+		}
 		if size := rapid.SampledFrom([]int64{0, 30, 1440}).Draw(t, "cascade"); size > 0 {
 			outer, lasts := minuteWindows{"TUMBLE", size, size, 0}, []int64(nil)
 			for span, n := range counts {
 				lasts = append(lasts, slices.Repeat([]int64{span.over - 1}, int(n))...)
 			}
-			counts, prompt = outer.count(c, lasts), prompt && size == 30
+			counts, wait = outer.count(c, lasts), wait+time.Duration(size/1440)*time.Hour
+			if strings.Contains(countsByWindow[form], "JOIN") {
+				wait += 6 * time.Hour // The window_time of a join is delayed by the zone's distance west of UTC.
+			}
 			script += "CREATE VIEW timed AS SELECT window_time AS ts, n FROM v;"
 			from = "(SELECT window_start, window_end, SUM(n) AS n FROM " + outer.over("timed", "ts") + " GROUP BY window_start, window_end)"
 		}
 		script += "SELECT CONCAT_WS(' ', DATE_FORMAT(window_start, 'yyyy-MM-dd HH:mm'), DATE_FORMAT(window_end, 'yyyy-MM-dd HH:mm'), CAST(n AS STRING)) FROM " + from
-		checkWindows(t, script, instants, counts, prompt)
+		checkWindows(t, script, instants, counts, wait)
 	})
 }
 
-func checkWindows(t *rapid.T, script string, instants []int64, counts map[minuteSpan]int64, prompt bool) {
+func checkWindows(t *rapid.T, script string, instants []int64, counts map[minuteSpan]int64, most time.Duration) {
 	var sales []sale
 	for i, at := range instants {
 		sales = append(sales, saleAt(at*60, "", int64(i)))
@@ -180,7 +186,7 @@ func checkWindows(t *rapid.T, script string, instants []int64, counts map[minute
 		sdktest.Equal(table.ToAppend(sql.Query[string](p, batch, "SET 'execution.runtime-mode' = 'batch';"+script)), slices.Collect(maps.Keys(want))...)
 	})
 	for _, result := range streamed.Values() {
-		if wait := result.Stamp.Due.Sub(want[result.Value]); wait < -time.Second || wait > 3*time.Hour || prompt && wait > time.Second {
+		if wait := result.Stamp.Due.Sub(want[result.Value]); wait < -time.Second || wait > most+time.Second {
 			t.Fatalf("%s comes %v after its window is over", result.Value, wait)
 		}
 	}
