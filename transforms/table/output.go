@@ -166,11 +166,16 @@ func ToFinal[T any](t Table[T], opts ...sdk.Option) sdk.PCollection[T] {
 	if t.appendOnly {
 		return ToAppend(t, withKind(opts, "ToFinal")...)
 	}
+	end := t.ticks().last(sdk.MaxTime)
+	return rowsAt(t, func(sdk.Time) sdk.Time { return end }, opts)
+}
+
+// rowsAt returns each row that is still there at its deadline, which follows from the tick of its last change.
+func rowsAt[T any](t Table[T], deadline func(tick sdk.Time) sdk.Time, opts []sdk.Option) sdk.PCollection[T] {
 	opts, leave := t.Pipeline().Composite("ToFinal", opts)
 	defer leave()
-	end := t.ticks().last(sdk.MaxTime)
 	weights := transforms.Map(t.changes, func(c change[T]) sdk.KV[T, int64] { return sdk.KV[T, int64]{Key: c.Row, Value: c.Weight} }, sdk.Named("ByRow"))
-	count := func(_ *sdk.Context, row *sdk.Key[T, int64], weights []int64, _ *sdk.Emitter[T]) error {
+	count := func(ctx *sdk.Context, row *sdk.Key[T, int64], weights []int64, _ *sdk.Emitter[T]) error {
 		switch *row.State() += total(weights); {
 		case *row.State() < 0:
 			return errImpure
@@ -178,7 +183,7 @@ func ToFinal[T any](t Table[T], opts ...sdk.Option) sdk.PCollection[T] {
 			row.Clear()
 			row.ClearTimer(0)
 		default:
-			row.SetTimer(0, end)
+			row.SetTimer(0, deadline(ctx.Due()))
 		}
 		return nil
 	}

@@ -36,6 +36,12 @@ func (t Table[T]) HasKey() bool { return t.key != nil }
 // Bounded reports whether all of t's input is bounded, so that it has one tick.
 func (t Table[T]) Bounded() bool { return t.changes.Bounded() }
 
+// Finite reports whether all of t's input is known to end.
+func (t Table[T]) Finite() bool { return t.changes.Finite() }
+
+// InArrivalTime reports whether rows of t come from a stream that has no event time.
+func (t Table[T]) InArrivalTime() bool { return t.changes.InArrivalTime() }
+
 // Settled returns a bounded table as an append-only one, whatever query gave it: with one tick, no row
 // is ever taken back. Any other table is returned as it is.
 func Settled[T any](t Table[T]) Table[T] {
