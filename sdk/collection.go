@@ -69,6 +69,12 @@ func fromAny(c *driver.Collection, matches, hides func(*driver.Step) bool) bool 
 	return false
 }
 
+// Edge returns c's place in the graph, from which a transform can find the steps before it. It must not be changed.
+func (c PCollection[T]) Edge() *driver.Collection {
+	c.Pipeline()
+	return c.edge
+}
+
 // stepBuilder adds one step. Between newStep and finish, errors are reported under the step's name.
 type stepBuilder struct {
 	p    *Pipeline

@@ -43,7 +43,7 @@ func (e *Emitter[T]) EmitAll(values []T) {
 
 // EmitAt outputs v with an event time of its own. In a stream it is due no earlier than the current
 // element, so a time in the past can make it late; declare a stream's times at its source.
-// v stays in the current window, and a time past its end makes it late there, so put the output in windows anew.
+// v stays in the current window, whatever its time, until the output is put in windows anew.
 func (e *Emitter[T]) EmitAt(v T, t Time) {
 	e.batch.values = append(e.batch.values, v)
 	e.outlet.setTime(len(e.batch.values), t)
@@ -116,8 +116,10 @@ func (o *outlet) inheritStamps(length, n int) {
 func (o *outlet) setTime(length int, t Time) {
 	stamp := o.ctx.Stamp()
 	stamp.Time = clampTime(t)
-	if o.bounded || stamp.Due < stamp.Time {
-		stamp.Due = stamp.Time
+	// A time past the end of its window must not make the element late there.
+	due := min(stamp.Time, stamp.Window.End-1)
+	if o.bounded || stamp.Due < due {
+		stamp.Due = due
 	}
 	o.setStamp(length, &stamp)
 }

@@ -42,7 +42,7 @@ type Timer struct {
 // Timers set during those last calls are dropped with it. A timer that always sets another never
 // lets the watermark pass, so it must stop by itself.
 //
-// It takes [Output], [View], [DeadLetters], [SortedMap], [InDueOrder], [WithOrigins], [WithClockTimers] and [StateMeaning]
+// It takes [Output], [View], [DeadLetters], [SortedMap], [InDueOrder], [HoldUntil], [WithOrigins], [WithClockTimers] and [StateMeaning]
 // as options. Changes to state that Process makes before it returns an error stay.
 func Keyed[K, V, S, Out any](
 	in PCollection[KV[K, V]],
@@ -76,6 +76,7 @@ func (b *stepBuilder) finishKeyed(types map[string]savedType, bind func(*keyedSt
 	var origins withOrigins
 	origins, b.opts = TakeOption(b.opts, origins)
 	ordered, b.opts = TakeOption(b.opts, ordered)
+	spec.holdUntil, b.opts = TakeOption(b.opts, spec.holdUntil)
 	clocked, b.opts = TakeOption(b.opts, clocked)
 	spec.maps, b.opts = TakeOptions[mapHandle](b.opts)
 	spec.ordered, b.step.Needs.ClockTimers = bool(ordered), bool(clocked)
@@ -103,6 +104,15 @@ func (inDueOrder) OptionName() string { return "InDueOrder" }
 // key's elements and timers over in order of due time. Elements due together come by event time and then in the order of
 // their source, before the timers of that time. Those that still tie come by value, so the order is the same in every run.
 func InDueOrder() Option { return inDueOrder(true) }
+
+type holdUntil func(due Time, window Window) Time
+
+func (holdUntil) OptionName() string { return "HoldUntil" }
+
+// HoldUntil makes [Key.Hold] keep an element only until the watermark has passed the time that until returns, if that
+// is before its due time. It then comes after the elements and before the timers of that time, and keeps its due time.
+// An element that arrives when that time has passed is not held at all. The option does not go with [InDueOrder] or ProcessDue.
+func HoldUntil(until func(due Time, window Window) Time) Option { return holdUntil(until) }
 
 type withClockTimers bool
 
@@ -156,7 +166,4 @@ func (k *Key[K, S]) ClearClockTimer(tag int64) { k.store.clearTimer(tag, true) }
 
 // Hold treats the current element as [InDueOrder] treats all. If it reports true, Process should
 // return, and gets the element again in due order; Hold then reports false.
-func (k *Key[K, S]) Hold() bool {
-	k.store.held = k.store.canHold
-	return k.store.held
-}
+func (k *Key[K, S]) Hold() bool { return k.store.hold() }

@@ -69,16 +69,32 @@ func (h *heldRows) recycle(bucket *timeline.Bucket[*dueRows]) {
 	}
 }
 
+// of returns the time that an element waits for.
+func (until holdUntil) of(due Time, window Window) Time {
+	if until == nil {
+		return due
+	}
+	return min(due, until(due, window))
+}
+
+// hold reports whether the current element is to come again.
+func (s *keyedStore) hold() bool {
+	s.held = s.canHold && s.holdUntil.of(s.ctx.Due(), s.ctx.Window()) >= min(s.ctx.watermark, MaxTime)
+	return s.held
+}
+
 // hold keeps the rows of in from start to before end.
 func (o *keyedOperator) hold(in driver.Batch, start, end int) {
 	h, stamps, floor := &o.held, in.Stamps(), min(o.ctx.watermark, MaxTime)
 	for start < end {
 		due := max(stamps.TimesAt(start).Due, floor)
+		until := max(o.holdUntil.of(due, stamps.FrameAt(start).Window), floor)
 		for h.order = h.order[:0]; start < end && max(stamps.TimesAt(start).Due, floor) == due; start++ {
 			h.order = append(h.order, int32(start))
 		}
-		if h.at(due).rows.Gather(in, h.order); o.ctx.env.Durable {
-			h.unsaved[due] = struct{}{}
+		h.at(until).rows.Gather(in, h.order)
+		if o.ctx.env.Durable {
+			h.unsaved[until] = struct{}{}
 		}
 	}
 }
@@ -109,6 +125,10 @@ func (o *keyedOperator) releaseInOrder(rows driver.Batch, due Time, mayStop bool
 		h.order = append(h.order, int32(row))
 	}
 	slices.SortFunc(h.order, func(i, j int32) int {
+		// Those that come before they are due go in the order of their split, as they would if they were not held.
+		if a, b := max(stamps.TimesAt(int(i)).Due, due), max(stamps.TimesAt(int(j)).Due, due); max(a, b) > due {
+			return cmp.Or(cmp.Compare(a, b), stamps.OriginAt(int(i)).Compare(stamps.OriginAt(int(j))), cmp.Compare(i, j))
+		}
 		if a, b := stamps.TimesAt(int(i)).Event, stamps.TimesAt(int(j)).Event; a != b {
 			return cmp.Compare(a, b)
 		}
@@ -125,7 +145,8 @@ func (o *keyedOperator) releaseInOrder(rows driver.Batch, due Time, mayStop bool
 		if mayStop && (i+1)%cancelCheckRows == 0 && o.ctx.memoryShort() {
 			return o.setAside(rows, h.order[i:], due)
 		}
-		o.ctx.enterStamp(driver.Times{Event: stamps.TimesAt(int(row)).Event, Due: due}, stamps.FrameAt(int(row)))
+		times := stamps.TimesAt(int(row))
+		o.ctx.enterStamp(driver.Times{Event: times.Event, Due: max(times.Due, due)}, stamps.FrameAt(int(row)))
 		o.ctx.enterOrigin(stamps.OriginAt(int(row)))
 		if err := o.process(rows, int(row)); err != nil {
 			return err

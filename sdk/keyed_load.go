@@ -73,7 +73,7 @@ func (o *keyedOperator) loadMapEntry(key, value *wireReader) {
 
 func (o *keyedOperator) loadHeld(key, value *wireReader) {
 	times, frame := value.times(0), value.frame()
-	held := o.held.at(times.Due)
+	held := o.held.at(o.holdUntil.of(times.Due, frame.Window))
 	stamp := driver.Stamps{Times: []driver.Times{times}}
 	if frame != unframed {
 		stamp.Frames = []driver.Frame{frame}

@@ -12,10 +12,11 @@ import (
 
 // keyedSpec is what a Keyed step's operators have in common.
 type keyedSpec struct {
-	maps     []mapHandle
-	windowed bool
-	lateness time.Duration
-	ordered  bool
+	maps      []mapHandle
+	windowed  bool
+	lateness  time.Duration
+	ordered   bool
+	holdUntil holdUntil
 }
 
 type keyedOperator struct {
@@ -31,7 +32,7 @@ type keyedOperator struct {
 func newKeyedOperator(ctx *Context, spec *keyedSpec, bind func(*keyedStore) *keyedCode) driver.Operator {
 	o := &keyedOperator{keyedSpec: spec, ctx: ctx}
 	o.held = heldRows{newBatch: ctx.step.Inputs[0].NewBatch, unsaved: map[Time]struct{}{}}
-	o.store = keyedStore{ctx: ctx, maps: spec.maps, lateness: spec.lateness, tables: map[Window]*windowTable{}, disk: newKeyedDisk()}
+	o.store = keyedStore{ctx: ctx, maps: spec.maps, lateness: spec.lateness, holdUntil: spec.holdUntil, tables: map[Window]*windowTable{}, disk: newKeyedDisk()}
 	o.code = bind(&o.store)
 	o.store.code = o.code
 	for i, handle := range spec.maps {

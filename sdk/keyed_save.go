@@ -180,7 +180,7 @@ func (o *keyedOperator) saveDueRows(w *entryWriter, held *dueRows, due Time, all
 		if err := o.heldKey(&w.Entry, held.rows, row, held.serials[row]); err != nil {
 			return err
 		}
-		value := appendFrame(appendTimes(w.scratch[:0], driver.Times{Event: stamps.TimesAt(row).Event, Due: due}, 0), stamps.FrameAt(row))
+		value := appendFrame(appendTimes(w.scratch[:0], driver.Times{Event: stamps.TimesAt(row).Event, Due: max(stamps.TimesAt(row).Due, due)}, 0), stamps.FrameAt(row))
 		value, err := o.code.appendRowValue(value, held.rows, row)
 		if err != nil {
 			return err

@@ -127,6 +127,7 @@ type keyedStore struct {
 	cell    *keyCell
 	// canHold says that the current element has come as it arrived, and held that it is to come again.
 	canHold, held bool
+	holdUntil     holdUntil
 
 	tables   map[Window]*windowTable
 	recent   *windowTable

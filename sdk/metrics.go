@@ -14,9 +14,10 @@ const (
 	MetricDeadLetters = "penstock_dead_letters"
 	// MetricFutureRows counts the records of a stream that are dated more than MaxFuture ahead.
 	MetricFutureRows = "penstock_future_rows"
-	// MetricLateRows counts the rows that came too late for all of their windows.
+	// MetricLateRows counts the rows that came too late to be used.
 	MetricLateRows = "penstock_late_rows"
-	// MetricExpiredWindows counts the windows that late rows missed while they reached others.
+	// MetricExpiredWindows counts the windows that late rows missed while they reached others, and the late rows that
+	// a join, a frame or a session used after dropping state that they may have needed.
 	MetricExpiredWindows = "penstock_expired_windows"
 	// MetricWindowlessRows counts the rows that are in no window, such as those between two sliding ones.
 	MetricWindowlessRows = "penstock_windowless_rows"

@@ -23,7 +23,7 @@ func (c *command) printMetrics(result *sdk.Result, all bool) {
 var setAsideMetrics = map[string]string{
 	sdk.MetricDeadLetters:      "records sent to dead letters",
 	sdk.MetricLateRows:         "rows too late for their windows",
-	sdk.MetricExpiredWindows:   "windows that late rows missed",
+	sdk.MetricExpiredWindows:   "windows or partners that late rows may have missed",
 	sdk.MetricUnmatchedDeletes: "deletes of rows that were not there",
 	sdk.MetricWindowlessRows:   "rows that are in no window",
 	sdk.MetricFailedRows:       "times that a row of a table was left out because it failed",

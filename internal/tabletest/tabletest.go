@@ -19,8 +19,10 @@ const Tick = 4 * time.Millisecond
 // by the last tick. Tick 0 is that of bounded input.
 const (
 	earliest, span = -8, 48
-	ticks          = 24
-	maxRows        = 200
+	ticks          = 28
+	// maxLag is that of the tables that an interval join takes, so that what follows settles in time.
+	maxLag  = 4
+	maxRows = 200
 )
 
 type (
@@ -52,7 +54,9 @@ type node struct {
 	bounded bool
 	// appendOnly is what the table must say of itself.
 	appendOnly bool
-	states     [ticks]state
+	// lag is how long interval joins can have held its rows.
+	lag    int
+	states [ticks]state
 }
 
 // tickOf returns the index of the tick that holds a time.
@@ -62,6 +66,9 @@ func (n *node) tickOf(t int) int {
 	}
 	return 1 + int(sdk.Time(t).Truncate(Tick)-2*earliest)/int(Tick.Milliseconds())
 }
+
+// tickFor returns the index of the tick in which an operator by time handles a time.
+func (n *node) tickFor(t int) int { return n.tickOf(t + n.lag) }
 
 // changed calls fn with each row whose count differs between a tick and the one before, up to a tick.
 func (n *node) changed(through int, fn func(tick int, r row, weight int)) {
@@ -128,6 +135,10 @@ func (q *Query) pickAppendOnly() *node {
 	if n := q.pick(); n.appendOnly {
 		return n
 	}
+	return q.addAppends()
+}
+
+func (q *Query) addAppends() *node {
 	q.nodes = append(q.nodes, q.drawAppends())
 	return q.nodes[len(q.nodes)-1]
 }
@@ -136,7 +147,7 @@ func (q *Query) pickAppendOnly() *node {
 func derive(name string, appendOnly bool, inputs []*node, build func(*sdk.Pipeline, []rows) rows, batch func(n *node, tick int, out state)) *node {
 	n := &node{name: name, inputs: inputs, build: build, bounded: true, appendOnly: appendOnly}
 	for _, in := range inputs {
-		n.bounded = n.bounded && in.bounded
+		n.bounded, n.lag = n.bounded && in.bounded, max(n.lag, in.lag)
 	}
 	return n.evaluate(batch)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -45,20 +46,9 @@ func (q *Query) drawForm() form {
 func (f form) String() string { return fmt.Sprintf("quiet %t, lateness %d", f.quiet, f.lateness) }
 
 func (f form) show(n *node, tick int, out state, key, start, end int, values []int) {
-	if len(values) > 0 && (!f.quiet || n.tickOf(end-1) <= tick) {
+	if len(values) > 0 && (!f.quiet || n.tickFor(end-1) <= tick) {
 		out[row{Key: key, Value: mix(start, end, summary(values))}]++
 	}
-}
-
-// taken returns the rows of in at a tick, without the changes that came after lastTick.
-func taken(in *node, tick int, lastTick func(value int) int) state {
-	s := state{}
-	in.changed(tick, func(tick int, r row, weight int) {
-		if tick <= lastTick(r.Value) {
-			s[r] += weight
-		}
-	})
-	return s
 }
 
 func drawWindows(q *Query) *node {
@@ -83,7 +73,7 @@ func drawWindows(q *Query) *node {
 				if s[1] <= earliest {
 					continue
 				}
-				for key, values := range groups(in.states[min(tick, n.tickOf(s[1]-1+f.lateness))]) {
+				for key, values := range groups(in.states[min(tick, n.tickFor(s[1]-1+f.lateness))]) {
 					f.show(n, tick, out, key, s[0], s[1], slices.DeleteFunc(values, func(v int) bool { return v < s[0] || v >= s[1] }))
 				}
 			}
@@ -99,12 +89,12 @@ func drawSessions(q *Query) *node {
 		func(n *node, tick int, out state) {
 			open, closedEnd := state{}, map[int]int{}
 			for now := range tick + 1 {
-				closes := func(end int) bool { return n.tickOf(end-1+f.lateness) <= now }
+				closes := func(end int) bool { return n.tickFor(end-1+f.lateness) <= now }
 				before := groups(open)
 				in.changed(now, func(at int, r row, weight int) {
 					end, anyClosed := closedEnd[r.Key]
 					inOpen := len(before[r.Key]) > 0 && before[r.Key][0] <= r.Value
-					if at == now && (!anyClosed || r.Value >= end) && (inOpen || now <= n.tickOf(r.Value+gap-1+f.lateness)) {
+					if at == now && (!anyClosed || r.Value >= end) && (inOpen || now <= n.tickFor(r.Value+gap-1+f.lateness)) {
 						open[r] += weight
 					}
 				})
@@ -140,8 +130,11 @@ func drawTake(q *Query) *node {
 		return derive("Earliest", true, []*node{in},
 			func(_ *sdk.Pipeline, in []rows) rows { return table.Earliest(in[0], timeOf) },
 			func(n *node, tick int, out state) {
-				for key, values := range groups(punctual(n, in, tick)) {
-					out[row{Key: key, Value: values[0]}]++
+				taken := map[int]bool{}
+				for _, r := range arrivals(n, in, tick) {
+					if !taken[r.Key] {
+						out[r.row], taken[r.Key] = 1, true
+					}
 				}
 			})
 	}
@@ -166,11 +159,25 @@ func drawTake(q *Query) *node {
 		})
 }
 
-// punctual returns the rows of an append-only table that were on time for n, and whose time has come by a tick.
-func punctual(n, in *node, tick int) state {
-	s := taken(in, tick, n.tickOf)
-	maps.DeleteFunc(s, func(r row, _ int) bool { return n.tickOf(r.Value) > tick })
-	return s
+// arrival is a row of an append-only table, with the tick in which an operator by time handles it.
+type arrival struct {
+	row
+	tick int
+}
+
+// arrivals returns the rows that n has handled by a tick, in order.
+func arrivals(n, in *node, through int) []arrival {
+	return arrivalsBy(n, in, through, func(value int) int { return value })
+}
+
+func arrivalsBy(n, in *node, through int, timeOf func(value int) int) (all []arrival) {
+	in.changed(through, func(tick int, r row, weight int) {
+		if tick = max(tick, n.tickFor(timeOf(r.Value))); tick <= through {
+			all = append(all, slices.Repeat([]arrival{{r, tick}}, weight)...)
+		}
+	})
+	slices.SortFunc(all, func(a, b arrival) int { return cmp.Or(a.tick-b.tick, a.Value-b.Value) })
+	return all
 }
 
 func drawOver(q *Query) *node {
@@ -187,25 +194,49 @@ func drawOver(q *Query) *node {
 			return everything.over(in[0], func(value int) time.Time { return timeOf(coarse(value)) }, frame)
 		},
 		func(n *node, tick int, out state) {
-			for key, values := range groups(punctual(n, in, tick)) {
-				for i, value := range values {
-					framed := values[max(i-limit, 0) : i+1]
-					if kind%2 == 0 {
-						framed = slices.DeleteFunc(slices.Clone(values), func(v int) bool { return coarse(v) < coarse(value)-limit || coarse(v) > coarse(value) })
+			// Each key's rows that were not late, since it was last forgotten.
+			kept := map[int][]arrival{}
+			all := arrivalsBy(n, in, tick, coarse)
+			for _, r := range all {
+				before := kept[r.Key]
+				if len(before) > 0 {
+					last := before[len(before)-1]
+					if kind == 2 && r.tick > n.tickOf(int(lastOf(last.tick))+limit+limit/2) {
+						before = nil
+					} else if last.tick < r.tick && coarse(r.Value) < coarse(last.Value)+1-kind%2 {
+						continue
 					}
-					out[row{Key: key, Value: mix(value, summary(framed))}]++
 				}
+				kept[r.Key] = append(before, r)
+				var framed []int
+				for i, other := range kept[r.Key] {
+					if kind%2 == 1 && i >= len(before)-limit || kind%2 == 0 && coarse(other.Value) >= coarse(r.Value)-limit && coarse(other.Value) < coarse(r.Value) {
+						framed = append(framed, other.Value)
+					}
+				}
+				for _, peer := range all {
+					if kind%2 == 0 && peer.Key == r.Key && peer.tick == r.tick && coarse(peer.Value) == coarse(r.Value) {
+						framed = append(framed, peer.Value)
+					}
+				}
+				out[row{Key: r.Key, Value: mix(r.Value, summary(framed))}]++
 			}
 		})
 }
 
 func drawIntervalJoin(q *Query) *node {
 	left, right, kind := q.pickAppendOnly(), q.pickAppendOnly(), q.intn(4)
+	if left.lag > maxLag {
+		left = q.addAppends()
+	}
+	if right.lag > maxLag {
+		right = q.addAppends()
+	}
 	lower := q.intn(12) - 8
 	upper := lower + q.intn(8)
 	on, opts := q.drawCondition()
 	interval := table.Between(timeOf, timeOf, millis(lower), millis(upper))
-	return derive(fmt.Sprint("Interval", joinNames[kind], lower, upper, len(opts)), true, []*node{left, right}, func(_ *sdk.Pipeline, in []rows) rows {
+	n := derive(fmt.Sprint("Interval", joinNames[kind], lower, upper, len(opts)), true, []*node{left, right}, func(_ *sdk.Pipeline, in []rows) rows {
 		switch kind {
 		case 0:
 			return table.MapValues(table.IntervalJoin(in[0], in[1], interval, opts...), inner)
@@ -216,14 +247,38 @@ func drawIntervalJoin(q *Query) *node {
 		}
 		return table.MapValues(table.FullIntervalJoin(in[0], in[1], interval, opts...), fullOuter)
 	}, func(n *node, tick int, out state) {
-		near := func(l, r int) bool { return r >= l+lower && r <= l+upper && on(l, r) }
-		nestedLoops(punctual(n, left, tick), punctual(n, right, tick), near, func(key, l, r int) {
-			open := r == absent && n.tickOf(l+upper) > tick || l == absent && n.tickOf(r-lower) > tick
-			if shows(kind, l, r) && !open {
+		lefts, rights := arrivals(n, left, tick), arrivals(n, right, tick)
+		leftUntil := func(l arrival) int { return max(l.tick, n.tickFor(l.Value+upper)) }
+		rightUntil := func(r arrival) int { return max(r.tick, n.tickFor(r.Value-lower)) }
+		show := func(key, l, r int) {
+			if shows(kind, l, r) {
 				out[row{Key: key, Value: both(l, r)}]++
 			}
-		})
+		}
+		matched := map[arrival]bool{}
+		for _, l := range lefts {
+			alone := true
+			for _, r := range rights {
+				near := l.Key == r.Key && r.Value >= l.Value+lower && r.Value <= l.Value+upper && on(l.Value, r.Value)
+				if near && max(l.tick, r.tick) <= min(leftUntil(l), rightUntil(r)) {
+					show(l.Key, l.Value, r.Value)
+					alone, matched[r] = false, true
+				}
+			}
+			if alone && leftUntil(l) <= tick {
+				show(l.Key, l.Value, absent)
+			}
+		}
+		for _, r := range rights {
+			if !matched[r] && rightUntil(r) <= tick {
+				show(r.Key, absent, r.Value)
+			}
+		}
 	})
+	if !n.bounded {
+		n.lag += max(upper, -lower)
+	}
+	return n
 }
 
 func drawTemporalJoin(q *Query) *node {
@@ -242,7 +297,7 @@ func drawTemporalJoin(q *Query) *node {
 	} else {
 		right.bounded = f.bounded
 	}
-	n.bounded = left.bounded && right.bounded
+	n.bounded, n.lag = left.bounded && right.bounded, max(left.lag, right.lag)
 	n.build = func(p *sdk.Pipeline, in []rows) rows {
 		var versions table.Versions[int, int]
 		if len(in) == 2 {
@@ -257,10 +312,30 @@ func drawTemporalJoin(q *Query) *node {
 	}
 	slices.SortFunc(f.events, func(a, b event[upsert]) int { return cmp.Or(a.time-b.time, withinTick(a, b)) })
 	return n.evaluate(func(n *node, tick int, out state) {
-		for _, l := range expand(punctual(n, left, tick)) {
+		lefts := arrivals(n, left, tick)
+		for _, l := range lefts {
+			// The key's last tick before this one dropped the versions before the one that held then.
+			pruned := -1
+			for _, other := range lefts {
+				if other.Key == l.Key && other.tick < l.tick {
+					pruned = max(pruned, other.tick)
+				}
+			}
+			for _, e := range f.events {
+				if came := right.tickOf(e.due); e.value.Key == l.Key && came < l.tick {
+					pruned = max(pruned, came)
+				}
+			}
+			oldest := math.MinInt
+			for _, e := range f.events {
+				if e.value.Key == l.Key && right.tickOf(e.due) <= pruned && e.time <= int(lastOf(pruned))-n.lag {
+					oldest = e.time
+				}
+			}
 			version := upsert{Op: table.Delete}
 			for _, e := range f.events {
-				if e.value.Key == l.Key && e.time <= l.Value && right.tickOf(e.due) <= n.tickOf(l.Value) {
+				came := right.tickOf(e.due)
+				if e.value.Key == l.Key && e.time <= l.Value && (came == l.tick || came < l.tick && e.time >= oldest) {
 					version = e.value
 				}
 			}

@@ -15,7 +15,7 @@ type allowedLateness time.Duration
 
 func (allowedLateness) OptionName() string { return "route.AllowedLateness" }
 
-// AllowedLateness makes [IntervalJoin] take rows up to d behind the watermark, and keep each row that much longer.
+// AllowedLateness makes [IntervalJoin] keep each row d longer, so that rows up to d behind the watermark miss no partner.
 func AllowedLateness(d time.Duration) sdk.Option { return allowedLateness(d) }
 
 type lateLeft[T any] struct{ output *sdk.Output[T] }
@@ -40,8 +40,9 @@ func LateRightRows[K, R any](output *sdk.Output[sdk.KV[K, R]]) sdk.Option {
 // to upper after its own, both included. Either may be negative. A pair comes as soon as both rows have,
 // with the later of their times, and a row is kept only while a partner can still come.
 //
-// A row that is behind the watermark by more than the [AllowedLateness] may have lost partners, so it is
-// counted in sdk.MetricLateRows and offered by [LateRows] or [LateRightRows]. Neither input may be windowed.
+// A row that is behind the watermark by more than the [AllowedLateness] meets the partners that are still kept. If others
+// may have gone, it counts in sdk.MetricExpiredWindows or, if it meets none, in sdk.MetricLateRows, and is then offered
+// by [LateRows] or [LateRightRows]. Neither input may be windowed.
 func IntervalJoin[K, L, R any](left sdk.PCollection[sdk.KV[K, L]], right sdk.PCollection[sdk.KV[K, R]], lower, upper time.Duration, opts ...sdk.Option) sdk.PCollection[sdk.KV[K, transforms.Joined[L, R]]] {
 	p := left.Pipeline()
 	opts, leave := p.Composite("IntervalJoin", append(slices.Clip(opts), sdk.StateMeaning(fmt.Sprintf("from %v to %v", lower, upper))))
@@ -54,31 +55,47 @@ func IntervalJoin[K, L, R any](left sdk.PCollection[sdk.KV[K, L]], right sdk.PCo
 		p.Errorf("the allowed lateness is %v, and must not be negative", time.Duration(lateness))
 	}
 	judge := sdk.NewLateness(p, lateness > 0 || lateLefts.output != nil || lateRights.output != nil)
-	lastDue := func(t sdk.Time) sdk.Time { return min(t.Add(time.Duration(lateness)), sdk.MaxTime) }
-	return intervaljoin.Join(onTime(left, lastDue, judge, lateLefts.output, "LeftOnTime"), onTime(right, lastDue, judge, lateRights.output, "RightOnTime"),
-		intervaljoin.Spec[L, R, transforms.Joined[L, R]]{
-			Lower: lower, Upper: upper, LastDue: lastDue,
-			Pair: func(l L, r R) transforms.Joined[L, R] { return transforms.Joined[L, R]{Left: l, Right: r} },
+	opts = append(opts, judge)
+	if lateLefts.output != nil {
+		opts = append(opts, lateLefts.output)
+	}
+	if lateRights.output != nil {
+		opts = append(opts, lateRights.output)
+	}
+	bounded := left.Bounded() && right.Bounded()
+	return intervaljoin.Join(timed(left, bounded, "LeftOnTime"), timed(right, bounded, "RightOnTime"),
+		intervaljoin.Spec[K, L, R, transforms.Joined[L, R]]{
+			Lower: lower, Upper: upper,
+			LastDue:  func(t sdk.Time) sdk.Time { return min(t.Add(time.Duration(lateness)), sdk.MaxTime) },
+			Pair:     func(l L, r R) transforms.Joined[L, R] { return transforms.Joined[L, R]{Left: l, Right: r} },
+			LateLeft: reportLate(judge, lateLefts.output), LateRight: reportLate(judge, lateRights.output),
 		}, opts...)
 }
 
-func onTime[T any](in sdk.PCollection[T], lastDue func(sdk.Time) sdk.Time, judge *sdk.Lateness, late *sdk.Output[T], name string) sdk.PCollection[T] {
-	opts := []sdk.Option{sdk.Named(name), judge}
-	if late != nil {
-		opts = append(opts, late)
-	}
+// timed fails on an element that has no event time. In a bounded join, it makes each due at that time, so that none is late.
+func timed[T any](in sdk.PCollection[T], bounded bool, name string) sdk.PCollection[T] {
 	return sdk.ParDo(in, func(ctx *sdk.Context, v T, out *sdk.Emitter[T]) error {
 		switch {
 		case ctx.Time() == sdk.MinTime:
 			return errors.New("an element has no event time to be joined by; give the source sdk.EventTime, or use transforms.WithEventTime")
-		case ctx.Due() <= lastDue(ctx.Time()):
-			out.Emit(v)
+		case bounded:
+			out.EmitAt(v, ctx.Time())
 		default:
-			judge.SetAside(ctx, 1)
-			if late != nil {
-				late.Emit(ctx, v)
-			}
+			out.Emit(v)
 		}
 		return nil
-	}, opts...)
+	}, sdk.Named(name))
+}
+
+func reportLate[K, V any](judge *sdk.Lateness, output *sdk.Output[sdk.KV[K, V]]) func(*sdk.Context, intervaljoin.Late[K, V]) {
+	return func(ctx *sdk.Context, late intervaljoin.Late[K, V]) {
+		if late.Used {
+			judge.Missed(ctx, 1)
+			return
+		}
+		judge.SetAside(ctx, 1)
+		if output != nil {
+			output.Emitter(ctx).EmitAt(sdk.KV[K, V]{Key: late.Key, Value: late.Row}, late.Time)
+		}
+	}
 }

@@ -110,22 +110,13 @@ func TestIntervalJoin(t *testing.T) {
 		rightScript, rights := drawStream(t, "right")
 		lower := sdk.Time(rapid.IntRange(-6, 6).Draw(t, "lower"))
 		upper, lateness := lower+sdk.Time(rapid.IntRange(0, 6).Draw(t, "width")), sdk.Time(rapid.IntRange(0, 2).Draw(t, "lateness"))
-		split := func(events []event) (onTime []event, late []pair) {
-			for _, e := range events {
-				if e.due <= e.time+lateness {
-					onTime = append(onTime, e)
-				} else {
-					late = append(late, e.pair)
-				}
-			}
-			return onTime, late
-		}
-		lefts, lateLefts := split(lefts)
-		rights, lateRights := split(rights)
 		var want []sdktest.Stamped[joined]
+		matchedLeft, matchedRight := map[event]bool{}, map[event]bool{}
 		for _, l := range lefts {
 			for _, r := range rights {
-				if l.Key == r.Key && r.time >= l.time+lower && r.time <= l.time+upper {
+				keptUntil := min(max(l.due, l.time+max(upper, 0)+lateness), max(r.due, r.time+max(-lower, 0)+lateness))
+				if l.Key == r.Key && r.time >= l.time+lower && r.time <= l.time+upper && max(l.due, r.due) <= keptUntil {
+					matchedLeft[l], matchedRight[r] = true, true
 					want = append(want, sdktest.Stamped[joined]{
 						Value: joined{Key: l.Key, Value: transforms.Joined[int, int]{Left: l.Value, Right: r.Value}},
 						Stamp: sdk.Stamp{Time: max(l.time, r.time), Due: max(l.due, r.due), Window: sdk.GlobalWindow()},
@@ -133,6 +124,20 @@ func TestIntervalJoin(t *testing.T) {
 				}
 			}
 		}
+		var incomplete int64
+		lateOf := func(events []event, matched map[event]bool, firstPartner sdk.Time) (late []pair) {
+			for _, e := range events {
+				switch {
+				case e.due <= e.time+max(firstPartner, 0)+lateness:
+				case matched[e]:
+					incomplete++
+				default:
+					late = append(late, e.pair)
+				}
+			}
+			return late
+		}
+		lateLefts, lateRights := lateOf(lefts, matchedLeft, lower), lateOf(rights, matchedRight, -upper)
 		result := proptest.Run(t, func(p *sdk.Pipeline) {
 			lateLeft, lateRight := sdk.NewOutput[pair](), sdk.NewOutput[pair]()
 			sdktest.Equal(sdktest.WithStamps(route.IntervalJoin(leftScript.Stream(p), rightScript.Stream(p), lower.Sub(0), upper.Sub(0),
@@ -142,6 +147,9 @@ func TestIntervalJoin(t *testing.T) {
 		})
 		if got := result.Counter(sdk.MetricLateRows); got != int64(len(lateLefts)+len(lateRights)) {
 			t.Errorf("%d late rows counted, of %d", got, len(lateLefts)+len(lateRights))
+		}
+		if got := result.Counter(sdk.MetricExpiredWindows); got != incomplete {
+			t.Errorf("%d rows counted that may have missed partners, of %d", got, incomplete)
 		}
 	})
 }

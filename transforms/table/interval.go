@@ -1,6 +1,7 @@
 package table
 
 import (
+	"slices"
 	"time"
 
 	"github.com/penstock-go/penstock/internal/intervaljoin"
@@ -23,12 +24,16 @@ func Between[L, R any](left func(L) time.Time, right func(R) time.Time, lower, u
 
 // IntervalJoin is [Join] of two append-only tables within an interval, so a row is kept only while a partner
 // can still come. A pair is added in the tick that holds the later of its times, and the result is append-only.
-// A row that comes after the tick that holds its time is late: see [LateRows] and [LateRightRows].
+// A row that comes after the tick that holds its time meets the partners that are still kept. If others may have gone, it
+// counts in sdk.MetricExpiredWindows or, if it is in no result, is late: see [LateRows] and [LateRightRows].
+//
+// Windows and the other operators by time that follow wait as much longer as the join can hold a row.
 func IntervalJoin[K, L, R any](left Table[sdk.KV[K, L]], right Table[sdk.KV[K, R]], interval Interval[L, R], opts ...sdk.Option) Table[sdk.KV[K, transforms.Joined[L, R]]] {
 	return joinWithin("IntervalJoin", left, right, interval, opts, JoinShape[L, R, transforms.Joined[L, R]]{Pair: joined[L, R]})
 }
 
 // LeftIntervalJoin is [IntervalJoin] that also adds each left value that has got no partner, once none can come.
+// No left value is ever set aside as late.
 func LeftIntervalJoin[K, L, R any](left Table[sdk.KV[K, L]], right Table[sdk.KV[K, R]], interval Interval[L, R], opts ...sdk.Option) Table[sdk.KV[K, transforms.Joined[L, transforms.Optional[R]]]] {
 	return joinWithin("LeftIntervalJoin", left, right, interval, opts, leftOuter[L, R]())
 }
@@ -61,25 +66,35 @@ func joinWithin[K, L, R, Out any](kind string, left Table[sdk.KV[K, L]], right T
 	on, opts := sdk.TakeOption[condition[L, R]](opts, nil)
 	lateLeft, opts := takeLateRows[sdk.KV[K, L]](p, opts)
 	lateRight, opts := sdk.TakeOption(opts, lateRightOutput[sdk.KV[K, R]]{})
-	length := ticksOf(p, left.changes.Bounded() && right.changes.Bounded())
-	spec := intervaljoin.Spec[change[timed[L]], change[timed[R]], change[Out]]{
-		Lower: interval.lower, Upper: interval.upper, LastDue: length.last,
+	when, lateRights := timetableOf(left.changes, right.changes), lateRows[sdk.KV[K, R]]{lateLeft.judge, lateRight.output}
+	if lateRights.output != nil {
+		lateRights.judge = sdk.NewLateness(p, true)
+		lateLeft.judge = lateRights.judge
+	}
+	spec := intervaljoin.Spec[K, change[timed[L]], change[timed[R]], change[Out]]{
+		Lower: interval.lower, Upper: interval.upper, LastDue: when.due,
 		Pair: func(l change[timed[L]], r change[timed[R]]) change[Out] {
 			return change[Out]{shape.Pair(l.Row.Value, r.Row.Value), l.Weight * r.Weight}
 		},
 		LoneLeft: weighed(shape.Left), LoneRight: weighed(shape.Right),
+		LateLeft: lateInJoin(lateLeft), LateRight: lateInJoin(lateRights),
 	}
 	if on != nil {
 		spec.On = func(l change[timed[L]], r change[timed[R]]) bool { return on(l.Row.Value, r.Row.Value) }
 	}
-	pairs := intervaljoin.Join(
-		onTime(left, interval.left, length, lateLeft),
-		onTime(right, interval.right, length, lateRows[sdk.KV[K, R]]{sdk.NewLateness(p, lateRight.output != nil), lateRight.output}), spec, opts...)
+	pairs := intervaljoin.Join(byTime(left, interval.left, when), byTime(right, interval.right, when), spec,
+		slices.Concat(opts, lateLeft.options(), lateRights.options())...)
 	changes := inTicks(pairs, withKind(nil, "InTicks"), func(_ *sdk.Context, pair sdk.KV[K, change[Out]], tick sdk.Stamp, out *sdk.Emitter[change[sdk.KV[K, Out]]]) error {
 		out.EmitStamped(change[sdk.KV[K, Out]]{sdk.KV[K, Out]{Key: pair.Key, Value: pair.Value.Row}, pair.Value.Weight}, tick)
 		return nil
 	})
 	return Table[sdk.KV[K, Out]]{changes: changes, appendOnly: true, endless: left.endless || right.endless}
+}
+
+func lateInJoin[K, V any](rows lateRows[sdk.KV[K, V]]) func(*sdk.Context, intervaljoin.Late[K, change[timed[V]]]) {
+	return func(ctx *sdk.Context, late intervaljoin.Late[K, change[timed[V]]]) {
+		reportLate(ctx, rows, late.Key, late.Row, late.Used)
+	}
 }
 
 func weighed[V, Out any](fn func(V) Out) func(change[timed[V]]) change[Out] {

@@ -3,6 +3,7 @@ package table
 import (
 	"time"
 
+	"github.com/penstock-go/penstock/internal/lineage"
 	"github.com/penstock-go/penstock/sdk"
 )
 
@@ -57,23 +58,52 @@ func (l lateRows[T]) add(ctx *sdk.Context, c change[T]) {
 	}
 }
 
+// reportLate is for a row that came after state that it may have needed was dropped. It is set aside unless it was used.
+func reportLate[K, V any](ctx *sdk.Context, l lateRows[sdk.KV[K, V]], key K, c change[timed[V]], used bool) {
+	if used {
+		l.judge.Missed(ctx, c.Weight)
+	} else {
+		l.add(ctx, change[sdk.KV[K, V]]{sdk.KV[K, V]{Key: key, Value: c.Row.Value}, c.Weight})
+	}
+}
+
+// timetable says in which tick an operator handles the rows of a time.
+type timetable struct {
+	ticks ticks
+	// lag is how long interval joins before the operator can hold a row.
+	lag time.Duration
+}
+
+func timetableOf(inputs ...lineage.Collection) timetable {
+	var t timetable
+	for _, in := range inputs {
+		t = timetable{max(t.ticks, ticksOf(in.Pipeline(), in.Edge().Bounded)), max(t.lag, lineage.Lag(in))}
+	}
+	return t
+}
+
+// due returns the last tick in which a row with a time is on time.
+func (t timetable) due(at sdk.Time) sdk.Time { return t.ticks.last(at.Add(t.lag)) }
+
 // timed is a value with its time, so that it sorts by that.
 type timed[V any] struct {
 	Time  sdk.Time
 	Value V
 }
 
-// onTime sets aside the rows that come after the tick that holds their time. The others get that time for
-// their event time, and are due in that tick.
-func onTime[K, V any](t Table[sdk.KV[K, V]], at func(V) time.Time, length ticks, late lateRows[sdk.KV[K, V]]) sdk.PCollection[sdk.KV[K, change[timed[V]]]] {
+// byTime gives rows their times for event times, and makes them due in the ticks for those. A row that comes
+// after its tick stays due when it is, since only its key's state can tell whether it is too late.
+func byTime[K, V any](t Table[sdk.KV[K, V]], at func(V) time.Time, when timetable) sdk.PCollection[sdk.KV[K, change[timed[V]]]] {
 	return sdk.ParDo(t.changes, func(ctx *sdk.Context, c change[sdk.KV[K, V]], out *sdk.Emitter[sdk.KV[K, change[timed[V]]]]) error {
 		row := timed[V]{sdk.TimeOf(at(c.Row.Value)), c.Row.Value}
-		if tick := length.last(row.Time); ctx.Due() > tick {
-			late.add(ctx, c)
-		} else {
-			out.EmitStamped(sdk.KV[K, change[timed[V]]]{Key: c.Row.Key, Value: change[timed[V]]{row, c.Weight}},
-				sdk.Stamp{Time: row.Time, Due: tick, Window: sdk.GlobalWindow()})
-		}
+		out.EmitStamped(sdk.KV[K, change[timed[V]]]{Key: c.Row.Key, Value: change[timed[V]]{row, c.Weight}},
+			sdk.Stamp{Time: row.Time, Due: max(when.due(row.Time), ctx.Due()), Window: sdk.GlobalWindow()})
 		return nil
-	}, withKind(late.options(), "OnTime")...)
+	}, sdk.Kind("OnTime"))
 }
+
+// rememberTime fits a time into a count of a key's state. It is above 1, so that it differs from what counts of
+// rows leave there. recallTime reads 1 as the end of time, which every row is before.
+func rememberTime(t sdk.Time) int64 { return int64(sdk.MaxTime-t) + 1 }
+
+func recallTime(count int64) sdk.Time { return sdk.MaxTime - sdk.Time(count-1) }

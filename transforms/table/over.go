@@ -1,6 +1,7 @@
 package table
 
 import (
+	"reflect"
 	"time"
 
 	"github.com/penstock-go/penstock/sdk"
@@ -29,7 +30,9 @@ func Preceding(d time.Duration) Frame { return Frame{limited: true, limit: d.Mil
 func PrecedingRows(n int) Frame { return Frame{byRows: true, limited: true, limit: int64(n)} }
 
 // Over pairs each value of an append-only table with the aggregate of its frame, in the tick that holds
-// its time. The result is append-only. A row that comes after that tick is late: see [LateRows].
+// its time. The result is append-only. A row that comes after that tick is late only if it belongs in a frame that its key has
+// put out already: see [LateRows]. [Preceding] forgets a key that has had no row for 1.5 times the frame's length, so a row
+// that is over half of that length behind counts in sdk.MetricExpiredWindows.
 // In a limited frame, a [Combine] that cannot subtract folds the whole frame again for each row.
 func Over[K, V, A, R any](t Table[sdk.KV[K, V]], at func(V) time.Time, frame Frame, aggregator Aggregator[V, A, R], opts ...sdk.Option) Table[sdk.KV[K, Pair[V, R]]] {
 	type output = change[sdk.KV[K, Pair[V, R]]]
@@ -43,18 +46,19 @@ func Over[K, V, A, R any](t Table[sdk.KV[K, V]], at func(V) time.Time, frame Fra
 	late, opts := takeLateRows[sdk.KV[K, V]](p, opts)
 	q := &aggregation{p: p, retracts: frame.limited}
 	open, rows := aggregator.planFor(q), sdk.KeyCoderFor[timed[V]](p)
-	shared := framer[K, V, A, R]{Frame: frame, ticks: t.ticks(), rows: rows, results: sdk.KeyCoderFor[R](p), framed: sdk.NewSortedMap[int64, timed[V]](p, "frame")}
+	shared := framer[K, V, A, R]{Frame: frame, when: timetableOf(t.changes), late: late, rows: rows, results: sdk.KeyCoderFor[R](p), framed: sdk.NewSortedMap[int64, timed[V]](p, "frame")}
 	expires := frame.limited && !frame.byRows
-	changes := sdk.KeyedWith(onTime(t, at, t.ticks(), late), func(*sdk.Context) (sdk.KeyedFn[K, change[timed[V]], frameState[A], output], error) {
+	changes := sdk.KeyedWith(byTime(t, at, shared.when), func(*sdk.Context) (sdk.KeyedFn[K, change[timed[V]], frameState[A], output], error) {
 		f := shared
 		f.accumulator, f.netter = open(), newNetter(rows)
 		return sdk.KeyedFn[K, change[timed[V]], frameState[A], output]{ProcessDue: f.apply, OnTimer: f.expire}, nil
-	}, applyOptions(opts, t.endless && !expires, "a frame for every key; see table.Preceding", append(q.maps, shared.framed)...)...)
+	}, applyOptions(append(opts, late.options()...), t.endless && !expires, "a frame for every key; see table.Preceding", append(q.maps, shared.framed)...)...)
 	return Table[sdk.KV[K, Pair[V, R]]]{changes: changes, key: keyIf[K, Pair[V, R]](p, t.HasKey()), appendOnly: true, endless: t.endless}
 }
 
 type frameState[A any] struct {
-	// Entered counts the rows that have entered a limited frame, and numbers them.
+	// Entered counts the rows that have entered a limited frame, and numbers them. An unlimited frame keeps no
+	// rows, and has the time of its last one here, from rememberTime.
 	Entered int64
 	Acc     A
 }
@@ -63,7 +67,8 @@ type frameState[A any] struct {
 type framer[K, V, A, R any] struct {
 	Frame
 	accumulator[V, A, R]
-	ticks   ticks
+	when    timetable
+	late    lateRows[sdk.KV[K, V]]
 	rows    *coder.Coder[timed[V]]
 	results *coder.Coder[R]
 	framed  *sdk.SortedMap[int64, timed[V]]
@@ -73,9 +78,13 @@ type framer[K, V, A, R any] struct {
 }
 
 func (f *framer[K, V, A, R]) apply(ctx *sdk.Context, key *sdk.Key[K, frameState[A]], due []change[timed[V]], out *sdk.Emitter[change[sdk.KV[K, Pair[V, R]]]]) error {
-	due = canonicalize(f.rows, f.netter.net(due))
-	if f.limited && !f.byRows {
-		key.SetTimer(0, f.ticks.last(due[len(due)-1].Row.Time+sdk.Time(f.limit)))
+	due = f.admit(ctx, key, canonicalize(f.rows, f.netter.net(due)))
+	switch {
+	case len(due) == 0:
+	case !f.limited:
+		key.State().Entered = rememberTime(due[len(due)-1].Row.Time)
+	case !f.byRows:
+		key.SetTimer(0, f.when.ticks.last(ctx.Due()+sdk.Time(f.limit+f.limit/2)))
 	}
 	for len(due) > 0 {
 		peers := 1
@@ -99,6 +108,36 @@ func (f *framer[K, V, A, R]) apply(ctx *sdk.Context, key *sdk.Key[K, frameState[
 		due = due[peers:]
 	}
 	return nil
+}
+
+// admit takes rows in order of time, and returns those that no earlier result should have had in its frame.
+func (f *framer[K, V, A, R]) admit(ctx *sdk.Context, key *sdk.Key[K, frameState[A]], due []change[timed[V]]) []change[timed[V]] {
+	refused := 0
+	for _, c := range due {
+		if f.when.due(c.Row.Time) >= ctx.Due() {
+			break
+		}
+		if last, ok := f.lastTime(ctx, key.State()); ok && (c.Row.Time < last || c.Row.Time == last && !f.byRows) {
+			reportLate(ctx, f.late, key.Key(), c, false)
+			refused++
+		} else if f.limited && !f.byRows && f.when.due(c.Row.Time+sdk.Time(f.limit/2)) < ctx.Due() {
+			reportLate(ctx, f.late, key.Key(), c, true)
+		}
+	}
+	return due[refused:]
+}
+
+// lastTime returns the time of the last row that has entered a key's frame.
+func (f *framer[K, V, A, R]) lastTime(ctx *sdk.Context, state *frameState[A]) (t sdk.Time, ok bool) {
+	switch {
+	case f.limited:
+		row, ok := f.framed.Of(ctx).Get(state.Entered)
+		return row.Time, ok
+	case state.Entered == 0:
+		// State from a checkpoint can have rows and no time.
+		return sdk.MaxTime, !reflect.ValueOf(&state.Acc).Elem().IsZero()
+	}
+	return recallTime(state.Entered), true
 }
 
 // enter adds a row to the frame, and takes out those that are then too far back.

@@ -195,8 +195,9 @@ func TestChangesComeInOrder(t *testing.T) {
 func TestLateRowsAreOffered(t *testing.T) {
 	late := insert(pair{Key: 1, Value: 3000})
 	result := sdktest.Run(t, func(p *sdk.Pipeline) {
-		script := new(sdktest.Script[pair]).Watermark(20_000).Add(3000, late.Row).Add(21_000, pair{Key: 1, Value: 21_000})
+		script := new(sdktest.Script[pair]).Add(5000, pair{Key: 1, Value: 5000}).Watermark(20_000).Add(3000, late.Row).Add(21_000, pair{Key: 1, Value: 21_000})
 		rows := table.FromStream(script.Stream(p))
+		versions := table.VersionsOf(table.Filter(rows, func(row pair) bool { return row != late.Row }), at)
 		var outputs []*sdk.Output[table.Change[pair]]
 		output := func() *sdk.Output[table.Change[pair]] {
 			outputs = append(outputs, sdk.NewOutput[table.Change[pair]]())
@@ -207,17 +208,21 @@ func TestLateRowsAreOffered(t *testing.T) {
 		table.AggregateWindows(rows, key, rowTime, window.Sessions(time.Second), table.Count[pair](), table.LateRows(output()))
 		table.AggregateWindows(rows, key, rowTime, window.Sliding(30*time.Second, 10*time.Second), table.Count[pair]())
 		table.Over(rows, at, table.Running(), table.Count[int](), table.LateRows(output()))
-		table.IntervalJoin(rows, rows, table.Between(at, at, 0, 0), table.LateRows(output()), table.LateRightRows(output()))
-		table.TemporalJoin(rows, at, table.VersionsOf(rows, at), table.LateRows(output()))
+		table.IntervalJoin(rows, rows, table.Between(at, at, -2*time.Second, -time.Second), table.LateRows(output()), table.LateRightRows(output()))
+		table.Earliest(rows, at, table.LateRows(output()))
+		// These two use the row, which may have missed something.
+		table.LeftTemporalJoin(rows, at, versions)
+		table.Over(rows, at, table.Preceding(time.Second), table.Count[int]())
+		table.TemporalJoin(rows, at, versions, table.LateRows(output()))
 		table.Retain(rows, rowTime, time.Second, table.LateRows(output()))
 		table.AggregateWindows(rows, key, rowTime, window.Sliding(time.Second, 7*time.Second), table.Count[pair]())
 		for _, output := range outputs {
 			sdktest.Equal(output.Collection(), late)
 		}
 	})
-	wantCounter(t, result, sdk.MetricLateRows, 7)
-	wantCounter(t, result, sdk.MetricExpiredWindows, 2)
-	wantCounter(t, result, sdk.MetricWindowlessRows, 1)
+	wantCounter(t, result, sdk.MetricLateRows, 8)
+	wantCounter(t, result, sdk.MetricExpiredWindows, 4)
+	wantCounter(t, result, sdk.MetricWindowlessRows, 2)
 }
 
 func TestTryMap(t *testing.T) {

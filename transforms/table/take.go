@@ -41,13 +41,37 @@ func Take[K, V any](t Table[sdk.KV[K, V]], n int, compare func(a, b V) int, opts
 
 // Earliest keeps the first value of each key of an append-only table, by the time that at gives it and then
 // as keys sort. It is added in the tick that holds that time, so the result is append-only, unlike that of
-// [First]. A row that comes after that tick is late: see [LateRows].
+// [First]. A row that comes after that tick is late only if its key has put out a later one: see [LateRows].
 func Earliest[K, V any](t Table[sdk.KV[K, V]], at func(V) time.Time, opts ...sdk.Option) Table[sdk.KV[K, V]] {
-	opts, leave := t.Pipeline().Composite("Earliest", opts)
+	type output = change[sdk.KV[K, V]]
+	p := t.Pipeline()
+	opts, leave := p.Composite("Earliest", opts)
 	defer leave()
-	late, opts := takeLateRows[sdk.KV[K, V]](t.Pipeline(), opts)
-	t.changes = transforms.Map(onTime(t, at, t.ticks(), late), func(c sdk.KV[K, change[timed[V]]]) change[sdk.KV[K, V]] {
-		return change[sdk.KV[K, V]]{sdk.KV[K, V]{Key: c.Key, Value: c.Value.Row.Value}, c.Value.Weight}
-	})
-	return Take(t, 1, func(a, b V) int { return at(a).Compare(at(b)) }, opts...)
+	t.needAppendOnly("the input")
+	late, opts := takeLateRows[sdk.KV[K, V]](p, opts)
+	when := timetableOf(t.changes)
+	rows := transforms.MapValues(byTime(t, at, when), func(c change[timed[V]]) change[V] { return change[V]{c.Row.Value, c.Weight} })
+	// The state is saved as that of Take is, with the time of the row in place of a count.
+	opts, leaveTake := p.Composite("Take", meaning(opts, "the first 1"))
+	defer leaveTake()
+	order := thenAsKeys(func(a, b V) int { return at(a).Compare(at(b)) }, sdk.KeyCoderFor[V](p))
+	changes := sdk.KeyedWith(rows, func(*sdk.Context) (sdk.KeyedFn[K, change[V], int64, output], error) {
+		sorter := &netter[V]{compare: order}
+		return sdk.KeyedFn[K, change[V], int64, output]{ProcessDue: func(ctx *sdk.Context, key *sdk.Key[K, int64], due []change[V], out *sdk.Emitter[output]) error {
+			taken := key.State()
+			if *taken == 0 {
+				first := sorter.net(due)[0].Row
+				*taken = rememberTime(sdk.TimeOf(at(first)))
+				emitPair(out, key.Key(), first, 1)
+				return nil
+			}
+			for _, c := range due {
+				if t := sdk.TimeOf(at(c.Row)); t < recallTime(*taken) && when.due(t) < ctx.Due() {
+					late.add(ctx, output{sdk.KV[K, V]{Key: key.Key(), Value: c.Row}, c.Weight})
+				}
+			}
+			return nil
+		}}, nil
+	}, applyOptions(append(opts, late.options()...), t.endless, "a time for every key")...)
+	return Table[sdk.KV[K, V]]{changes: changes, key: keyIf[K, V](p, true), appendOnly: true, endless: t.endless}
 }

@@ -38,13 +38,16 @@ func VersionsFromUpserts[K, V any](in sdk.PCollection[Upsert[K, V]], opts ...sdk
 
 // TemporalJoin pairs each value of an append-only table with the version that its key had at the value's
 // time, in the tick that holds that time. The result is append-only, so a version that comes after that tick
-// serves only later rows. A left row that comes after it is late: see [LateRows]. It also takes [On].
-// Only the versions that a row can still ask for are kept.
+// serves only later rows. It also takes [On].
+//
+// Whenever a key has a row or a version, those before its current version are dropped. A left row that comes after its
+// tick gets its version if that is still kept, and is otherwise late: see [LateRows].
 func TemporalJoin[K, L, R any](left Table[sdk.KV[K, L]], at func(L) time.Time, versions Versions[K, R], opts ...sdk.Option) Table[sdk.KV[K, transforms.Joined[L, R]]] {
 	return joinAsOf("TemporalJoin", left, at, versions, opts, JoinShape[L, R, transforms.Joined[L, R]]{Pair: joined[L, R]})
 }
 
-// LeftTemporalJoin is [TemporalJoin] that also adds each left value that has no partner.
+// LeftTemporalJoin is [TemporalJoin] that also adds each left value that has no partner. It does so with one
+// whose version may have been dropped too, and counts that in sdk.MetricExpiredWindows.
 func LeftTemporalJoin[K, L, R any](left Table[sdk.KV[K, L]], at func(L) time.Time, versions Versions[K, R], opts ...sdk.Option) Table[sdk.KV[K, transforms.Joined[L, transforms.Optional[R]]]] {
 	return joinAsOf("LeftTemporalJoin", left, at, versions, opts, leftOuter[L, R]())
 }
@@ -71,15 +74,16 @@ func joinAsOf[K, L, R, Out any](kind string, left Table[sdk.KV[K, L]], at func(L
 	}
 	on, opts := sdk.TakeOption[condition[L, R]](opts, nil)
 	late, opts := takeLateRows[sdk.KV[K, L]](p, opts)
-	length := ticksOf(p, left.changes.Bounded() && versions.revisions.Bounded())
+	when := timetableOf(left.changes, versions.revisions)
 	both := sdk.Flatten(
-		transforms.MapValues(onTime(left, at, length, late), func(c change[timed[L]]) asOf[L, R] { return asOf[L, R]{Probe: c} }, sdk.Named("Left")),
+		transforms.MapValues(byTime(left, at, when), func(c change[timed[L]]) asOf[L, R] { return asOf[L, R]{Probe: c} }, sdk.Named("Left")),
 		transforms.MapValues(versions.revisions, func(r revision[R]) asOf[L, R] { return asOf[L, R]{Version: r} }, sdk.Named("Right")))
 	history, order := sdk.NewSortedMap[sdk.Time, revision[R]](p, "versions"), sdk.KeyCoderFor[revision[R]](p)
 	changes := sdk.KeyedWith(both, func(*sdk.Context) (sdk.KeyedFn[K, asOf[L, R], struct{}, output], error) {
 		rival := new(revision[R])
 		return sdk.KeyedFn[K, asOf[L, R], struct{}, output]{ProcessDue: func(ctx *sdk.Context, key *sdk.Key[K, struct{}], due []asOf[L, R], out *sdk.Emitter[output]) error {
 			known := history.Of(ctx)
+			oldest, _, mayLack := known.First()
 			for i := range due {
 				if version := &due[i].Version; due[i].Probe.Weight == 0 {
 					var taken bool
@@ -93,20 +97,26 @@ func joinAsOf[K, L, R, Out any](kind string, left Table[sdk.KV[K, L]], at func(L
 				if probe.Weight == 0 {
 					continue
 				}
-				if version, ok := versionAt(known, probe.Row.Time); ok && !version.Deleted && (on == nil || on(probe.Row.Value, version.Row)) {
+				version, ok := versionAt(known, probe.Row.Time)
+				matches := ok && !version.Deleted && (on == nil || on(probe.Row.Value, version.Row))
+				// Versions are dropped only before one that had begun by an earlier tick.
+				if mayLack && probe.Row.Time < oldest && when.due(oldest) < ctx.Due() {
+					reportLate(ctx, late, key.Key(), probe, matches || shape.Left != nil)
+				}
+				if matches {
 					emitPair(out, key.Key(), shape.Pair(probe.Row.Value, version.Row), probe.Weight)
 				} else if shape.Left != nil {
 					emitPair(out, key.Key(), shape.Left(probe.Row.Value), probe.Weight)
 				}
 			}
-			if current, ok := versionAt(known, ctx.Due()); ok {
+			if current, ok := versionAt(known, ctx.Due().Add(-when.lag)); ok {
 				for t := range known.Before(current.Time) {
 					known.Delete(t)
 				}
 			}
 			return nil
 		}}, nil
-	}, applyOptions(append(opts, late.judge), versions.endless, "the current version of every key", history)...)
+	}, applyOptions(append(opts, late.options()...), versions.endless, "the current version of every key", history)...)
 	return Table[sdk.KV[K, Out]]{changes: changes, key: keyIf[K, Out](p, left.HasKey()), appendOnly: true, endless: left.endless}
 }
 

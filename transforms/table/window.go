@@ -31,7 +31,7 @@ func AllowedLateness(d time.Duration) sdk.Option { return allowedLateness(d) }
 
 // closing says until when windows take changes.
 type closing struct {
-	ticks    ticks
+	timetable
 	lateness time.Duration
 	never    bool
 	// quiet windows show their results only when they close.
@@ -44,7 +44,7 @@ func (c closing) lastTick(t sdk.Time) sdk.Time {
 	if c.never {
 		return sdk.MaxTime
 	}
-	return c.ticks.last(c.clock.Due(t).Add(c.lateness))
+	return c.due(c.clock.Due(t).Add(c.lateness))
 }
 
 // closedBy returns the time such that the windows that end by it are closed before a tick.
@@ -52,13 +52,13 @@ func (c closing) closedBy(tick sdk.Time) sdk.Time {
 	if c.never {
 		return sdk.MinTime
 	}
-	return c.clock.Open(c.ticks.first(tick).Add(-c.lateness))
+	return c.clock.Open(c.ticks.first(tick).Add(-c.lateness - c.lag))
 }
 
 func takeClosing[T any](t Table[T], opts []sdk.Option) (closing, []sdk.Option) {
 	update, opts := sdk.TakeOption(opts, updating(false))
 	given, opts := sdk.TakeOptions[allowedLateness](opts)
-	c := closing{ticks: t.ticks(), quiet: !bool(update), never: bool(update) && len(given) == 0}
+	c := closing{timetable: timetableOf(t.changes), quiet: !bool(update), never: bool(update) && len(given) == 0}
 	c.clock, opts = sdk.TakeOption(opts, c.clock)
 	for _, d := range given {
 		switch c.lateness = time.Duration(d); {
@@ -171,7 +171,7 @@ func (w *windowQuery[T, K, A, R]) placeInSlice(slicer windowing.Slicer) func() p
 			t, due := sdk.TimeOf(w.at(c.Row)), ctx.Due()
 			if t < slice.Start || t >= slice.End {
 				slice = slicer.Slice(t)
-				saved, sliceTick = w.clock.Save(slice), w.ticks.last(w.clock.Due(slice.End-1))
+				saved, sliceTick = w.clock.Save(slice), w.due(w.clock.Due(slice.End-1))
 				_, inWindow = slicer.FirstAfter(t, t)
 			}
 			if !inWindow {

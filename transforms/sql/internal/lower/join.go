@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/intervaljoin"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
@@ -114,10 +115,10 @@ func (l *Lowerer) join(n *plan.Node, j plan.Join, left, right rows) rows {
 	case interval != nil && j.Kind == plan.Anti:
 		// The second side tells whether the row has a partner.
 		rows.Pair, rows.Left = func(_, _ packed) joined { return joined{Second: "partner"} }, func(l packed) joined { return joined{First: l} }
-		all := table.IntervalJoinInto(lefts, rights, between(interval), rows, opts...)
+		all := table.IntervalJoinInto(lefts, rights, between(interval), rows, append(opts, intervaljoin.Planned(true))...)
 		return unpack(table.Filter(all, func(j sdk.KV[row.Key, joined]) bool { return j.Value.Second == "" }), width)
 	case interval != nil:
-		return unpack(table.IntervalJoinInto(lefts, rights, between(interval), rows, opts...), n.Width())
+		return unpack(table.IntervalJoinInto(lefts, rights, between(interval), rows, append(opts, intervaljoin.Planned(true))...), n.Width())
 	case j.Kind == plan.Semi:
 		return reshape(table.SemiJoin(lefts, rights, opts...), width, leftRow)
 	case j.Kind == plan.Anti:
