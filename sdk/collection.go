@@ -99,6 +99,8 @@ func newStep(p *Pipeline, kind driver.Kind, name string, opts []Option) *stepBui
 	step.State.Meaning = p.scope.meaning
 	launcher, opts := TakeOption(opts, inLauncher(false))
 	local, opts := TakeOption(opts, localFiles(false))
+	passes, opts := TakeOption(opts, passesThrough(false))
+	step.Needs.PassesThrough = bool(passes)
 	step.Needs.Launcher, step.Needs.LocalFiles = bool(launcher), bool(local)
 	return &stepBuilder{p: p, step: step, opts: opts, bounded: true, leave: leave}
 }

@@ -85,3 +85,19 @@ func (localFiles) OptionName() string { return "LocalFiles" }
 // LocalFiles marks a step that reads or writes files by local paths. A runner whose workers share no
 // file system with the user refuses it.
 func LocalFiles() Option { return localFiles(true) }
+
+type passesThrough bool
+
+func (passesThrough) OptionName() string { return "PassesThrough" }
+
+// PassesThrough marks a Keyed step that emits what an element gives at once, and whose state a job can do without,
+// such as a filter of duplicates. A source may then be acknowledged without a checkpoint, though this step follows it.
+func PassesThrough() Option { return passesThrough(true) }
+
+type acknowledgeEarly bool
+
+func (acknowledgeEarly) OptionName() string { return "AcknowledgeEarly" }
+
+// AcknowledgeEarly lets a job without checkpoints acknowledge a stream while its rows are still in the job, as in
+// an open window. A crash or a stop then loses those rows. With checkpoints the option changes nothing.
+func AcknowledgeEarly() Option { return acknowledgeEarly(true) }

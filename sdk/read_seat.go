@@ -10,9 +10,6 @@ import (
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 
-// commitPause is the least time between a stream's advisory commits when no checkpoint sets the pace.
-const commitPause = time.Second
-
 // streamSeat is one operator of an unbounded source.
 type streamSeat[S, P, T any] struct {
 	*stream[S, P, T]
@@ -23,7 +20,6 @@ type streamSeat[S, P, T any] struct {
 	splits []*streamSplit[S, P, T]
 
 	uncommitted []*streamSplit[S, P, T]
-	lastCommit  time.Time
 }
 
 func (s *stream[S, P, T]) newSeat(ctx *Context) driver.Operator {
@@ -143,8 +139,7 @@ func (s *streamSeat[S, P, T]) Advance(Time) (Time, error) {
 }
 
 func (s *streamSeat[S, P, T]) TakeCommits() []driver.Commit {
-	paced := s.ctx.env.Durable || s.ctx.step.Needs.Acknowledgement
-	if len(s.uncommitted) == 0 || !paced && s.ctx.watermark < driver.Done && time.Since(s.lastCommit) < commitPause {
+	if len(s.uncommitted) == 0 {
 		return nil
 	}
 	s.mu.Lock()
@@ -157,7 +152,7 @@ func (s *streamSeat[S, P, T]) TakeCommits() []driver.Commit {
 			return s.ctx.step.Wrap(protect(func() error { return s.spec.Commit(ctx, split.split, position) }))
 		}
 	}
-	s.uncommitted, s.lastCommit = nil, time.Now()
+	s.uncommitted = nil
 	return commits
 }
 

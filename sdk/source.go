@@ -43,10 +43,11 @@ type Source[S, P, T any] struct {
 	MaxOpen int
 	// Commit, if set, acknowledges the records before a position. It must be safe to repeat, and to
 	// call while the split is being read. The last call comes before the reader is closed, unless the split has ended.
-	// After a failure it may get a position that another reader gave.
+	// After a failure it may get a position that another reader gave. A job without checkpoints is refused if a step
+	// after the source holds rows, unless the stream is Finite or is read with [AcknowledgeEarly].
 	Commit func(ctx context.Context, split S, position P) error
 	// Advisory says that Commit only reports progress, so that the source may be read where no checkpoint
-	// says when Commit is safe.
+	// says when Commit is safe. It is then not called while a crash could lose the rows.
 	Advisory bool
 	// Resume, if set, is told of each split that the job restores from saved state, before Splits is called.
 	Resume func(split S, position P)
@@ -218,6 +219,9 @@ func Read[S, P, T any](p *Pipeline, source Source[S, P, T], opts ...Option) PCol
 	spec.takeTimeOptions(b)
 	b.bounded, b.step.Needs.Acknowledgement = false, source.Commit != nil && !source.Advisory
 	b.step.Needs.Advice = source.Commit != nil && source.Advisory
+	var early acknowledgeEarly
+	early, b.opts = TakeOption(b.opts, early)
+	b.step.Needs.Early = bool(early)
 	b.step.Native = source.Native.describe(spec.of != nil)
 	b.saves(map[string]savedType{keyRole: savedTypeOf(spec.splits), positionRole: savedTypeOf(spec.positions)}, rewriteStreamEntry)
 	b.step.Needs.Finite = source.Finite && source.Rediscover <= 0

@@ -158,6 +158,7 @@ func TestDueTimesDependOnlyOnEachSplitsRecords(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		l, disorder := drawTopic(t), time.Duration(rapid.IntRange(0, 20).Draw(t, "disorder"))*time.Millisecond
 		source := l.source(true)
+		source.Finite = true
 		source.MaxOpen, source.Commit, l.committed = rapid.IntRange(0, 2).Draw(t, "MaxOpen"), l.commit, map[int]int{}
 		proptest.Run(t, func(p *sdk.Pipeline) {
 			sdktest.Equal(sdktest.WithStamps(sdk.Read(p, source, byRecordTime(disorder))), l.dues(disorder)...)

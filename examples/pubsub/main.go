@@ -1,6 +1,6 @@
 // Pubsub counts the views of each page in fixed windows, from one Pub/Sub topic to another.
 //
-//	pubsub --project shop --subscription views --topic view-counts [--window 1m] [--checkpoint_dir state]
+//	pubsub --project shop --subscription views --topic view-counts --checkpoint_dir state [--window 1m]
 //
 // It reads messages such as {"page":"/home"}, and windows them by the time at which they were published. For each page
 // and window it publishes {"page":"/home","start":"…","end":"…","views":3}. A count may be published again after a crash,

@@ -55,9 +55,11 @@ type readSettings struct {
 	discover         time.Duration
 	replay           bool
 	dirty, skipLost  bool
-	recordTime       bool
-	disorder         time.Duration
-	client           []kgo.Opt
+	// autoCommit is SQL's way to ask for sdk.AcknowledgeEarly.
+	autoCommit bool
+	recordTime bool
+	disorder   time.Duration
+	client     []kgo.Opt
 }
 
 type readOption struct {
@@ -84,8 +86,8 @@ func Until(end Offset) sdk.Option {
 func Replay() sdk.Option { return readOption{"Replay", func(s *readSettings) { s.replay = true }} }
 
 // Group names a consumer group, to which a stream commits its offsets so that its lag can be watched.
-// The job does not join the group, and reads every partition. Without checkpoints the offsets are those of what
-// has been read, so a restart from them misses what was still in the job.
+// The job does not join the group, and reads every partition. An offset is committed once a checkpoint holds its records
+// or the sinks have them. So a job that keeps state and has no checkpoints commits only at its end, or with sdk.AcknowledgeEarly.
 func Group(id string) sdk.Option { return readOption{"Group", func(s *readSettings) { s.group = id }} }
 
 // Discover sets how often an endless read looks for new partitions and topics. The default is a minute, and 0 is never.

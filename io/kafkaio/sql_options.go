@@ -86,6 +86,7 @@ func clientOptions(o *connector.Options) []kgo.Opt {
 func scanOptions(o *connector.Options, upserts bool) readSettings {
 	s := readSettings{
 		group: o.String("properties.group.id", ""), client: clientOptions(o), skipLost: o.Bool(skipLostKey, false),
+		autoCommit:       o.Bool("properties.enable.auto.commit", false),
 		discover:         o.Duration("scan.topic-partition-discovery.interval", defaultDiscovery),
 		dirty:            o.OneOf("properties.isolation.level", "", "read_committed", "read_uncommitted") == "read_uncommitted",
 		uncommittedStart: map[string]offsetKind{"earliest": earliest, "latest": latest}[o.OneOf("properties.auto.offset.reset", "", "earliest", "latest", "none")],

@@ -73,6 +73,9 @@ func (s *sqlTable) read(p *sdk.Pipeline, scan connector.Scan) sdk.PCollection[co
 	if settings.isStream() {
 		opts = append(opts, scan.StreamOptions...)
 	}
+	if settings.isStream() && settings.autoCommit {
+		opts = append(opts, sdk.AcknowledgeEarly())
+	}
 	if s.key.Lenient || s.value.Lenient {
 		dead := sdk.NewDeadLetters(p)
 		opts = append(opts, dead)

@@ -77,6 +77,8 @@ func newSlot(p *sdk.Pipeline, from server, name string, opts []sdk.Option) *Slot
 		p.Errorf("the slot %s can have one reader, so call NewSlot once and capture all its tables from the result", name)
 	}
 	(*known)[key] = s
+	// A job without saved state takes a new snapshot, so it misses nothing that an earlier one has acknowledged.
+	opts = append(opts, sdk.AcknowledgeEarly())
 	s.pieces = sdk.Read(p, sdk.Source[string, logPosition, piece]{
 		Splits: func(context.Context) ([]string, error) { return []string{name}, nil },
 		Open:   s.open, Commit: s.commit, Unbounded: true, Timed: true,

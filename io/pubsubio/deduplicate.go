@@ -79,7 +79,7 @@ func deduplicate[T any](records sdk.PCollection[record[T]], s *settings, opts []
 	}
 
 	seen := seenIDs{sdk.NewSortedMap[string, int64](p, "ids"), sdk.NewCounter(p, metricDuplicates)}
-	keyedOpts := []sdk.Option{sdk.Named("Deduplicate"), seen.generations}
+	keyedOpts := []sdk.Option{sdk.Named("Deduplicate"), sdk.PassesThrough(), seen.generations}
 	letters, _ := sdk.TakeOptions[*sdk.DeadLetters](opts)
 	for _, dead := range letters {
 		keyedOpts = append(keyedOpts, dead)

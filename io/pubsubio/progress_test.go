@@ -117,7 +117,7 @@ func TestWindowsCloseOnEventTimeFromAField(t *testing.T) {
 		rand.New(rand.NewPCG(1, 1)).Shuffle(len(texts), func(i, j int) { texts[i], texts[j] = texts[j], texts[i] })
 		q.PublishText(t, texts...)
 		j := start(t, func(p *sdk.Pipeline) sdk.PCollection[string] {
-			hours := Read(p, from(q), asText, via(s.Addr), Settle(time.Second), sdk.EventTime(func(text string) time.Time {
+			hours := Read(p, from(q), asText, via(s.Addr), Settle(time.Second), sdk.AcknowledgeEarly(), sdk.EventTime(func(text string) time.Time {
 				d, _ := time.ParseDuration(text + "h")
 				return time.Unix(0, 0).Add(d)
 			}, 0))

@@ -14,8 +14,9 @@ import (
 )
 
 // Read returns the stream of a subscription's messages, each decoded from its data, without duplicates.
-// A message is acknowledged once a checkpoint holds it. One that does not decode fails the run, or goes to
-// the [sdk.DeadLetters] among the options.
+// A message is acknowledged once a checkpoint holds it, or without checkpoints once the sinks have it; a job in which
+// it could wait for longer, as in a window, needs checkpoints or [sdk.AcknowledgeEarly]. One that does not decode fails
+// the run, or goes to the [sdk.DeadLetters] among the options.
 //
 // Event time is the time of publishing, unless [sdk.EventTime], [TimeAttribute] or [ArrivalTime] is given.
 // Read also takes [IDAttribute], [DeduplicateFor], [Settle], [Streams], [MaxUnacknowledged], [ClientOptions]

@@ -79,6 +79,9 @@ func newSQLTable(t connector.Table, needed string) *sqlTable {
 		DeduplicateFor(remember), Settle(settle), Streams(count("scan.streams", 1, maxStreams)),
 		MaxUnacknowledged(count("scan.max-unacknowledged", defaultMaxUnacked, math.MaxInt32)),
 	}
+	if o.Bool("scan.acknowledge-early", false) {
+		s.reading = append(s.reading, sdk.AcknowledgeEarly())
+	}
 	if attribute, given := o.Lookup("scan.id-attribute"); given {
 		if attribute == "" || remember == 0 {
 			o.Refuse("scan.id-attribute", "needs the name of an attribute, and a 'scan.deduplicate-for' above 0")

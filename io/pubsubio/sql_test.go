@@ -12,7 +12,8 @@ import (
 )
 
 func declare(s *server, name, columns string, q pubsubtest.Queue, options string) string {
-	return fmt.Sprintf(`CREATE TABLE %s (%s) WITH ('connector' = 'pubsub', 'project' = '%s', 'subscription' = '%s', 'topic' = '%[4]s', 'endpoint' = '%s', %s);`,
+	return fmt.Sprintf(`CREATE TABLE %s (%s) WITH ('connector' = 'pubsub', 'project' = '%s', 'subscription' = '%s', 'topic' = '%[4]s', 'endpoint' = '%s',
+		'scan.acknowledge-early' = 'true', %s);`,
 		name, columns, pubsubtest.Project, q.Name, s.Addr, options)
 }
 

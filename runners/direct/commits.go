@@ -2,9 +2,6 @@ package direct
 
 import (
 	"context"
-	"log/slog"
-	"math"
-	"time"
 
 	"github.com/penstock-go/penstock/sdk/driver"
 )
@@ -66,26 +63,6 @@ func (q *commitQueue) takeFrom(n *node) {
 		before := n.worker.meter.enter(nil)
 		q.queue <- commit
 		n.worker.meter.enter(before)
-	}
-}
-
-// acknowledgeEvery returns the time between the cuts that the sources need, and warns that these save nothing.
-func (q *commitQueue) acknowledgeEvery() time.Duration {
-	for _, step := range q.job.graph.Steps {
-		if step.Needs.Acknowledgement {
-			slog.Warn("the job has no checkpoints, so a crash loses the acknowledged rows that wait in windows, tables and sinks", "source", step.Name)
-			return time.Second
-		}
-	}
-	return math.MaxInt64
-}
-
-// acknowledge is called in a cut, when every row that has been read has gone as far as it can.
-func (q *commitQueue) acknowledge() {
-	for _, w := range q.job.workers {
-		for _, source := range w.sources {
-			q.takeFrom(source)
-		}
 	}
 }
 

@@ -47,7 +47,7 @@ func (c *cut) take() error {
 		j.cutOff.Store(true)
 	}
 	if j.keeper == nil {
-		j.commits.acknowledge()
+		j.commits.acknowledge(c.finished)
 	} else if err := j.keeper.observe(c); err != nil {
 		return err
 	}

@@ -46,5 +46,10 @@ func (r *Runner) Start(ctx context.Context, build func(*sdk.Pipeline)) (*Job, er
 	if err != nil {
 		return nil, err
 	}
+	if r.config.checkpointDir == "" {
+		if err := checkAcknowledgements(graph); err != nil {
+			return nil, err
+		}
+	}
 	return startJob(ctx, graph, r.config)
 }

@@ -167,7 +167,7 @@ func (n *node) noteReceipts(rows driver.Batch) error {
 // publish passes on what concerns more than this worker.
 func (n *node) publish() {
 	job := n.worker.job
-	if job.keeper == nil && !n.step.Needs.Acknowledgement {
+	if job.keeper == nil && n.step.Kind != driver.Source {
 		job.commits.takeFrom(n)
 	}
 	if n.buffering != nil && n.buffering.Saturated() != n.full {

@@ -88,12 +88,14 @@ const maxStateReply = 1900 << 20
 
 func (o *Options) engine() lower.Engine {
 	return lower.Engine{
-		Name: "Flink", ClockTimers: true, Refuse: o.refuse,
+		Name: "Flink", ClockTimers: true, Refuse: o.refuse, CheckpointFlags: "--checkpointing_interval and --state_backend_storage_path",
 		// On a cluster anybody can take a savepoint, but not once the sources of a finite job are running.
 		NeverRestores: func(graph *driver.Graph) bool {
 			return o.CheckpointInterval == 0 && o.Savepoint == "" && o.retries() == 0 && (o.embedded() || !lower.Endless(graph))
 		},
 		Habits: lower.Habits{
+			// Without a storage path, the checkpoints are deleted when the job fails or is cancelled.
+			KeepsState:  o.CheckpointDir != "",
 			StableInput: o.CheckpointInterval > 0, TimersFireAfter: true, QueuesOutput: true, NeedsRests: true, SharesStreams: true,
 			MaxLogBytes: maxStateReply, DropState: "pass --allow_non_restored_state",
 		},

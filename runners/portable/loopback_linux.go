@@ -9,6 +9,9 @@ import (
 	"syscall"
 )
 
+// errUnconfined is nil, since Prism can be confined here.
+var errUnconfined error
+
 // confineToLoopback ties the listener on a port to the loopback device, and hangs up on whoever has come
 // from elsewhere meanwhile. Prism listens on all interfaces, and runs the commands that a job names.
 func confineToLoopback(port int) error {

@@ -2,10 +2,10 @@
 
 package portable
 
-import "log/slog"
+import "errors"
 
-// confineToLoopback can only warn: Prism listens on all interfaces, and runs the commands that a job names.
-func confineToLoopback(port int) error {
-	slog.Warn("Prism listens on all interfaces on this system; keep other machines out with a firewall", "port", port)
-	return nil
-}
+// errUnconfined keeps Prism from being started at all.
+var errUnconfined = errors.New("--runner=prism needs Linux: elsewhere Prism cannot be kept to loopback, and would run the commands " +
+	"of anybody who can reach this machine; use --runner=direct or --runner=flink, or run the program in a Linux container")
+
+func confineToLoopback(int) error { return errUnconfined }

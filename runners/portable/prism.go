@@ -34,7 +34,7 @@ func prismFlags(flags *flag.FlagSet) func(runners.Launch) (sdk.Runner, error) {
 	return func(launch runners.Launch) (sdk.Runner, error) { return NewPrism(Options(options(launch))), nil }
 }
 
-// NewPrism returns a runner on Prism. It can run several jobs at once.
+// NewPrism returns a runner on Prism. It can run several jobs at once. It needs Linux, where Prism can be kept to loopback.
 //
 // Beam has no way to stop Prism or to give it a logger. So all jobs of a process share one, which starts with
 // the first and stays, and the default [log/slog] logger is wrapped to leave out its records.
@@ -43,10 +43,13 @@ func NewPrism(opts Options) sdk.Runner { return &local{opts} }
 type local struct{ options Options }
 
 func (r *local) Run(ctx context.Context, build func(*sdk.Pipeline)) (*sdk.Result, error) {
+	if errUnconfined != nil {
+		return nil, errUnconfined
+	}
 	if r.options.Async {
 		return nil, errors.New("--async cannot leave a job on Prism, which ends with this process")
 	}
-	// Prism keeps nothing to go back to, so it acknowledges as the direct runner does.
+	// Prism keeps nothing to go back to, so it may acknowledge the rows that no step holds.
 	engine := lower.Engine{Name: "Prism", ClockTimers: true, Acknowledges: true}
 	job, err := jobapi.NewJob(build, engine, jobapi.Options(r.options))
 	if err != nil {

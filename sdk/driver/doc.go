@@ -15,6 +15,7 @@
 //     then [Stateful.Save] if it keeps state. A source that is saved need not be flushed.
 //  6. Run what [Committer.TakeCommits] returns, in order, once the state saved with it is durable.
 //     Save each [Commit.Record] with that state, and give it to [Step.Recommit] after a crash.
+//     Where state is not durable, run a source's commits only once no step has its rows: see [Graph.Holder].
 //  7. Close every operator that it opened, and call [Graph.Cleanup] when the job is over: not after
 //     a stop or a failure, if a checkpoint refers to what sinks have prepared.
 //

@@ -73,6 +73,10 @@ type Needs struct {
 	Acknowledgement bool
 	// Advice is set if a source's commits only report progress.
 	Advice bool
+	// Early is set if a source's commits may run before its rows are safe.
+	Early bool
+	// PassesThrough is set on a Keyed step that emits what a row gives in the call that takes it, and keeps no result in its state.
+	PassesThrough bool
 	// Progress is set if the step wants Advance as the watermark moves, without a timer.
 	Progress bool
 	// Launcher is set if the step uses the launching process itself, such as its standard input.

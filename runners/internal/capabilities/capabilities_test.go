@@ -62,10 +62,11 @@ var features = map[string]func(*sdk.Pipeline){
 	"A job whose streams all end":          func(p *sdk.Pipeline) { read(p, sdk.Source[int, int, pair]{Unbounded: true, Finite: true}) },
 	"Standard input and output":            func(p *sdk.Pipeline) { parDo(bounded(p), sdk.InLauncher()) },
 	"Local files":                          func(p *sdk.Pipeline) { parDo(bounded(p), sdk.LocalFiles()) },
-	"A source that acknowledges": func(p *sdk.Pipeline) {
-		read(p, sdk.Source[int, int, pair]{Unbounded: true, Commit: func(context.Context, int, int) error { return nil }})
-	},
+	"A source that acknowledges":           func(p *sdk.Pipeline) { read(p, acknowledging) },
+	"The same before state or a commit":    func(p *sdk.Pipeline) { keyed(read(p, acknowledging)) },
 }
+
+var acknowledging = sdk.Source[int, int, pair]{Unbounded: true, Commit: func(context.Context, int, int) error { return nil }}
 
 // columns returns a runner for each column of the table. Those that need a service get none, so a job that
 // they accept fails when it is submitted.
@@ -76,7 +77,7 @@ func columns(nobody, environment, feature string) map[string]sdk.Runner {
 		"Prism":                  portable.NewPrism(opts),
 		"portable":               portable.New(nobody, opts),
 		"Flink":                  flink.New(flink.Options{Options: opts, Endpoint: nobody}),
-		"Flink with checkpoints": flink.New(flink.Options{Options: opts, Endpoint: nobody, CheckpointInterval: time.Second}),
+		"Flink with checkpoints": flink.New(flink.Options{Options: opts, Endpoint: nobody, CheckpointInterval: time.Second, CheckpointDir: "file:///unused"}),
 		"Dataflow":               dataflow.New(dataflow.Options{Project: "shop", Region: "europe-west1", StagingLocation: "gs://shop/staging", DryRun: io.Discard}),
 	}
 }
@@ -84,7 +85,7 @@ func columns(nobody, environment, feature string) map[string]sdk.Runner {
 func accepts(t *testing.T, runner sdk.Runner, build func(*sdk.Pipeline)) bool {
 	t.Helper()
 	_, err := runner.Run(t.Context(), build)
-	if _, refused := errors.AsType[*sdk.BuildError](err); refused && strings.Contains(err.Error(), "cannot run on") {
+	if _, refused := errors.AsType[*sdk.BuildError](err); refused && strings.Contains(err.Error(), "cannot run ") {
 		return false
 	}
 	if err != nil && !strings.Contains(err.Error(), "no Beam job service answers") {

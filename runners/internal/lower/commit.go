@@ -18,7 +18,7 @@ import (
 // may run before the engine has saved the state behind them.
 func (t *task) commit(r *rootOperator) error {
 	committer, ok := r.Operator.(driver.Committer)
-	if !ok {
+	if !ok || t.withholds {
 		return nil
 	}
 	for _, commit := range committer.TakeCommits() {

@@ -17,6 +17,8 @@ type Engine struct {
 	ClockTimers bool
 	// Acknowledges says that once the engine resumes a source, it never goes back to an earlier position.
 	Acknowledges bool
+	// CheckpointFlags are those that make the engine keep a job's state, if it has any.
+	CheckpointFlags string
 	// NativeURNs name the transforms that the engine runs in place of a source that offers one.
 	NativeURNs []string
 	// NeverRestores, if set, reports that each key group stays in one worker, and that the job's state is never
@@ -29,6 +31,8 @@ type Engine struct {
 type Habits struct {
 	// StableInput says that the engine can hold a DoFn's input back until a checkpoint has it, without an exchange.
 	StableInput bool
+	// KeepsState says that the state which the engine has saved outlives a failure of the job or of its launcher.
+	KeepsState bool
 	// TimersFireAfter says that a timer fires only once the watermark is beyond it. If that is so and this
 	// is not set, a step waits for one more move of the watermark.
 	TimersFireAfter bool
@@ -51,7 +55,7 @@ type Habits struct {
 func Dataflow() Engine {
 	return Engine{
 		Name: "Dataflow", ClockTimers: true, NativeURNs: []string{"beam:transform:pubsub_read:v1"},
-		Habits: Habits{CommitsBundles: true, SharesStreams: true, DropState: `map its old name to "" in --transform_name_mapping`},
+		Habits: Habits{KeepsState: true, CommitsBundles: true, SharesStreams: true, DropState: `map its old name to "" in --transform_name_mapping`},
 	}
 }
 
@@ -67,6 +71,8 @@ func (e Engine) refusal(graph *driver.Graph, step *driver.Step) string {
 		return nativeRefusal(graph, step)
 	case step.Needs.Acknowledgement && !e.Acknowledges && !e.StableInput && !e.runsNatively(step):
 		return "it acknowledges what it reads, and only the direct runner, and Flink with --checkpointing_interval, say when that is safe"
+	case step.Needs.Acknowledgement && e.unsafeHolder(graph, step) != nil:
+		return driver.EarlyAcknowledgement(e.unsafeHolder(graph, step), e.checkpointRemedy())
 	case step.Needs.ClockTimers && !step.Bounded() && !e.ClockTimers:
 		return "it sets processing-time timers"
 	case viewRefusal(step) != "":

@@ -79,6 +79,7 @@ func NewJob(build func(*sdk.Pipeline), engine Engine, opts Options) (*Job, error
 	if err := errors.Join(errs...); err != nil {
 		return nil, err
 	}
+	engine.logWithheldProgress(graph)
 	return j, nil
 }
 

@@ -58,6 +58,7 @@ func (f *stageFn) call(ctx context.Context, views sideInput, emit emitter, do fu
 	return inHarness(ctx, &f.Job, func(w *harness, graph *driver.Graph) error {
 		if f.task == nil {
 			f.task = newTask(w, &f.Job, graph.Tick, f.stageIn(graph))
+			f.task.withholds = f.Job.unsafeHolder(graph, f.task.root) != nil
 		}
 		t := f.task
 		t.views, t.emit = views, emit
@@ -103,6 +104,8 @@ type task struct {
 	tick    time.Duration
 	index   int
 	metrics driver.Metrics
+	// withholds says that the root is a source whose commits must not run, since a failure could lose its rows.
+	withholds bool
 	// views and emit belong to the call in progress.
 	views  sideInput
 	emit   emitter
