@@ -102,6 +102,11 @@ func newStep(p *Pipeline, kind driver.Kind, name string, opts []Option) *stepBui
 	passes, opts := TakeOption(opts, passesThrough(false))
 	step.Needs.PassesThrough = bool(passes)
 	step.Needs.Launcher, step.Needs.LocalFiles = bool(launcher), bool(local)
+	origins, opts := TakeOption(opts, withOrigins(false))
+	step.Needs.Origins = bool(origins)
+	if whole, rest := TakeOption(opts, inWholeTicks(false)); whole {
+		step.Tick, opts = p.Tick(), rest
+	}
 	return &stepBuilder{p: p, step: step, opts: opts, bounded: true, leave: leave}
 }
 
@@ -120,6 +125,7 @@ func (b *stepBuilder) addEdge(p *Pipeline, edge *driver.Collection, windows Wind
 	b.owns(p)
 	b.step.Inputs = append(b.step.Inputs, edge)
 	b.bounded = b.bounded && edge.Bounded
+	b.step.Tick = max(b.step.Tick, edge.Producer.Tick)
 	b.windows = windows
 }
 

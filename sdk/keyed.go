@@ -42,7 +42,7 @@ type Timer struct {
 // Timers set during those last calls are dropped with it. A timer that always sets another never
 // lets the watermark pass, so it must stop by itself.
 //
-// It takes [Output], [View], [DeadLetters], [SortedMap], [InDueOrder], [HoldUntil], [WithOrigins], [WithClockTimers] and [StateMeaning]
+// It takes [Output], [View], [DeadLetters], [SortedMap], [InDueOrder], [HoldUntil], [WithClockTimers] and [StateMeaning]
 // as options. Changes to state that Process makes before it returns an error stay.
 func Keyed[K, V, S, Out any](
 	in PCollection[KV[K, V]],
@@ -73,14 +73,12 @@ func (b *stepBuilder) finishKeyed(types map[string]savedType, bind func(*keyedSt
 	}
 	var ordered inDueOrder
 	var clocked withClockTimers
-	var origins withOrigins
-	origins, b.opts = TakeOption(b.opts, origins)
 	ordered, b.opts = TakeOption(b.opts, ordered)
 	spec.holdUntil, b.opts = TakeOption(b.opts, spec.holdUntil)
 	clocked, b.opts = TakeOption(b.opts, clocked)
 	spec.maps, b.opts = TakeOptions[mapHandle](b.opts)
 	spec.ordered, b.step.Needs.ClockTimers = bool(ordered), bool(clocked)
-	b.step.Needs.Origins = spec.ordered || bool(origins)
+	b.step.Needs.Origins = b.step.Needs.Origins || spec.ordered
 	checkMapNames(b, spec.maps)
 	for _, m := range spec.maps {
 		types[mapKeyRole(m.mapName())], types[mapValueRole(m.mapName())] = m.types()

@@ -70,6 +70,14 @@ func (stateMeaning) OptionName() string { return "StateMeaning" }
 // as the unit of a sum. A program that gives another text refuses to resume from that state.
 func StateMeaning(text string) Option { return stateMeaning(text) }
 
+type inWholeTicks bool
+
+func (inWholeTicks) OptionName() string { return "InWholeTicks" }
+
+// InWholeTicks is for authors of transforms. It makes a step, and all steps downstream, see the watermark only at the
+// start of its tick. The step may then make an element due at any time in the tick in which that was due.
+func InWholeTicks() Option { return inWholeTicks(true) }
+
 type inLauncher bool
 
 func (inLauncher) OptionName() string { return "InLauncher" }

@@ -9,7 +9,7 @@ type withOrigins bool
 
 func (withOrigins) OptionName() string { return "WithOrigins" }
 
-// WithOrigins makes the sources upstream of a Keyed step give each record an [Origin], which the step finds in
+// WithOrigins makes the sources upstream of a step give each record an [Origin], which the step finds in
 // its elements' stamps. An element inherits the origin of the one that it is made from. [InDueOrder] implies it.
 func WithOrigins() Option { return withOrigins(true) }
 

@@ -66,13 +66,21 @@ func stamped[T any](v T, tick int) sdktest.Stamped[T] {
 	return sdktest.Stamped[T]{Value: v, Stamp: sdk.Stamp{Time: lastOf(tick), Due: lastOf(tick), Window: sdk.GlobalWindow()}}
 }
 
+// appended leaves out the tick of a row that bounded input has, since that is due at its own time once it has left the table.
+func appended(n *node, r row, tick int) seen {
+	if n.states[0][r] > 0 {
+		tick = 0
+	}
+	return seen{Due: lastOf(tick), Change: table.Change[row]{Row: r}}
+}
+
 func assertOutputs(n *node, t rows) {
-	var appends []sdktest.Stamped[row]
+	var appends []seen
 	var upserts []sdktest.Stamped[table.Upsert[int, int]]
 	var snapshots []sdktest.Stamped[[]row]
 	n.changed(ticks-1, func(tick int, r row, weight int) {
 		for range weight {
-			appends = append(appends, stamped(r, tick))
+			appends = append(appends, appended(n, r, tick))
 		}
 		u := table.Upsert[int, int]{Op: table.Insert, Key: r.Key, Row: r.Value, Version: int64(lastOf(tick))}
 		switch {
@@ -95,7 +103,10 @@ func assertOutputs(n *node, t rows) {
 	sdktest.Equal(table.ToFinal(t), expand(n.states[ticks-1])...)
 	sdktest.Equal(sdktest.WithStamps(table.ToSnapshots(t)), snapshots...)
 	if t.AppendOnly() {
-		sdktest.Equal(sdktest.WithStamps(table.ToAppend(t)), appends...)
+		sdktest.Equal(sdk.ParDo(table.ToAppend(t), func(ctx *sdk.Context, r row, out *sdk.Emitter[seen]) error {
+			out.Emit(appended(n, r, n.tickOf(int(ctx.Due()))))
+			return nil
+		}), appends...)
 	}
 	if t.HasKey() {
 		sdktest.Equal(sdktest.WithStamps(table.ToUpserts(t)), upserts...)

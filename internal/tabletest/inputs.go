@@ -92,6 +92,28 @@ func (f *feed[T]) in(n *node, tick int) (events []event[T]) {
 	return events
 }
 
+// arrived lists each key's values up to a tick: as they came if that is known, and otherwise by tick and then by value.
+func (n *node) arrived(tick int) map[int][]int {
+	values := map[int][]int{}
+	if n.arrivals != nil {
+		for _, e := range n.arrivals {
+			if n.tickOf(e.due) <= tick {
+				values[e.value.Key] = append(values[e.value.Key], e.value.Value)
+			}
+		}
+		return values
+	}
+	var added [ticks][]row
+	n.changed(tick, func(at int, r row, weight int) { added[at] = append(added[at], slices.Repeat([]row{r}, weight)...) })
+	for _, rows := range added {
+		slices.SortFunc(rows, func(a, b row) int { return a.Value - b.Value })
+		for _, r := range rows {
+			values[r.Key] = append(values[r.Key], r.Value)
+		}
+	}
+	return values
+}
+
 func (q *Query) drawInput() *node {
 	return []func() *node{q.drawAppends, q.drawRetractions, q.drawUpserts}[q.intn(3)]()
 }
@@ -102,6 +124,10 @@ func (q *Query) drawAppends() *node {
 		f = q.drawCrowd()
 	}
 	n := &node{name: "appends", bounded: f.bounded, appendOnly: true, build: func(p *sdk.Pipeline, _ []rows) rows { return table.FromStream(f.read(p)) }}
+	n.arrivals = append([]event[row]{}, f.events...)
+	if !f.bounded {
+		slices.SortStableFunc(n.arrivals, func(a, b event[row]) int { return cmp.Or(n.tickOf(a.due)-n.tickOf(b.due), a.time-b.time) })
+	}
 	return n.evaluate(func(n *node, tick int, out state) {
 		for _, e := range f.events {
 			if n.tickOf(e.due) <= tick {
@@ -172,10 +198,8 @@ func byVersion(a, b event[upsert]) int {
 	return int(cmp.Or(a.value.Version-b.value.Version, a.value.Sequence-b.value.Sequence))
 }
 
-func withinTick(a, b event[upsert]) int {
-	deletes := func(e event[upsert]) int { return max(-int(e.value.Op), 0) }
-	return cmp.Or(byVersion(a, b), a.time-b.time, deletes(a)-deletes(b), a.value.Row-b.value.Row)
-}
+// withinTick is for a stable sort, which leaves ties in the order of the source.
+func withinTick(a, b event[upsert]) int { return cmp.Or(byVersion(a, b), a.time-b.time) }
 
 func (q *Query) drawUpserts() *node {
 	f := q.drawUpsertFeed()
@@ -183,7 +207,7 @@ func (q *Query) drawUpserts() *node {
 	n := &node{name: fmt.Sprint("upserts kept ", keep), bounded: f.bounded, build: func(p *sdk.Pipeline, _ []rows) rows { return table.FromUpserts(f.read(p), opts...) }}
 	latest, since := map[int]event[upsert]{}, map[int]int{}
 	return n.evaluate(func(n *node, tick int, out state) {
-		for _, e := range slices.SortedFunc(slices.Values(f.in(n, tick)), withinTick) {
+		for _, e := range slices.SortedStableFunc(slices.Values(f.in(n, tick)), withinTick) {
 			if old, ok := latest[e.value.Key]; !ok || byVersion(e, old) >= 0 {
 				latest[e.value.Key], since[e.value.Key] = e, tick
 			}

@@ -197,6 +197,10 @@ func drawTop(q *Query) *node {
 	if kind >= 2 {
 		n = 1
 	}
+	byArrival := n == 1 && kind != 1 && (in.appendOnly || in.bounded)
+	if byArrival && in.arrivals == nil {
+		compare, byArrival = func(a, b int) int { return cmp.Or(cmp.Compare(a&6, b&6), a-b) }, false
+	}
 	return derive(fmt.Sprint([]string{"Top", "Rank", "Last", "First"}[kind], n), false, []*node{in}, func(_ *sdk.Pipeline, in []rows) rows {
 		switch kind {
 		case 0:
@@ -210,7 +214,14 @@ func drawTop(q *Query) *node {
 		}
 		return table.First(in[0], compare)
 	}, func(_ *node, tick int, out state) {
-		for key, values := range groups(in.states[tick]) {
+		all := groups(in.states[tick])
+		if byArrival {
+			all = in.arrived(tick)
+		}
+		for key, values := range all {
+			if byArrival && kind == 2 {
+				slices.Reverse(values)
+			}
 			slices.SortStableFunc(values, func(a, b int) int {
 				if kind == 3 {
 					return compare(a, b)

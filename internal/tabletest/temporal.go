@@ -138,22 +138,16 @@ func drawTake(q *Query) *node {
 				}
 			})
 	}
+	var compare func(a, b int) int
+	if in.arrivals == nil {
+		compare = cmp.Compare[int]
+	}
 	return derive(fmt.Sprint("Take", count), true, []*node{in},
-		func(_ *sdk.Pipeline, in []rows) rows { return table.Take(in[0], count, nil) },
+		func(_ *sdk.Pipeline, in []rows) rows { return table.Take(in[0], count, compare) },
 		func(_ *node, tick int, out state) {
-			got := map[int]int{}
-			for now := range tick + 1 {
-				added := state{}
-				in.changed(now, func(at int, r row, weight int) {
-					if at == now {
-						added[r] = weight
-					}
-				})
-				for key, values := range groups(added) {
-					for _, value := range values[:min(len(values), count-got[key])] {
-						out[row{Key: key, Value: value}]++
-						got[key]++
-					}
+			for key, values := range in.arrived(tick) {
+				for _, value := range values[:min(len(values), count)] {
+					out[row{Key: key, Value: value}]++
 				}
 			}
 		})
@@ -310,7 +304,9 @@ func drawTemporalJoin(q *Query) *node {
 		}
 		return table.MapValues(table.LeftTemporalJoin(in[0], timeOf, versions, opts...), leftOuter)
 	}
-	slices.SortFunc(f.events, func(a, b event[upsert]) int { return cmp.Or(a.time-b.time, withinTick(a, b)) })
+	slices.SortFunc(f.events, func(a, b event[upsert]) int {
+		return cmp.Or(a.time-b.time, byVersion(a, b), max(-int(a.value.Op), 0)-max(-int(b.value.Op), 0), a.value.Row-b.value.Row)
+	})
 	return n.evaluate(func(n *node, tick int, out state) {
 		lefts := arrivals(n, left, tick)
 		for _, l := range lefts {

@@ -128,7 +128,7 @@ func (n *node) advance() (moved bool, err error) {
 	if n.step.Kind != driver.ParDo && n.step.Kind != driver.Flatten || input > n.watermark {
 		defer n.worker.meter.enter(n.worker.meter.enter(n))
 	}
-	output, err := n.operator.Advance(max(input, n.floor))
+	output, err := n.operator.Advance(max(n.step.Watermark(input), n.floor))
 	if err != nil {
 		return false, err
 	}

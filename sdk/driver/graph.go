@@ -116,6 +116,9 @@ type Step struct {
 	Outputs []*Collection
 	Needs   Needs
 	State   StateFormat
+	// Tick, if positive, says that elements can reach the step, or leave it, due as early as the start of the tick
+	// that the watermark is in. A runner gives its operators [Step.Watermark]. All steps downstream have it too.
+	Tick time.Duration
 	// Native, if set, says that the operators are [NativeReader] values too.
 	Native *Native
 	// Idleness is set on the source of a stream that may never end and whose records have event times: see [Standing].
@@ -144,6 +147,22 @@ type Step struct {
 
 // Owner maps a key's hash to one of n owners. Each owns a contiguous range of hashes.
 func Owner(hash uint32, n int) int { return int(uint64(hash) * uint64(n) >> 32) }
+
+// Watermark returns the watermark for the step's operators when their input has reached w.
+func (s *Step) Watermark(w Time) Time {
+	if s.Tick == 0 || w >= MaxTime {
+		return w
+	}
+	return max(w.Truncate(s.Tick), MinTime)
+}
+
+// Awaits returns the time that the step's input must pass for [Step.Watermark] to pass t.
+func (s *Step) Awaits(t Time) Time {
+	if s.Tick == 0 || t >= MaxTime {
+		return t
+	}
+	return min(t.Truncate(s.Tick).Add(s.Tick), MaxTime) - 1
+}
 
 // Bounded reports whether the step reads and writes bounded collections only.
 func (s *Step) Bounded() bool { return allBounded(s.Inputs) && allBounded(s.Outputs) }

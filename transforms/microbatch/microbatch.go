@@ -34,7 +34,7 @@ func stamp[T any](in sdk.PCollection[T], at func(due sdk.Time) sdk.Time) sdk.PCo
 			return errors.New("an element has no event time, so it is in no batch; give the source sdk.EventTime, or use transforms.WithEventTime")
 		}
 		t := min(at(ctx.Due()), sdk.MaxTime-1)
-		out.EmitStamped(v, sdk.Stamp{Time: t, Due: max(t, ctx.Due()), Window: sdk.GlobalWindow()})
+		out.EmitStamped(v, sdk.Stamp{Time: t, Due: max(t, ctx.Due()), Window: sdk.GlobalWindow(), Origin: ctx.Stamp().Origin})
 		return nil
 	}, sdk.Named("Stamp"))
 }

@@ -35,6 +35,6 @@ type Upsert[K, T any] struct {
 	// Row is the deleted row in a Delete that a table emits, and is ignored in one that it takes.
 	Row T
 	// Version, and then Sequence, order the upserts of a key. Of those equal in both, one in a later tick
-	// wins, and within a tick a later event time, then a delete, then the greater row.
+	// wins, and within a tick a later event time, and then the later one in its source.
 	Version, Sequence int64
 }

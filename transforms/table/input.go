@@ -18,7 +18,7 @@ func FromStream[T any](in sdk.PCollection[T], opts ...sdk.Option) Table[T] {
 		return sdk.DoFn[T, change[T]]{ProcessBatch: func(ctx *sdk.Context, rows []T, out *sdk.Emitter[change[T]]) error {
 			for i := range rows {
 				ctx.Select(i)
-				out.EmitStamped(change[T]{rows[i], 1}, *ticker.stampOf(ctx.Due()))
+				out.EmitStamped(change[T]{rows[i], 1}, ticker.enter(ctx))
 			}
 			return nil
 		}}, nil

@@ -148,18 +148,23 @@ func join[K, L, R, Out any](kind string, left Table[sdk.KV[K, L]], right Table[s
 		transforms.Map(right.changes, func(c change[sdk.KV[K, R]]) input {
 			return input{Key: c.Row.Key, Value: joinChange[L, R]{Right: change[R]{c.Row.Value, c.Weight}}}
 		}, sdk.Named("Right")))
+	enriches := left.appendOnly && rightFixed && shape.Right == nil || right.appendOnly && leftFixed && shape.Left == nil
+	appendOnly := enriches || growing && shape.Right == nil && (shape.Left == nil || shape.leftIfMatched)
 	changes := sdk.KeyedWith(both, func(*sdk.Context) (sdk.KeyedFn[K, joinChange[L, R], joinState[L, R], change[sdk.KV[K, Out]]], error) {
 		j := newJoiner[K](shape, on, lefts, rights)
 		j.left.forgetMatched = forgetMatched
 		j.left.otherFixed, j.right.otherFixed = rightFixed, leftFixed
-		return sdk.KeyedFn[K, joinChange[L, R], joinState[L, R], change[sdk.KV[K, Out]]]{ProcessDue: j.apply}, nil
+		apply := j.apply
+		if appendOnly || leftFixed && rightFixed {
+			apply = j.applyInserts
+		}
+		return sdk.KeyedFn[K, joinChange[L, R], joinState[L, R], change[sdk.KV[K, Out]]]{ProcessDue: apply}, nil
 	}, applyOptions(opts, stateGrows, "the rows of both tables; see table.Retain and table.IntervalJoin", lefts.large, rights.large)...)
-	enriches := left.appendOnly && rightFixed && shape.Right == nil || right.appendOnly && leftFixed && shape.Left == nil
 	bothAlone := on != nil && shape.Left != nil && shape.Right != nil
 	return Table[sdk.KV[K, Out]]{
 		changes:    changes,
 		key:        keyIf[K, Out](p, left.HasKey() && right.HasKey() && !bothAlone),
-		appendOnly: enriches || growing && shape.Right == nil && (shape.Left == nil || shape.leftIfMatched),
+		appendOnly: appendOnly,
 		endless:    endless,
 	}
 }

@@ -1,6 +1,8 @@
 package table
 
 import (
+	"sort"
+
 	"github.com/penstock-go/penstock/sdk"
 )
 
@@ -36,14 +38,17 @@ type joinSide[T, U, Out any] struct {
 
 	// due are the current key's changes, and singles those of the rows that it shows by themselves.
 	due, singles []change[tallied[T]]
+	// stamps are those of the changes that are due, if the result's rows are to have them.
+	stamps []sdk.Stamp
 	// partners is a copy of the side's rows, and gained says how many partners each has got in this pass.
 	partners []change[tallied[T]]
 	gained   []int64
 }
 
 type joiner[K, L, R, Out any] struct {
-	left  joinSide[L, R, Out]
-	right joinSide[R, L, Out]
+	left   joinSide[L, R, Out]
+	right  joinSide[R, L, Out]
+	sorter sorter
 }
 
 func newJoiner[K, L, R, Out any](shape JoinShape[L, R, Out], on func(L, R) bool, lefts bagStore[tallied[L]], rights bagStore[tallied[R]]) *joiner[K, L, R, Out] {
@@ -73,34 +78,38 @@ func (j *joiner[K, L, R, Out]) apply(ctx *sdk.Context, key *sdk.Key[K, joinState
 	left.due, right.due = canonicalize(left.rows.rows, left.rows.net(left.due)), canonicalize(right.rows.rows, right.rows.net(right.due))
 	// With all deletes first, any two rows that meet are both in the old tables or both in the new.
 	for _, inserts := range [...]bool{false, true} {
-		if !pass(ctx, key.Key(), inserts, left, &state.Left, right, &state.Right, out) ||
-			!pass(ctx, key.Key(), inserts, right, &state.Right, left, &state.Left, out) {
+		if !pass(ctx, key.Key(), inserts, 0, left, &state.Left, right, &state.Right, out) ||
+			!pass(ctx, key.Key(), inserts, 0, right, &state.Right, left, &state.Left, out) {
 			return errImpure
 		}
 	}
-	emitSingles(key.Key(), left, out)
-	emitSingles(key.Key(), right, out)
+	emitSingles(key.Key(), left, ctx.Stamp(), out)
+	emitSingles(key.Key(), right, ctx.Stamp(), out)
 	if state.Left.empty() && state.Right.empty() {
 		key.Clear()
 	}
 	return nil
 }
 
-// pass applies the deletes or the inserts of one side, and reports false if a deleted row was not there.
+// pass applies the deletes or the inserts of one side, from an index on, and reports false if a deleted row was not there.
 func pass[K, T, U, Out any](
-	ctx *sdk.Context, key K, inserts bool,
+	ctx *sdk.Context, key K, inserts bool, from int,
 	own *joinSide[T, U, Out], ownRows *bag[tallied[T]], other *joinSide[U, T, Out], otherRows *bag[tallied[U]],
 	out *sdk.Emitter[change[sdk.KV[K, Out]]],
 ) bool {
 	var partners []change[tallied[U]]
 	fetched := false
-	for i := range own.due {
+	stamp := ctx.Stamp()
+	for i := from; i < len(own.due); i++ {
 		c := &own.due[i]
 		if c.Weight > 0 != inserts {
 			continue
 		}
 		if !fetched {
 			partners, fetched = other.fetch(ctx, otherRows), true
+		}
+		if own.stamps != nil {
+			stamp = own.stamps[i]
 		}
 		count := int64(0)
 		for at := range partners {
@@ -109,7 +118,7 @@ func pass[K, T, U, Out any](
 				continue
 			}
 			if count += partner.Weight; own.pair != nil {
-				emitPair(out, key, own.pair(c.Row.Row, partner.Row.Row), c.Weight*partner.Weight)
+				emitPairAs(out, key, own.pair(c.Row.Row, partner.Row.Row), c.Weight*partner.Weight, stamp)
 			}
 			if other.single != nil {
 				other.gained[at] += c.Weight
@@ -157,9 +166,22 @@ func (s *joinSide[T, U, Out]) retally(ctx *sdk.Context, rows *bag[tallied[T]]) {
 	}
 }
 
-func emitSingles[K, T, U, Out any](key K, s *joinSide[T, U, Out], out *sdk.Emitter[change[sdk.KV[K, Out]]]) {
-	for _, c := range s.rows.net(s.singles) {
-		emitPair(out, key, s.single(c.Row.Row), c.Weight)
+// emitSingles gives a row that has just come its own stamp, if the side has those, and any other row the one that is passed.
+func emitSingles[K, T, U, Out any](key K, s *joinSide[T, U, Out], stamp sdk.Stamp, out *sdk.Emitter[change[sdk.KV[K, Out]]]) {
+	singles := s.rows.net(s.singles)
+	for i := 0; i < len(s.stamps) && len(singles) > 0; i++ {
+		c := &s.due[i]
+		c.Row.Partners = 0
+		at, found := sort.Find(len(singles), func(at int) int { return s.rows.compare(&c.Row, &singles[at].Row) })
+		if found {
+			singles[at].Weight -= c.Weight
+			emitPairAs(out, key, s.single(c.Row.Row), c.Weight, s.stamps[i])
+		}
+	}
+	for _, c := range singles {
+		if c.Weight != 0 {
+			emitPairAs(out, key, s.single(c.Row.Row), c.Weight, stamp)
+		}
 	}
 	s.singles = s.singles[:0]
 }

@@ -5,38 +5,32 @@ import (
 	"github.com/penstock-go/penstock/transforms"
 )
 
-// ToAppend returns the rows of an append-only table as they are added. Like every stream made from a
-// table, it has the last millisecond of each tick for its event time, and none for what the table holds before the
-// first tick: bounded rows, and the first row of a [Total].
+// ToAppend returns the rows of an append-only table as they are added, each with its own event time. That of
+// a joined pair is the later of its rows' times, and that of a window's result is the window's last millisecond.
+// The steps downstream see the watermark move in whole ticks, so the wait for the end of a tick makes no row late.
 func ToAppend[T any](t Table[T], opts ...sdk.Option) sdk.PCollection[T] {
 	if !t.appendOnly {
 		t.Pipeline().Errorf("ToAppend needs an append-only table, and this one's rows can be updated or deleted, which a stream " +
 			"of rows cannot say; use ToRetractions or ToUpserts, or ToFinal for what the table holds at the end")
 	}
+	length := t.ticks()
+	opts = withKind(opts, "ToAppend")
+	if !t.Bounded() {
+		opts = append(opts, sdk.InWholeTicks())
+	}
 	return sdk.ParDoWith(t.changes, func(*sdk.Context) (sdk.DoFn[change[T], T], error) {
-		return sdk.DoFn[change[T], T]{ProcessBatch: emitCopies[T]}, nil
-	}, withKind(opts, "ToAppend")...)
-}
-
-func emitCopies[T any](ctx *sdk.Context, in []change[T], out *sdk.Emitter[T]) error {
-	single := 0
-	for single < len(in) && in[single].Weight == 1 {
-		single++
-	}
-	if single == len(in) {
-		rows := out.OneEach(len(in))
-		for i := range in {
-			rows[i] = in[i].Row
-		}
-		return nil
-	}
-	for i := range in {
-		ctx.Select(i)
-		for range in[i].Weight {
-			out.Emit(in[i].Row)
-		}
-	}
-	return nil
+		ticker := newTicker(length)
+		return sdk.DoFn[change[T], T]{ProcessBatch: func(ctx *sdk.Context, in []change[T], out *sdk.Emitter[T]) error {
+			for i := range in {
+				ctx.Select(i)
+				stamp := ticker.leave(ctx)
+				for range in[i].Weight {
+					out.EmitStamped(in[i].Row, stamp)
+				}
+			}
+			return nil
+		}}, nil
+	}, opts...)
 }
 
 type inOrder bool
@@ -50,7 +44,7 @@ func InOrder() sdk.Option { return inOrder(true) }
 const outputSlots = 1 << 10
 
 // ToRetractions returns each tick's net changes as deletes and inserts. An update is the delete of the old
-// row and then the insert of the new.
+// row and then the insert of the new. A change has the last millisecond of its tick for its event time.
 //
 // One task puts out the changes of a key, in order. A table that has no key is put out by one task, with
 // each tick's deletes before its inserts. After a further shuffle, sdk.InDueOrder restores the order.

@@ -53,9 +53,11 @@ func recount[T any](kind string, opts []sdk.Option, copies func(counts) int64, t
 	opts, leave := tables[0].Pipeline().Composite(kind, meaning(opts, "%s", kind))
 	defer leave()
 	var parts []sdk.PCollection[sdk.KV[T, counts]]
-	endless := false
+	endless, bounded := false, true
+	// With a right table that takes copies away, even rows that only append can delete.
+	adds, grows := copies(counts{1, 1}) > 0, true
 	for i, t := range tables {
-		endless = endless || t.endless
+		endless, bounded, grows = endless || t.endless, bounded && t.Bounded(), grows && t.appendOnly
 		parts = append(parts, transforms.Map(t.changes, func(c change[T]) sdk.KV[T, counts] {
 			if i == 0 {
 				return sdk.KV[T, counts]{Key: c.Row, Value: counts{Left: c.Weight}}
@@ -63,17 +65,32 @@ func recount[T any](kind string, opts []sdk.Option, copies func(counts) int64, t
 			return sdk.KV[T, counts]{Key: c.Row, Value: counts{Right: c.Weight}}
 		}, sdk.Kind("ByRow")))
 	}
-	apply := func(_ *sdk.Context, row *sdk.Key[T, counts], due []counts, out *sdk.Emitter[change[T]]) error {
+	length := ticksOf(tables[0].Pipeline(), bounded)
+	apply := func(ctx *sdk.Context, s *sorter, row *sdk.Key[T, counts], due []counts, out *sdk.Emitter[change[T]]) error {
 		state := row.State()
-		before := copies(*state)
+		before := *state
 		for _, c := range due {
 			state.Left, state.Right = state.Left+c.Left, state.Right+c.Right
 		}
 		if state.Left < 0 || state.Right < 0 {
 			return errImpure
 		}
-		if after := copies(*state); after != before {
-			out.Emit(change[T]{row.Key(), after - before})
+		switch gained := copies(*state) - copies(before); {
+		case gained == 0:
+		case !bounded && (!grows || !adds):
+			out.Emit(change[T]{row.Key(), gained})
+		default:
+			if !adds {
+				before.Right = state.Right // what is taken away counts first, so that no copy is taken back
+			}
+			// Each copy gets the stamp of the row that brings it about.
+			for _, i := range s.sort(len(due), func(i, j int) int { return length.compareDue(ctx, i, j) }) {
+				after := counts{before.Left + due[i].Left, min(before.Right+due[i].Right, state.Right)}
+				if gained := copies(after) - copies(before); gained > 0 {
+					out.EmitStamped(change[T]{row.Key(), gained}, ctx.StampOf(i))
+				}
+				before = after
+			}
 		}
 		if *state == (counts{}) {
 			row.Clear()
@@ -81,7 +98,10 @@ func recount[T any](kind string, opts []sdk.Option, copies func(counts) int64, t
 		return nil
 	}
 	changes := sdk.KeyedWith(sdk.Flatten(parts...), func(*sdk.Context) (sdk.KeyedFn[T, counts, counts, change[T]], error) {
-		return sdk.KeyedFn[T, counts, counts, change[T]]{ProcessDue: apply}, nil
+		s := new(sorter)
+		return sdk.KeyedFn[T, counts, counts, change[T]]{ProcessDue: func(ctx *sdk.Context, row *sdk.Key[T, counts], due []counts, out *sdk.Emitter[change[T]]) error {
+			return apply(ctx, s, row, due, out)
+		}}, nil
 	}, applyOptions(opts, endless, "every distinct row; see table.Retain")...)
 	return Table[T]{changes: changes, endless: endless}
 }

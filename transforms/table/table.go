@@ -12,7 +12,8 @@ import (
 // Table is a handle on a changing collection of rows, in which a row may occur several times. Any number
 // of queries may read it.
 type Table[T any] struct {
-	// changes are stamped with the last millisecond of their ticks.
+	// changes are due at the last millisecond of their ticks. In an append-only table they have the event
+	// times and origins of their rows.
 	changes sdk.PCollection[change[T]]
 	// key is nil unless the rows are pairs whose keys are unique.
 	key        *uniqueKey[T]
@@ -107,37 +108,50 @@ func (length ticks) last(t sdk.Time) sdk.Time {
 	return min(t.Truncate(time.Duration(length)).Add(time.Duration(length))-1, sdk.MaxTime)
 }
 
+// tickStamp is for a change that has no event time of its own.
 func tickStamp(last sdk.Time) sdk.Stamp {
 	return sdk.Stamp{Time: min(last, sdk.MaxTime-1), Due: last, Window: sdk.GlobalWindow()}
 }
 
 // ticker remembers the last tick, which is mostly that of the next row too.
 type ticker struct {
-	length ticks
-	first  sdk.Time
-	stamp  sdk.Stamp
+	length      ticks
+	first, last sdk.Time
 }
 
-func newTicker(length ticks) *ticker { return &ticker{length, sdk.MinTime, tickStamp(sdk.MinTime)} }
+func newTicker(length ticks) *ticker { return &ticker{length, sdk.MinTime, sdk.MinTime} }
 
-func (t *ticker) stampOf(due sdk.Time) *sdk.Stamp {
-	if due < t.first || due > t.stamp.Due {
-		t.move(due)
-	}
-	return &t.stamp
-}
-
+// move goes to the tick that holds a due time.
 func (t *ticker) move(due sdk.Time) {
-	t.first, t.stamp = t.length.first(due), tickStamp(t.length.last(due))
+	if due < t.first || due > t.last {
+		t.first, t.last = t.length.first(due), t.length.last(due)
+	}
 }
 
-// inTicks calls fn on each element, with the stamp of the element's tick.
+// enter returns the stamp that the current element has in a table.
+func (t *ticker) enter(ctx *sdk.Context) sdk.Stamp {
+	own := ctx.Stamp()
+	t.move(own.Due)
+	return sdk.Stamp{Time: own.Time, Due: t.last, Window: sdk.GlobalWindow(), Origin: own.Origin}
+}
+
+// leave returns the stamp that the current change has in a stream: it is due as early as its tick allows.
+func (t *ticker) leave(ctx *sdk.Context) sdk.Stamp {
+	stamp := ctx.Stamp()
+	if stamp.Due < sdk.MaxTime {
+		t.move(stamp.Due)
+		stamp.Due = max(stamp.Time, t.first)
+	}
+	return stamp
+}
+
+// inTicks calls fn on each element, with its stamp made due at the end of its tick.
 func inTicks[In, Out any](in sdk.PCollection[In], opts []sdk.Option, fn func(ctx *sdk.Context, v In, tick sdk.Stamp, out *sdk.Emitter[Out]) error) sdk.PCollection[Out] {
 	length := ticksOf(in.Pipeline(), in.Bounded())
 	return sdk.ParDoWith(in.WithWindows(sdk.Windows{}), func(*sdk.Context) (sdk.DoFn[In, Out], error) {
 		ticker := newTicker(length)
 		return sdk.DoFn[In, Out]{Process: func(ctx *sdk.Context, v In, out *sdk.Emitter[Out]) error {
-			return fn(ctx, v, *ticker.stampOf(ctx.Due()), out)
+			return fn(ctx, v, ticker.enter(ctx), out)
 		}}, nil
 	}, opts...)
 }

@@ -8,7 +8,7 @@ import (
 )
 
 // Take keeps the first n values that each key of an append-only table gets: those of earlier ticks, and
-// within a tick the least by compare, which may be nil, and then as keys sort. The result is append-only,
+// within a tick the least by compare, which may be nil, and then those that came first. The result is append-only,
 // and only a count is stored for each key.
 func Take[K, V any](t Table[sdk.KV[K, V]], n int, compare func(a, b V) int, opts ...sdk.Option) Table[sdk.KV[K, V]] {
 	type output = change[sdk.KV[K, V]]
@@ -19,23 +19,35 @@ func Take[K, V any](t Table[sdk.KV[K, V]], n int, compare func(a, b V) int, opts
 	if n < 1 {
 		p.Errorf("this needs to take at least one value; it takes %d", n)
 	}
-	order := thenAsKeys(compare, sdk.KeyCoderFor[V](p))
+	values, length := sdk.KeyCoderFor[V](p), t.ticks()
 	changes := sdk.KeyedWith(byKey(t), func(*sdk.Context) (sdk.KeyedFn[K, change[V], int64, output], error) {
-		sorter := &netter[V]{compare: order}
-		return sdk.KeyedFn[K, change[V], int64, output]{ProcessDue: func(_ *sdk.Context, key *sdk.Key[K, int64], due []change[V], out *sdk.Emitter[output]) error {
+		var s sorter
+		return sdk.KeyedFn[K, change[V], int64, output]{ProcessDue: func(ctx *sdk.Context, key *sdk.Key[K, int64], due []change[V], out *sdk.Emitter[output]) error {
 			taken := key.State()
 			if *taken == int64(n) {
 				return nil
 			}
-			for _, c := range sorter.net(due) {
-				if copies := min(c.Weight, int64(n)-*taken); copies > 0 {
+			order := func(i, j int) (sign int) {
+				if compare != nil {
+					sign = compare(due[i].Row, due[j].Row)
+				}
+				if sign == 0 {
+					sign = length.compareDue(ctx, i, j)
+				}
+				if sign == 0 {
+					sign = values.Compare(&due[i].Row, &due[j].Row)
+				}
+				return sign
+			}
+			for _, i := range s.sort(len(due), order) {
+				if copies := min(due[i].Weight, int64(n)-*taken); copies > 0 {
 					*taken += copies
-					emitPair(out, key.Key(), c.Row, copies)
+					emitPairAs(out, key.Key(), due[i].Row, copies, ctx.StampOf(i))
 				}
 			}
 			return nil
 		}}, nil
-	}, applyOptions(opts, t.endless, "a count for every key")...)
+	}, applyOptions(append(opts, sdk.WithOrigins()), t.endless, "a count for every key")...)
 	return Table[sdk.KV[K, V]]{changes: changes, key: keyIf[K, V](p, n == 1 || t.HasKey()), appendOnly: true, endless: t.endless}
 }
 

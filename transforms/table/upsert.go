@@ -8,12 +8,24 @@ import (
 	"github.com/penstock-go/penstock/sdk/coder"
 )
 
-// revision is an upsert without its key. The fields are in the order in which they decide which is later.
+// revision is an upsert without its key. The order of the fields decides between two that nothing else tells apart.
 type revision[T any] struct {
 	Version, Sequence int64
 	Time              sdk.Time
 	Deleted           bool
 	Row               T
+}
+
+// compareRevisions says which of two is later. They are the values i and j of a ProcessDue.
+func compareRevisions[T any](ctx *sdk.Context, order *coder.Coder[revision[T]], a, b *revision[T], i, j int) int {
+	sign := cmp.Or(cmp.Compare(a.Version, b.Version), cmp.Compare(a.Sequence, b.Sequence), cmp.Compare(a.Time, b.Time))
+	if sign == 0 {
+		sign = ctx.StampOf(i).Origin.Compare(ctx.StampOf(j).Origin)
+	}
+	if sign == 0 {
+		sign = order.Compare(a, b)
+	}
+	return sign
 }
 
 func revisions[K, T any](in sdk.PCollection[Upsert[K, T]]) sdk.PCollection[sdk.KV[K, revision[T]]] {
@@ -52,12 +64,14 @@ func FromUpserts[K, T any](in sdk.PCollection[Upsert[K, T]], opts ...sdk.Option)
 	length, unmatched, endless := ticksOf(p, in.Bounded()), sdk.NewCounter(p, sdk.MetricUnmatchedDeletes), !in.Bounded() && keep == 0
 	rows, order := sdk.KeyCoderFor[T](p), sdk.CoderFor[revision[T]](p)
 	apply := func(ctx *sdk.Context, key *sdk.Key[K, latest[T]], due []revision[T], out *sdk.Emitter[changed]) error {
-		state, newest, onlyDeletes := key.State(), &due[0], true
-		for i := range due {
-			if onlyDeletes = onlyDeletes && due[i].Deleted; i > 0 && order.Compare(&due[i], newest) > 0 {
-				newest = &due[i]
+		state, at, onlyDeletes := key.State(), 0, due[0].Deleted
+		for i := 1; i < len(due); i++ {
+			onlyDeletes = onlyDeletes && due[i].Deleted
+			if compareRevisions(ctx, order, &due[i], &due[at], i, at) > 0 {
+				at = i
 			}
 		}
+		newest := &due[at]
 		if onlyDeletes && !state.Seen {
 			reportUnmatched(ctx, unmatched, key.Key())
 		}
@@ -69,7 +83,7 @@ func FromUpserts[K, T any](in sdk.PCollection[Upsert[K, T]], opts ...sdk.Option)
 		if newest.Deleted {
 			next = nil
 		}
-		replaceRow(out, rows, key.Key(), &state.Row, &state.Live, next)
+		replaceRow(out, rows, key.Key(), &state.Row, &state.Live, next, ctx.StampOf(at))
 		if keep > 0 {
 			key.SetTimer(0, length.last(ctx.Due().Add(keep)))
 		}
@@ -79,18 +93,18 @@ func FromUpserts[K, T any](in sdk.PCollection[Upsert[K, T]], opts ...sdk.Option)
 		if ctx.Draining() {
 			return nil
 		}
-		replaceRow(out, rows, key.Key(), &key.State().Row, &key.State().Live, nil)
+		replaceRow(out, rows, key.Key(), &key.State().Row, &key.State().Live, nil, ctx.Stamp())
 		key.Clear()
 		return nil
 	}
 	changes := sdk.KeyedWith(revisions(in), func(*sdk.Context) (sdk.KeyedFn[K, revision[T], latest[T], changed], error) {
 		return sdk.KeyedFn[K, revision[T], latest[T], changed]{ProcessDue: apply, OnTimer: expire}, nil
-	}, applyOptions(opts, endless, "every key, deleted ones too; see table.Retention")...)
+	}, applyOptions(append(opts, sdk.WithOrigins()), endless, "every key, deleted ones too; see table.Retention")...)
 	return Table[sdk.KV[K, T]]{changes: changes, key: keyIf[K, T](p, true), endless: endless}
 }
 
-// replaceRow sets the one row of a key to next, or to none if that is nil, and emits the difference.
-func replaceRow[K, T any](out *sdk.Emitter[change[sdk.KV[K, T]]], rows *coder.Coder[T], key K, row *T, live *bool, next *T) {
+// replaceRow sets the one row of a key to next, or to none if that is nil, and emits the difference. stamp is that of next.
+func replaceRow[K, T any](out *sdk.Emitter[change[sdk.KV[K, T]]], rows *coder.Coder[T], key K, row *T, live *bool, next *T, stamp sdk.Stamp) {
 	if *live {
 		if next != nil && rows.Equal(row, next) {
 			return
@@ -99,7 +113,7 @@ func replaceRow[K, T any](out *sdk.Emitter[change[sdk.KV[K, T]]], rows *coder.Co
 	}
 	if *row, *live = *new(T), next != nil; *live {
 		*row = rows.Canonical(next)
-		emitPair(out, key, *row, 1)
+		emitPairAs(out, key, *row, 1, stamp)
 	}
 }
 
@@ -118,11 +132,15 @@ func WithKey[K, T any](t Table[T], key func(T) K, opts ...sdk.Option) Table[sdk.
 	rows := sdk.KeyCoderFor[T](p)
 	changes := sdk.KeyedWith(byKey(KeyBy(t, key)), func(*sdk.Context) (sdk.KeyedFn[K, change[T], onlyRow[T], changed], error) {
 		n := newNetter(rows)
-		return sdk.KeyedFn[K, change[T], onlyRow[T], changed]{ProcessDue: func(_ *sdk.Context, key *sdk.Key[K, onlyRow[T]], due []change[T], out *sdk.Emitter[changed]) error {
+		return sdk.KeyedFn[K, change[T], onlyRow[T], changed]{ProcessDue: func(ctx *sdk.Context, key *sdk.Key[K, onlyRow[T]], due []change[T], out *sdk.Emitter[changed]) error {
 			state, count := key.State(), int64(0)
 			var next *T
 			if state.Live {
 				count, next = 1, &state.Row
+			}
+			stamp := ctx.Stamp()
+			if len(due) == 1 {
+				stamp = ctx.StampOf(0)
 			}
 			due = n.net(due)
 			for i := range due {
@@ -138,7 +156,8 @@ func WithKey[K, T any](t Table[T], key func(T) K, opts ...sdk.Option) Table[sdk.
 			case count == 0:
 				next = nil
 			}
-			if replaceRow(out, rows, key.Key(), &state.Row, &state.Live, next); !state.Live {
+			replaceRow(out, rows, key.Key(), &state.Row, &state.Live, next, stamp)
+			if !state.Live {
 				key.Clear()
 			}
 			return nil

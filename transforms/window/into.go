@@ -125,7 +125,7 @@ func (g *gate[T]) process(ctx *sdk.Context, in []T, out *sdk.Emitter[T]) error {
 	}
 	for i, v := range in {
 		ctx.Select(i)
-		stamp := sdk.Stamp{Time: ctx.Time(), Due: ctx.Due(), Window: sdk.GlobalWindow()}
+		stamp := sdk.Stamp{Time: ctx.Time(), Due: ctx.Due(), Window: sdk.GlobalWindow(), Origin: ctx.Stamp().Origin}
 		if g.bounded {
 			// An earlier step's pane or timer may have made the row due later, but bounded input is never late.
 			stamp.Due = stamp.Time
@@ -182,7 +182,7 @@ func (g *gate[T]) emitAssigned(ctx *sdk.Context, v T, stamp sdk.Stamp, out *sdk.
 			expired++
 			continue
 		}
-		out.EmitStamped(v, sdk.Stamp{Time: stamp.Time, Due: stamp.Due, Window: w})
+		out.EmitStamped(v, sdk.Stamp{Time: stamp.Time, Due: stamp.Due, Window: w, Origin: stamp.Origin})
 	}
 	switch {
 	case len(g.windows) == 0:

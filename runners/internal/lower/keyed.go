@@ -74,7 +74,7 @@ func (f *keyedViewsFn) ProcessElement(ctx context.Context, at beam.EventTime, ce
 		}
 		g := r.group
 		if t.root.Needs.ClockTimers {
-			if _, err := r.Advance(g.Watermark); err != nil {
+			if _, err := r.Advance(t.root.Watermark(g.Watermark)); err != nil {
 				return err
 			}
 		}
@@ -106,9 +106,15 @@ func (f *keyedViewsFn) OnTimer(ctx context.Context, cells state.Provider, alarms
 		}
 		target := max(g.target(), told)
 		if g.Watermark < target && !t.bundleFull() {
-			if g.Watermark, err = r.Advance(target); err != nil {
+			seen := t.root.Watermark(target)
+			reached, err := r.Advance(seen)
+			if err != nil {
 				return err
 			}
+			if reached == seen {
+				reached = target
+			}
+			g.Watermark = max(g.Watermark, reached)
 		}
 		g.Behind = target - g.Watermark
 		if err := f.leave(r, alarms, told); err != nil {
@@ -174,7 +180,7 @@ func (f *keyedViewsFn) load(t *task, cells state.Provider, group int, version []
 	if err := r.open(); err != nil {
 		return nil, err
 	}
-	_, err = r.Advance(stored.Watermark)
+	_, err = r.Advance(t.root.Watermark(stored.Watermark))
 	return r, err
 }
 
@@ -193,7 +199,7 @@ func (f *keyedViewsFn) leave(r *rootOperator, alarms timers.Provider, at driver.
 	if g.Behind > 0 {
 		hold = g.Watermark
 	} else if next, ok := timed.NextTimer(); ok {
-		t.setLadder(alarms, g, next+1)
+		t.setLadder(alarms, g, t.root.Awaits(next)+1)
 	}
 	if len(g.commits) > 0 {
 		// Beam's SDK passes over a timer that the bundle has cleared, and at the end this may be the last that could run them.

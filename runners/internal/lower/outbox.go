@@ -163,6 +163,9 @@ func (o *outbox) send(group int) {
 	at := beam.EventTime(p.due)
 	if o.task.root.Bounded() {
 		at = mtime.MinTimestamp
+	} else if o.step != nil {
+		// The engine's watermark may be further on in the tick than that of the step.
+		at = beam.EventTime(o.step.Awaits(p.due))
 	}
 	key := address(o.index, group)
 	if o.view != nil {

@@ -115,7 +115,8 @@ type Sink struct {
 	// Metadata has the type of each fact that the sink can take. Others are refused.
 	Metadata map[string]row.Type
 	// Write adds the steps that write the records, within a scope of their own. Their rows have all the table's Columns
-	// and then its Metadata, and their event time is the last millisecond of their tick.
+	// and then its Metadata, and their event time is the last millisecond of their tick. If the query only appends and the sink
+	// is not Ordered, it is the row's own.
 	Write func(records sdk.PCollection[Record], insert Insert)
 }
 

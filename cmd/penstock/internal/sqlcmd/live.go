@@ -59,7 +59,7 @@ func (l *liveTable) build(p *sdk.Pipeline) {
 			ctx.Select(len(rows) - 1)
 			l.latest = append(l.latest, rows...)
 			l.latest = l.latest[max(len(l.latest)-keptRows, 0):]
-			l.total, l.settled, l.stale = l.total+len(rows), max(l.settled, ctx.Time()), true
+			l.total, l.settled, l.stale = l.total+len(rows), max(l.settled, ctx.Due()), true
 			return nil
 		})
 		return

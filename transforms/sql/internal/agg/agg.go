@@ -32,9 +32,11 @@ type Call struct {
 	Columns []int
 	// Filter is a BOOLEAN column, or NoFilter.
 	Filter int
-	// Order is columns that put the rows in order for a function such as LISTAGG; ties go by value. Without
-	// any, rows that only append are taken as they arrive, and others by value.
+	// Order is columns that put the rows in order for a function such as LISTAGG.
 	Order []int
+	// Arrival, unless it is 0, is a last column that sorts as the rows came, and breaks the ties of Order. Rows from
+	// older checkpoints lack it. With neither, rows that only append are taken as they are passed, and others by value.
+	Arrival int
 }
 
 // State is what a group keeps for all its calls.
@@ -114,7 +116,11 @@ func (s *cells) of(acc *[]cell) []cell {
 
 func (s *cells) add(acc *[]cell, r row.Row, weight int64) {
 	for i := range s.of(acc) {
-		if c := &s.calls[i]; c.takes(r) {
+		switch c := &s.calls[i]; {
+		case !c.takes(r):
+		case c.byArrival():
+			c.addArrived(&(*acc)[i], r[c.Arrival], c.value(r), weight)
+		default:
 			c.take(&(*acc)[i], c.value(r), weight)
 		}
 	}
@@ -123,8 +129,10 @@ func (s *cells) add(acc *[]cell, r row.Row, weight int64) {
 func (s *cells) merge(acc, other *[]cell) {
 	for i := range *other {
 		into, from := &s.of(acc)[i], &(*other)[i]
-		if merge := s.calls[i].merge; merge != nil {
-			merge(into, from)
+		if c := &s.calls[i]; c.byArrival() {
+			c.mergeArrived(into, from)
+		} else if c.merge != nil {
+			c.merge(into, from)
 		}
 		into.Count += from.Count
 	}
@@ -133,7 +141,11 @@ func (s *cells) merge(acc, other *[]cell) {
 func (s *cells) result(acc *[]cell) row.Row {
 	out := make(row.Row, s.width)
 	for i := range s.of(acc) {
-		out[s.places[i]] = s.calls[i].read(&(*acc)[i])
+		if c := &s.calls[i]; c.byArrival() {
+			out[s.places[i]] = c.readArrived(&(*acc)[i])
+		} else {
+			out[s.places[i]] = c.read(&(*acc)[i])
+		}
 	}
 	return out
 }
@@ -143,9 +155,17 @@ func (c Call) bagged() bagged {
 	stored, unwrap := c.value, func(v row.Value) row.Value { return v }
 	if c.ordered && len(c.Order) > 0 {
 		stored = func(r row.Row) row.Value {
-			return row.ListValue(append(pick(make(row.Row, 0, 8), r, c.Order), c.value(r))...)
+			items := pick(make(row.Row, 0, 8), r, c.Order)
+			if 0 < c.Arrival && c.Arrival < len(r) {
+				items = append(items, r[c.Arrival])
+			}
+			return row.ListValue(append(items, c.value(r))...)
 		}
-		unwrap = func(v row.Value) row.Value { return v.Item(len(c.Order)) }
+		unwrap = func(v row.Value) (last row.Value) {
+			for _, last = range v.All() {
+			}
+			return last
+		}
 	}
 	switch c.needs {
 	case least:

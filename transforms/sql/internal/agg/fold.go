@@ -43,9 +43,10 @@ type fold struct {
 
 	// invertible says that add takes negative weights.
 	invertible bool
-	ordered    bool
-	keepsNulls bool
-	needs      need
+	// ordered says that the result depends on the order of the rows, and unique that only the first of equal values counts.
+	ordered, unique bool
+	keepsNulls      bool
+	needs           need
 }
 
 // A need is how much of a bag of values a function must read.
@@ -122,6 +123,7 @@ func listing(keep int64, result func(values row.Row) row.Value) fold {
 // withoutRepeats makes a listing keep only the first of equal values.
 func withoutRepeats(f fold) fold {
 	add := f.add
+	f.unique = true
 	f.add = func(c *cell, v row.Value, _ int64) {
 		m := c.more()
 		if m.Listed == nil {

@@ -43,6 +43,17 @@ func aggCall(c plan.Call) agg.Call {
 	return call
 }
 
+// inOrderFor adds the column of [withArrival] to the rows of in, and tells the calls of it, if any of them depends on the order.
+func inOrderFor(calls []agg.Call, in *plan.Node, t rows) rows {
+	if !slices.ContainsFunc(calls, agg.Call.Ordered) {
+		return t
+	}
+	for i := range calls {
+		calls[i].Arrival = in.Width()
+	}
+	return withArrival(t)
+}
+
 func (l *Lowerer) aggregate(in *plan.Node, a plan.Aggregate, t rows) rows {
 	if a.Window == nil && len(a.Calls) == 0 && len(a.Keys) > 0 && plan.WindowEndAmong(a.Keys, in) == nil {
 		return table.Distinct(project(t, a.Keys))
@@ -50,7 +61,11 @@ func (l *Lowerer) aggregate(in *plan.Node, a plan.Aggregate, t rows) rows {
 	if a, in, t = onColumns(a, in, t); a.Window != nil {
 		t = l.timed(*a.Window, in, t)
 	}
-	aggregator, key, width := agg.Aggregator(plan.Map(a.Calls, aggCall)), keyOf(plan.Indexes(a.Keys)), len(a.Keys)+len(a.Calls)
+	calls := plan.Map(a.Calls, aggCall)
+	if t.AppendOnly() {
+		t = inOrderFor(calls, in, t)
+	}
+	aggregator, key, width := agg.Aggregator(calls), keyOf(plan.Indexes(a.Keys)), len(a.Keys)+len(a.Calls)
 	switch end := plan.WindowEndAmong(a.Keys, in); {
 	case a.Window != nil:
 		w := newWindower(*a.Window, in)

@@ -3,6 +3,7 @@ package lower
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/penstock-go/penstock/sdk"
@@ -70,6 +71,15 @@ func publish(t pairs, changelog connector.Changelog, opts ...sdk.Option) records
 	return toRecords(table.ToRetractions(t, opts...), func(c table.Change[pair]) (table.Op, row.Row) { return c.Op, c.Row.Value })
 }
 
+// endOfTick returns the last millisecond of the tick that holds a due time in a collection.
+func endOfTick[T any](in sdk.PCollection[T], due sdk.Time) sdk.Time {
+	if in.Bounded() || due == sdk.MinTime {
+		return sdk.MinTime
+	}
+	tick := in.Pipeline().Tick()
+	return min(due.Truncate(tick).Add(tick)-1, sdk.MaxTime)
+}
+
 func toRecords[T any](changes sdk.PCollection[T], open func(T) (table.Op, row.Row)) records {
 	return sdk.ParDoWith(changes, func(*sdk.Context) (sdk.DoFn[T, connector.Record], error) {
 		return sdk.DoFn[T, connector.Record]{ProcessBatch: func(ctx *sdk.Context, in []T, out *sdk.Emitter[connector.Record]) error {
@@ -77,7 +87,7 @@ func toRecords[T any](changes sdk.PCollection[T], open func(T) (table.Op, row.Ro
 			for i := range in {
 				ctx.Select(i)
 				made[i].Op, made[i].Row = open(in[i])
-				made[i].Version = int64(ctx.Due())
+				made[i].Version = int64(endOfTick(changes, ctx.Due()))
 			}
 			return nil
 		}}, nil
@@ -121,10 +131,13 @@ func onePerKey(t rows, key func(row.Row) row.Key) pairs {
 		return table.Last(table.KeyBy(t, key), row.Row.Compare)
 	}
 	return table.FromUpserts(sdk.ParDoWith(table.ToAppend(t), func(*sdk.Context) (sdk.DoFn[row.Row, upsert], error) {
-		count := int64(0)
 		return sdk.DoFn[row.Row, upsert]{Process: func(ctx *sdk.Context, r row.Row, out *sdk.Emitter[upsert]) error {
-			count++
-			out.Emit(upsert{Key: key(r), Row: r, Version: int64(ctx.Due()), Sequence: count})
+			stamp := ctx.Stamp()
+			if t.Bounded() && stamp.Origin != (sdk.Origin{}) {
+				stamp.Time = sdk.MinTime // bounded input goes in the order of its source
+			}
+			// Equal versions go by arrival, and this one is beyond any in a checkpoint.
+			out.EmitStamped(upsert{Key: key(r), Row: r, Version: math.MaxInt64}, stamp)
 			return nil
 		}}, nil
 	}, sdk.Named("Number")))

@@ -14,7 +14,7 @@ import (
 
 func over(in *plan.Node, op plan.Over, t rows) rows {
 	if !op.Streams(in) {
-		return table.FlatMap(partitions(in, op.Ordering, everything, t), func(sorted []row.Row) []row.Row {
+		return inSequence(partitions(in, op.Ordering, everything, t), func(sorted []row.Row) []row.Row {
 			return partition{op, sorted, plan.Compare(op.Order)}.results()
 		})
 	}

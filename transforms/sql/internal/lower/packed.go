@@ -45,7 +45,8 @@ type ranked string
 
 const lengthBytes = 4
 
-func (p *packer) rank(r row.Row, order []plan.SortKey) ranked {
+// rank keeps the first width columns.
+func (p *packer) rank(r row.Row, order []plan.SortKey, width int) ranked {
 	const nullFirst, notNull, nullLast = 1, 2, 3
 	p.bytes = p.bytes[:0]
 	for _, k := range order {
@@ -64,12 +65,13 @@ func (p *packer) rank(r row.Row, order []plan.SortKey) ranked {
 		}
 	}
 	length := len(p.bytes)
-	p.add(r)
+	p.add(r[:width])
 	p.bytes = binary.BigEndian.AppendUint32(p.bytes, uint32(length))
 	return ranked(p.cut())
 }
 
-func (r ranked) row() packed {
-	end := len(r) - lengthBytes
-	return packed(r[binary.BigEndian.Uint32([]byte(r[end:])):end])
+func (r ranked) keys() string {
+	return string(r[:binary.BigEndian.Uint32([]byte(r[len(r)-lengthBytes:]))])
 }
+
+func (r ranked) row() packed { return packed(r[len(r.keys()) : len(r)-lengthBytes]) }

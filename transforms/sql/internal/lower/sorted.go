@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/penstock-go/penstock/sdk"
-	"github.com/penstock-go/penstock/transforms"
 	"github.com/penstock-go/penstock/transforms/sql/connector"
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
 )
@@ -35,14 +34,25 @@ func sorted(changes records, order []plan.SortKey, width int) records {
 	}
 	type fn = sdk.KeyedFn[sdk.Slot, connector.Record, struct{}, connector.Record]
 	compare := plan.Compare(order)
-	sort := func(_ *sdk.Context, _ *sdk.Key[sdk.Slot, struct{}], due []connector.Record, out *sdk.Emitter[connector.Record]) error {
-		slices.SortFunc(due, func(a, b connector.Record) int { return cmp.Or(compare(a.Row, b.Row), a.Row.Compare(b.Row)) })
-		for _, record := range due {
+	bounded, tick := changes.Bounded(), changes.Pipeline().Tick()
+	sort := func(ctx *sdk.Context, _ *sdk.Key[sdk.Slot, struct{}], due []connector.Record, out *sdk.Emitter[connector.Record]) error {
+		indexes := plan.Span(0, len(due))
+		slices.SortFunc(indexes, func(i, j int) int { return cmp.Or(compare(due[i].Row, due[j].Row), due[i].Row.Compare(due[j].Row)) })
+		for _, i := range indexes {
+			record, stamp := due[i], ctx.StampOf(i)
 			record.Row = slices.Clip(record.Row[:width])
-			out.Emit(record)
+			if !bounded && sdk.MinTime < stamp.Due && stamp.Due < sdk.MaxTime {
+				stamp.Due = max(stamp.Time, stamp.Due.Truncate(tick))
+			}
+			out.EmitStamped(record, stamp)
 		}
 		return nil
 	}
-	together := transforms.KeyBy(changes, func(connector.Record) sdk.Slot { return 0 }, sdk.Named("Together"))
+	together := sdk.ParDo(changes, func(ctx *sdk.Context, record connector.Record, out *sdk.Emitter[sdk.KV[sdk.Slot, connector.Record]]) error {
+		stamp := ctx.Stamp()
+		stamp.Due = sdk.Time(record.Version) // the end of its tick
+		out.EmitStamped(sdk.KV[sdk.Slot, connector.Record]{Value: record}, stamp)
+		return nil
+	}, sdk.Named("Together"))
 	return sdk.KeyedWith(together, func(*sdk.Context) (fn, error) { return fn{ProcessDue: sort}, nil }, sdk.Named("Sort"))
 }

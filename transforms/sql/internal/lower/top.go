@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/penstock-go/penstock/sdk"
+	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 	"github.com/penstock-go/penstock/transforms/table"
@@ -14,12 +15,23 @@ import (
 // everything is a limit that no group reaches.
 const everything = math.MaxInt / 4
 
-// firstRows is the combiner of the first rows of a group, in order. Ties go by the rows' values.
-func firstRows(order []plan.SortKey, limit int) sdk.Combiner[row.Row, []row.Row, []row.Row] {
+// lastFirst reports whether, of rows that tie, the last to come goes first. A descending order is the reverse of the ascending one.
+func lastFirst(order []plan.SortKey) bool { return len(order) > 0 && order[len(order)-1].Descending }
+
+// firstRows is the combiner of the first rows of a group, in order. Ties go by the column of [withArrival], which follows
+// the first width, and which the results lack. Rows that do not have it tie by their values.
+func firstRows(order []plan.SortKey, limit, width int) sdk.Combiner[row.Row, []row.Row, []row.Row] {
 	byKeys := plan.Compare(order)
 	first := func(all []row.Row) []row.Row {
 		slices.SortFunc(all, func(a, b row.Row) int {
 			if sign := byKeys(a, b); sign != 0 {
+				return sign
+			}
+			sign := a[width:].Compare(b[width:])
+			if lastFirst(order) {
+				sign = -sign
+			}
+			if sign != 0 {
 				return sign
 			}
 			return a.Compare(b)
@@ -32,16 +44,21 @@ func firstRows(order []plan.SortKey, limit int) sdk.Combiner[row.Row, []row.Row,
 		}
 	}
 	return sdk.Combiner[row.Row, []row.Row, []row.Row]{
-		Add:    func(kept *[]row.Row, r row.Row) { merge(kept, []row.Row{r}) },
-		Merge:  func(kept *[]row.Row, more []row.Row) { merge(kept, plan.Map(more, row.Row.Clone)) },
-		Result: func(kept []row.Row) []row.Row { return first(slices.Clone(kept)) },
+		Add:   func(kept *[]row.Row, r row.Row) { merge(kept, []row.Row{r}) },
+		Merge: func(kept *[]row.Row, more []row.Row) { merge(kept, plan.Map(more, row.Row.Clone)) },
+		Result: func(kept []row.Row) []row.Row {
+			return plan.Map(first(slices.Clone(kept)), func(r row.Row) row.Row { return r[:width:width] })
+		},
 	}
 }
 
 // partitions returns the first rows of each partition as one element, which is replaced whenever they change.
 // Those of a window come once, when it ends.
 func partitions(in *plan.Node, o plan.Ordering, limit int, t rows) table.Table[[]row.Row] {
-	key, aggregator := keyOf(plan.Indexes(o.Partition)), table.Combine(firstRows(o.Order, limit))
+	key, aggregator := keyOf(plan.Indexes(o.Partition)), table.Combine(firstRows(o.Order, limit, in.Width()))
+	if t.AppendOnly() {
+		t = withArrival(t)
+	}
 	if end := plan.WindowEndAmong(o.Partition, in); end != nil && in.AppendOnly {
 		return table.Values(table.AggregateInstants(t, key, windowEndAt(end, in), aggregator, in.Columns[end.Index].WallClock()))
 	}
@@ -51,7 +68,7 @@ func partitions(in *plan.Node, o plan.Ordering, limit int, t rows) table.Table[[
 func topN(in *plan.Node, op plan.TopN, t rows) rows {
 	width, method := in.Width()+1, op.Method(in)
 	if method == plan.PerWindow {
-		return table.FlatMap(partitions(in, op.Ordering, op.Limit, t), func(first []row.Row) []row.Row {
+		return inSequence(partitions(in, op.Ordering, op.Limit, t), func(first []row.Row) []row.Row {
 			if !op.Numbered {
 				return first
 			}
@@ -76,21 +93,35 @@ func topN(in *plan.Node, op plan.TopN, t rows) rows {
 
 func ranking(op plan.TopN, t rows, width int) rows {
 	type entry = sdk.KV[row.Key, ranked]
-	partition := plan.Indexes(op.Partition)
+	partition, order, own := plan.Indexes(op.Partition), op.Order, width-1
+	// With one place, package table breaks ties by arrival, and need not store that.
+	single := op.Limit == 1 && t.AppendOnly()
+	if t.AppendOnly() && !single {
+		t, order = withArrival(t), append(slices.Clip(order), plan.SortKey{Column: expr.Column(own, row.Of(row.VarChar)), Descending: lastFirst(order)})
+	}
 	entries := table.FlatMapWith(t, func(emit func(entry)) func(row.Row) error {
 		p := new(packer)
 		return func(r row.Row) error {
-			emit(entry{Key: p.key(r, partition), Value: p.rank(r, op.Order)})
+			emit(entry{Key: p.key(r, partition), Value: p.rank(r, order, own)})
 			return nil
 		}
 	}, sdk.Kind("Pack"))
 	leads := func(a, b ranked) int { return strings.Compare(string(b), string(a)) }
+	if single {
+		leads = func(a, b ranked) int { return strings.Compare(b.keys(), a.keys()) }
+	}
 	if op.Numbered && op.Limit > 1 {
 		return reshape(table.Rank(entries, op.Limit, leads), width, func(dst row.Row, e sdk.KV[table.Place[row.Key], ranked]) row.Row {
 			return append(e.Value.row().AppendTo(dst), row.IntValue(int64(e.Key.Rank)))
 		})
 	}
-	return reshape(table.Top(entries, op.Limit, leads), width, func(dst row.Row, e entry) row.Row {
+	var kept table.Table[entry]
+	if single && lastFirst(order) {
+		kept = table.Last(entries, leads, sdk.Kind("Top")) // checkpoints know the step by that name
+	} else {
+		kept = table.Top(entries, op.Limit, leads)
+	}
+	return reshape(kept, width, func(dst row.Row, e entry) row.Row {
 		if dst = e.Value.row().AppendTo(dst); op.Numbered {
 			dst = append(dst, row.IntValue(1))
 		}

@@ -80,8 +80,11 @@ func (l *Lowerer) windows(in *plan.Node, op plan.Windows, t rows) rows {
 	t = l.timed(op.Window, in, t)
 	w, width := newWindower(op.Window, in), in.Width()+3
 	if w.Kind == plan.Session {
-		sessions := table.AggregateWindows(t, keyOf(plan.Indexes(op.Partition)), w.at, w.windows, table.Combine(firstRows(nil, everything)), w.clock)
-		return table.FlatMap(sessions, func(g windowed[[]row.Row]) []row.Row {
+		if t.AppendOnly() {
+			t = withArrival(t)
+		}
+		sessions := table.AggregateWindows(t, keyOf(plan.Indexes(op.Partition)), w.at, w.windows, table.Combine(firstRows(nil, everything, in.Width())), w.clock)
+		return inSequence(sessions, func(g windowed[[]row.Row]) []row.Row {
 			return plan.Map(g.Value, func(r row.Row) row.Row { return w.appendBounds(append(make(row.Row, 0, width), r...), g.Key.Window) })
 		})
 	}
