@@ -23,6 +23,7 @@ type Spec[K, L, R, Out any] struct {
 	// Pair makes the output for partners. It has the later of their times, and is due with the later.
 	Pair func(L, R) Out
 	// LoneLeft and LoneRight, if set, make the output for a row when it can no longer get a first partner.
+	// It has the time of the last partner that it could have had.
 	LoneLeft  func(L) Out
 	LoneRight func(R) Out
 	// LateLeft and LateRight are called when a row is dropped that came after partners of it could have been.
@@ -170,7 +171,8 @@ func expire[K, T, Out any](ctx *sdk.Context, key *sdk.Key[K, int64], s *side[K, 
 			return
 		}
 		if s.lone != nil && !row.Matched {
-			out.Emit(sdk.KV[K, Out]{Key: key.Key(), Value: s.lone(row.Row)})
+			out.EmitStamped(sdk.KV[K, Out]{Key: key.Key(), Value: s.lone(row.Row)},
+				sdk.Stamp{Time: min(at.Time.Add(max(s.upper, 0)), sdk.MaxTime-1), Due: ctx.Due(), Window: sdk.GlobalWindow()})
 		}
 		if s.behind(at.Time, row.Due) {
 			s.late(ctx, Late[K, T]{key.Key(), row.Row, at.Time, row.Matched || s.lone != nil})

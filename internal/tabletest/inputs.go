@@ -92,11 +92,29 @@ func (f *feed[T]) in(n *node, tick int) (events []event[T]) {
 	return events
 }
 
+// added calls fn with each row of an append-only table, in the order of its source if that is known.
+func (n *node) added(fn func(tick int, r row)) {
+	for _, e := range n.source {
+		fn(n.tickOf(e.due), e.value)
+	}
+	if n.source == nil {
+		n.changed(ticks-1, func(tick int, r row, weight int) {
+			for range weight {
+				fn(tick, r)
+			}
+		})
+	}
+}
+
 // arrived lists each key's values up to a tick: as they came if that is known, and otherwise by tick and then by value.
 func (n *node) arrived(tick int) map[int][]int {
 	values := map[int][]int{}
-	if n.arrivals != nil {
-		for _, e := range n.arrivals {
+	if n.source != nil {
+		events := slices.Clone(n.source)
+		if !n.bounded {
+			slices.SortStableFunc(events, func(a, b event[row]) int { return cmp.Or(n.tickOf(a.due)-n.tickOf(b.due), a.time-b.time) })
+		}
+		for _, e := range events {
 			if n.tickOf(e.due) <= tick {
 				values[e.value.Key] = append(values[e.value.Key], e.value.Value)
 			}
@@ -124,10 +142,7 @@ func (q *Query) drawAppends() *node {
 		f = q.drawCrowd()
 	}
 	n := &node{name: "appends", bounded: f.bounded, appendOnly: true, build: func(p *sdk.Pipeline, _ []rows) rows { return table.FromStream(f.read(p)) }}
-	n.arrivals = append([]event[row]{}, f.events...)
-	if !f.bounded {
-		slices.SortStableFunc(n.arrivals, func(a, b event[row]) int { return cmp.Or(n.tickOf(a.due)-n.tickOf(b.due), a.time-b.time) })
-	}
+	n.source = append([]event[row]{}, f.events...)
 	return n.evaluate(func(n *node, tick int, out state) {
 		for _, e := range f.events {
 			if n.tickOf(e.due) <= tick {

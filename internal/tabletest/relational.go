@@ -198,7 +198,7 @@ func drawTop(q *Query) *node {
 		n = 1
 	}
 	byArrival := n == 1 && kind != 1 && (in.appendOnly || in.bounded)
-	if byArrival && in.arrivals == nil {
+	if byArrival && in.source == nil {
 		compare, byArrival = func(a, b int) int { return cmp.Or(cmp.Compare(a&6, b&6), a-b) }, false
 	}
 	return derive(fmt.Sprint([]string{"Top", "Rank", "Last", "First"}[kind], n), false, []*node{in}, func(_ *sdk.Pipeline, in []rows) rows {

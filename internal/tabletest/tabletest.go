@@ -57,9 +57,9 @@ type node struct {
 	// lag is how long interval joins can have held its rows.
 	lag    int
 	states [ticks]state
-	// arrivals has the rows of an input that only appends, in the order in which they count as having come.
+	// source has the rows of an input that only appends, by split and then by position.
 	// It is nil for other tables, over which operators are drawn so that the order of arrival cannot show.
-	arrivals []event[row]
+	source []event[row]
 }
 
 // tickOf returns the index of the tick that holds a time.

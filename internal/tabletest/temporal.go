@@ -139,7 +139,7 @@ func drawTake(q *Query) *node {
 			})
 	}
 	var compare func(a, b int) int
-	if in.arrivals == nil {
+	if in.source == nil {
 		compare = cmp.Compare[int]
 	}
 	return derive(fmt.Sprint("Take", count), true, []*node{in},
@@ -165,12 +165,12 @@ func arrivals(n, in *node, through int) []arrival {
 }
 
 func arrivalsBy(n, in *node, through int, timeOf func(value int) int) (all []arrival) {
-	in.changed(through, func(tick int, r row, weight int) {
+	in.added(func(tick int, r row) {
 		if tick = max(tick, n.tickFor(timeOf(r.Value))); tick <= through {
-			all = append(all, slices.Repeat([]arrival{{r, tick}}, weight)...)
+			all = append(all, arrival{r, tick})
 		}
 	})
-	slices.SortFunc(all, func(a, b arrival) int { return cmp.Or(a.tick-b.tick, a.Value-b.Value) })
+	slices.SortStableFunc(all, func(a, b arrival) int { return cmp.Or(a.tick-b.tick, timeOf(a.Value)-timeOf(b.Value)) })
 	return all
 }
 
@@ -178,6 +178,9 @@ func drawOver(q *Query) *node {
 	in, kind, limit := q.pickAppendOnly(), q.intn(4), q.intn(28)
 	// Different rows can share a time, which is in the same tick as their values.
 	grain := 1 << q.intn(3)
+	if in.source == nil && kind%2 == 1 {
+		grain = 1
+	}
 	coarse := func(value int) int { return value &^ (grain - 1) }
 	frame := []table.Frame{table.Running(), table.RunningRows(), table.Preceding(millis(limit)), table.PrecedingRows(limit)}[kind]
 	if kind < 2 {
@@ -285,7 +288,10 @@ func drawTemporalJoin(q *Query) *node {
 	if q.intn(2) == 0 {
 		right, f.events = q.pickAppendOnly(), nil
 		n.inputs = append(n.inputs, right)
-		right.changed(ticks-1, func(tick int, r row, _ int) {
+		if right.source == nil {
+			from = func(value int) int { return value }
+		}
+		right.added(func(tick int, r row) {
 			f.events = append(f.events, event[upsert]{upsert{Key: r.Key, Row: r.Value}, from(r.Value), int(lastOf(tick))})
 		})
 	} else {
@@ -304,8 +310,8 @@ func drawTemporalJoin(q *Query) *node {
 		}
 		return table.MapValues(table.LeftTemporalJoin(in[0], timeOf, versions, opts...), leftOuter)
 	}
-	slices.SortFunc(f.events, func(a, b event[upsert]) int {
-		return cmp.Or(a.time-b.time, byVersion(a, b), max(-int(a.value.Op), 0)-max(-int(b.value.Op), 0), a.value.Row-b.value.Row)
+	slices.SortStableFunc(f.events, func(a, b event[upsert]) int {
+		return cmp.Or(a.time-b.time, byVersion(a, b), right.tickOf(a.due)-right.tickOf(b.due))
 	})
 	return n.evaluate(func(n *node, tick int, out state) {
 		lefts := arrivals(n, left, tick)

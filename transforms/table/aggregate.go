@@ -50,8 +50,8 @@ func Total[T, A, R any](t Table[T], aggregator Aggregator[T, A, R], opts ...sdk.
 type reduction[K any] struct {
 	// closes, if set, returns the last tick that can change a group. Its state is dropped then, and its result stays.
 	closes func(key K) sdk.Time
-	// quiet holds the result back until then.
-	quiet bool
+	// final, if set, holds the result back until then, and gives its stamp.
+	final func(ctx *sdk.Context, key K) sdk.Stamp
 }
 
 // reducer applies the folded changes of groups, in one task.
@@ -79,7 +79,7 @@ func (a *accumulator[T, A, R]) read(ctx *sdk.Context, results *coder.Coder[R], a
 func (r *reducer[T, K, A, R]) apply(ctx *sdk.Context, key *sdk.Key[K, group[A]], due []group[A], out *sdk.Emitter[change[sdk.KV[K, R]]]) error {
 	state := key.State()
 	had := state.Rows > 0
-	if had && !r.quiet {
+	if had && r.final == nil {
 		r.read(ctx, r.results, &state.Acc, &r.before)
 	}
 	for i := range due {
@@ -97,7 +97,7 @@ func (r *reducer[T, K, A, R]) apply(ctx *sdk.Context, key *sdk.Key[K, group[A]],
 	case !had && r.closes != nil:
 		key.SetTimer(0, r.closes(key.Key()))
 	}
-	if r.quiet {
+	if r.final != nil {
 		return nil
 	}
 	if has {
@@ -116,9 +116,9 @@ func (r *reducer[T, K, A, R]) apply(ctx *sdk.Context, key *sdk.Key[K, group[A]],
 }
 
 func (r *reducer[T, K, A, R]) close(ctx *sdk.Context, key *sdk.Key[K, group[A]], _ sdk.Timer, out *sdk.Emitter[change[sdk.KV[K, R]]]) error {
-	if r.quiet {
+	if r.final != nil {
 		r.read(ctx, r.results, &key.State().Acc, &r.after)
-		emitPair(out, key.Key(), r.after, 1)
+		emitPairAs(out, key.Key(), r.after, 1, r.final(ctx, key.Key()))
 	}
 	r.release(ctx, &key.State().Acc)
 	key.Clear()

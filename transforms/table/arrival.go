@@ -22,6 +22,9 @@ func (length ticks) compareDue(ctx *sdk.Context, i, j int) int {
 	return length.compareArrival(&a, &b)
 }
 
+// compareOrigins orders two of the values that a ProcessDue has, which tie in the time that an operator goes by.
+func compareOrigins(ctx *sdk.Context, i, j int) int { return ticks(0).compareDue(ctx, i, j) }
+
 // sorter orders the values of a ProcessDue without moving them, so that each still finds its stamp. It is for one task.
 type sorter struct{ indexes []int }
 

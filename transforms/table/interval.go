@@ -33,7 +33,7 @@ func IntervalJoin[K, L, R any](left Table[sdk.KV[K, L]], right Table[sdk.KV[K, R
 }
 
 // LeftIntervalJoin is [IntervalJoin] that also adds each left value that has got no partner, once none can come.
-// No left value is ever set aside as late.
+// That is its event time in the result. No left value is ever set aside as late.
 func LeftIntervalJoin[K, L, R any](left Table[sdk.KV[K, L]], right Table[sdk.KV[K, R]], interval Interval[L, R], opts ...sdk.Option) Table[sdk.KV[K, transforms.Joined[L, transforms.Optional[R]]]] {
 	return joinWithin("LeftIntervalJoin", left, right, interval, opts, leftOuter[L, R]())
 }
@@ -82,9 +82,10 @@ func joinWithin[K, L, R, Out any](kind string, left Table[sdk.KV[K, L]], right T
 	if on != nil {
 		spec.On = func(l change[timed[L]], r change[timed[R]]) bool { return on(l.Row.Value, r.Row.Value) }
 	}
-	pairs := intervaljoin.Join(byTime(left, interval.left, when), byTime(right, interval.right, when), spec,
+	pairs := intervaljoin.Join(byTime(left, interval.left, when, true), byTime(right, interval.right, when, true), spec,
 		slices.Concat(opts, lateLeft.options(), lateRights.options())...)
 	changes := inTicks(pairs, withKind(nil, "InTicks"), func(_ *sdk.Context, pair sdk.KV[K, change[Out]], tick sdk.Stamp, out *sdk.Emitter[change[sdk.KV[K, Out]]]) error {
+		tick.Time = tick.Time.Add(when.lag) // it has waited that much longer
 		out.EmitStamped(change[sdk.KV[K, Out]]{sdk.KV[K, Out]{Key: pair.Key, Value: pair.Value.Row}, pair.Value.Weight}, tick)
 		return nil
 	})

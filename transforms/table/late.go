@@ -91,13 +91,20 @@ type timed[V any] struct {
 	Value V
 }
 
-// byTime gives rows their times for event times, and makes them due in the ticks for those. A row that comes
-// after its tick stays due when it is, since only its key's state can tell whether it is too late.
-func byTime[K, V any](t Table[sdk.KV[K, V]], at func(V) time.Time, when timetable) sdk.PCollection[sdk.KV[K, change[timed[V]]]] {
+// byTime makes rows due in the ticks for their times. A row that comes after its tick stays due when it is, since only
+// its key's state can tell whether it is too late. With restamp, those times become their event times. Otherwise
+// a row keeps its own unless it has to wait for a later tick, in which that would make it late.
+func byTime[K, V any](t Table[sdk.KV[K, V]], at func(V) time.Time, when timetable, restamp bool) sdk.PCollection[sdk.KV[K, change[timed[V]]]] {
 	return sdk.ParDo(t.changes, func(ctx *sdk.Context, c change[sdk.KV[K, V]], out *sdk.Emitter[sdk.KV[K, change[timed[V]]]]) error {
 		row := timed[V]{sdk.TimeOf(at(c.Row.Value)), c.Row.Value}
-		out.EmitStamped(sdk.KV[K, change[timed[V]]]{Key: c.Row.Key, Value: change[timed[V]]{row, c.Weight}},
-			sdk.Stamp{Time: row.Time, Due: max(when.due(row.Time), ctx.Due()), Window: sdk.GlobalWindow()})
+		stamp := ctx.Stamp()
+		if due := when.due(row.Time); due > stamp.Due {
+			stamp.Time, stamp.Due = row.Time.Add(when.lag), due
+		}
+		if restamp {
+			stamp.Time = row.Time
+		}
+		out.EmitStamped(sdk.KV[K, change[timed[V]]]{Key: c.Row.Key, Value: change[timed[V]]{row, c.Weight}}, stamp)
 		return nil
 	}, sdk.Kind("OnTime"))
 }

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"reflect"
 	"time"
 
@@ -10,7 +11,7 @@ import (
 
 // Frame says which of a key's rows, in order of time, [Over] aggregates for each.
 type Frame struct {
-	// byRows takes rows of one time one by one, in the order of keys, and not together.
+	// byRows takes rows of one time one by one, in the order of their source, and not together.
 	byRows  bool
 	limited bool
 	// limit is in rows or in milliseconds.
@@ -20,7 +21,7 @@ type Frame struct {
 // Running is all rows up to a row's time, those of that very time included.
 func Running() Frame { return Frame{} }
 
-// RunningRows is a row and all before it. Rows of one time are in the order of keys.
+// RunningRows is a row and all before it. Rows of one time are in the order of their source.
 func RunningRows() Frame { return Frame{byRows: true} }
 
 // Preceding is the rows from d before a row's time up to that time, both included.
@@ -48,11 +49,11 @@ func Over[K, V, A, R any](t Table[sdk.KV[K, V]], at func(V) time.Time, frame Fra
 	open, rows := aggregator.planFor(q), sdk.KeyCoderFor[timed[V]](p)
 	shared := framer[K, V, A, R]{Frame: frame, when: timetableOf(t.changes), late: late, rows: rows, results: sdk.KeyCoderFor[R](p), framed: sdk.NewSortedMap[int64, timed[V]](p, "frame")}
 	expires := frame.limited && !frame.byRows
-	changes := sdk.KeyedWith(byTime(t, at, shared.when), func(*sdk.Context) (sdk.KeyedFn[K, change[timed[V]], frameState[A], output], error) {
+	changes := sdk.KeyedWith(byTime(t, at, shared.when, false), func(*sdk.Context) (sdk.KeyedFn[K, change[timed[V]], frameState[A], output], error) {
 		f := shared
-		f.accumulator, f.netter = open(), newNetter(rows)
+		f.accumulator = open()
 		return sdk.KeyedFn[K, change[timed[V]], frameState[A], output]{ProcessDue: f.apply, OnTimer: f.expire}, nil
-	}, applyOptions(append(opts, late.options()...), t.endless && !expires, "a frame for every key; see table.Preceding", append(q.maps, shared.framed)...)...)
+	}, applyOptions(append(append(opts, sdk.WithOrigins()), late.options()...), t.endless && !expires, "a frame for every key; see table.Preceding", append(q.maps, shared.framed)...)...)
 	return Table[sdk.KV[K, Pair[V, R]]]{changes: changes, key: keyIf[K, Pair[V, R]](p, t.HasKey()), appendOnly: true, endless: t.endless}
 }
 
@@ -72,48 +73,59 @@ type framer[K, V, A, R any] struct {
 	rows    *coder.Coder[timed[V]]
 	results *coder.Coder[R]
 	framed  *sdk.SortedMap[int64, timed[V]]
-	netter  *netter[timed[V]]
+	sorter  sorter
 	delta   A
 	value   R
 }
 
 func (f *framer[K, V, A, R]) apply(ctx *sdk.Context, key *sdk.Key[K, frameState[A]], due []change[timed[V]], out *sdk.Emitter[change[sdk.KV[K, Pair[V, R]]]]) error {
-	due = f.admit(ctx, key, canonicalize(f.rows, f.netter.net(due)))
+	order := f.admit(ctx, key, canonicalize(f.rows, due), f.sorter.sort(len(due), func(i, j int) int {
+		sign := cmp.Compare(due[i].Row.Time, due[j].Row.Time)
+		if sign == 0 {
+			sign = compareOrigins(ctx, i, j)
+		}
+		if sign == 0 {
+			sign = f.rows.Compare(&due[i].Row, &due[j].Row)
+		}
+		return sign
+	}))
 	switch {
-	case len(due) == 0:
+	case len(order) == 0:
 	case !f.limited:
-		key.State().Entered = rememberTime(due[len(due)-1].Row.Time)
+		key.State().Entered = rememberTime(due[order[len(order)-1]].Row.Time)
 	case !f.byRows:
 		key.SetTimer(0, f.when.ticks.last(ctx.Due()+sdk.Time(f.limit+f.limit/2)))
 	}
-	for len(due) > 0 {
+	for len(order) > 0 {
 		peers := 1
-		for !f.byRows && peers < len(due) && due[peers].Row.Time == due[0].Row.Time {
+		for !f.byRows && peers < len(order) && due[order[peers]].Row.Time == due[order[0]].Row.Time {
 			peers++
 		}
-		for _, c := range due[:peers] {
-			for range c.Weight {
-				if f.enter(ctx, key.State(), c.Row); f.byRows {
+		for _, i := range order[:peers] {
+			for range due[i].Weight {
+				f.enter(ctx, key.State(), due[i].Row)
+				if f.byRows {
 					f.read(ctx, f.results, &key.State().Acc, &f.value)
-					emitPair(out, key.Key(), Pair[V, R]{c.Row.Value, f.value}, 1)
+					emitPairAs(out, key.Key(), Pair[V, R]{due[i].Row.Value, f.value}, 1, ctx.StampOf(i))
 				}
 			}
 		}
 		if !f.byRows {
 			f.read(ctx, f.results, &key.State().Acc, &f.value)
-			for _, c := range due[:peers] {
-				emitPair(out, key.Key(), Pair[V, R]{c.Row.Value, f.value}, c.Weight)
+			for _, i := range order[:peers] {
+				emitPairAs(out, key.Key(), Pair[V, R]{due[i].Row.Value, f.value}, due[i].Weight, ctx.StampOf(i))
 			}
 		}
-		due = due[peers:]
+		order = order[peers:]
 	}
 	return nil
 }
 
-// admit takes rows in order of time, and returns those that no earlier result should have had in its frame.
-func (f *framer[K, V, A, R]) admit(ctx *sdk.Context, key *sdk.Key[K, frameState[A]], due []change[timed[V]]) []change[timed[V]] {
+// admit takes the indexes of rows in order of time, and returns those of the rows that no earlier result should have had in its frame.
+func (f *framer[K, V, A, R]) admit(ctx *sdk.Context, key *sdk.Key[K, frameState[A]], due []change[timed[V]], order []int) []int {
 	refused := 0
-	for _, c := range due {
+	for _, i := range order {
+		c := due[i]
 		if f.when.due(c.Row.Time) >= ctx.Due() {
 			break
 		}
@@ -124,7 +136,7 @@ func (f *framer[K, V, A, R]) admit(ctx *sdk.Context, key *sdk.Key[K, frameState[
 			reportLate(ctx, f.late, key.Key(), c, true)
 		}
 	}
-	return due[refused:]
+	return order[refused:]
 }
 
 // lastTime returns the time of the last row that has entered a key's frame.

@@ -102,7 +102,7 @@ func (o *overlapper[T, K, A, R]) close(ctx *sdk.Context, key *sdk.Key[K, sliceQu
 			return errImpure
 		case whole.Rows > 0:
 			o.read(nil, o.results, &whole.Acc, &o.value)
-			emitPair(out, Windowed[K]{next, key.Key()}, o.value, 1)
+			emitPairAs(out, Windowed[K]{next, key.Key()}, o.value, 1, o.resultStamp(ctx, next.End))
 		}
 		after = next.End
 	}

@@ -254,7 +254,7 @@ func (s *sessioner[T, K, A, R]) close(ctx *sdk.Context, key *sdk.Key[K, lastClos
 		}
 		if s.current, end = closed.Group, closed.End; s.quiet {
 			s.read(nil, s.results, &s.current.Acc, &s.value)
-			emitPair(out, Windowed[K]{sdk.Window{Start: start, End: end}, key.Key()}, s.value, 1)
+			emitPairAs(out, Windowed[K]{sdk.Window{Start: start, End: end}, key.Key()}, s.value, 1, s.resultStamp(ctx, end))
 		}
 		sessions.Delete(start)
 		*key.State() = lastClosed{true, end}

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/penstock-go/penstock/sdk"
@@ -52,7 +53,7 @@ func Take[K, V any](t Table[sdk.KV[K, V]], n int, compare func(a, b V) int, opts
 }
 
 // Earliest keeps the first value of each key of an append-only table, by the time that at gives it and then
-// as keys sort. It is added in the tick that holds that time, so the result is append-only, unlike that of
+// in the order of the source. It is added in the tick that holds that time, so the result is append-only, unlike that of
 // [First]. A row that comes after that tick is late only if its key has put out a later one: see [LateRows].
 func Earliest[K, V any](t Table[sdk.KV[K, V]], at func(V) time.Time, opts ...sdk.Option) Table[sdk.KV[K, V]] {
 	type output = change[sdk.KV[K, V]]
@@ -62,19 +63,27 @@ func Earliest[K, V any](t Table[sdk.KV[K, V]], at func(V) time.Time, opts ...sdk
 	t.needAppendOnly("the input")
 	late, opts := takeLateRows[sdk.KV[K, V]](p, opts)
 	when := timetableOf(t.changes)
-	rows := transforms.MapValues(byTime(t, at, when), func(c change[timed[V]]) change[V] { return change[V]{c.Row.Value, c.Weight} })
+	rows := transforms.MapValues(byTime(t, at, when, false), func(c change[timed[V]]) change[V] { return change[V]{c.Row.Value, c.Weight} })
 	// The state is saved as that of Take is, with the time of the row in place of a count.
 	opts, leaveTake := p.Composite("Take", meaning(opts, "the first 1"))
 	defer leaveTake()
-	order := thenAsKeys(func(a, b V) int { return at(a).Compare(at(b)) }, sdk.KeyCoderFor[V](p))
+	values := sdk.KeyCoderFor[V](p)
 	changes := sdk.KeyedWith(rows, func(*sdk.Context) (sdk.KeyedFn[K, change[V], int64, output], error) {
-		sorter := &netter[V]{compare: order}
 		return sdk.KeyedFn[K, change[V], int64, output]{ProcessDue: func(ctx *sdk.Context, key *sdk.Key[K, int64], due []change[V], out *sdk.Emitter[output]) error {
 			taken := key.State()
 			if *taken == 0 {
-				first := sorter.net(due)[0].Row
-				*taken = rememberTime(sdk.TimeOf(at(first)))
-				emitPair(out, key.Key(), first, 1)
+				first := 0
+				for i := 1; i < len(due); i++ {
+					sign := at(due[i].Row).Compare(at(due[first].Row))
+					if sign == 0 {
+						sign = cmp.Or(compareOrigins(ctx, i, first), values.Compare(&due[i].Row, &due[first].Row))
+					}
+					if sign < 0 {
+						first = i
+					}
+				}
+				*taken = rememberTime(sdk.TimeOf(at(due[first].Row)))
+				emitPairAs(out, key.Key(), due[first].Row, 1, ctx.StampOf(first))
 				return nil
 			}
 			for _, c := range due {
@@ -84,6 +93,6 @@ func Earliest[K, V any](t Table[sdk.KV[K, V]], at func(V) time.Time, opts ...sdk
 			}
 			return nil
 		}}, nil
-	}, applyOptions(append(opts, late.options()...), t.endless, "a time for every key")...)
+	}, applyOptions(append(append(opts, sdk.WithOrigins()), late.options()...), t.endless, "a time for every key")...)
 	return Table[sdk.KV[K, V]]{changes: changes, key: keyIf[K, V](p, true), appendOnly: true, endless: t.endless}
 }

@@ -1,7 +1,9 @@
 package table
 
 import (
+	"cmp"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/penstock-go/penstock/sdk"
@@ -15,7 +17,7 @@ type Versions[K, V any] struct {
 }
 
 // VersionsOf reads each row of an append-only table as a version of its key, which holds from the time that
-// at gives it. Of two with the same time, the greater holds.
+// at gives it. Of two with the same time, the later to come holds.
 func VersionsOf[K, V any](t Table[sdk.KV[K, V]], at func(V) time.Time, opts ...sdk.Option) Versions[K, V] {
 	t.needAppendOnly("the input of VersionsOf")
 	return Versions[K, V]{transforms.Map(t.changes, func(c change[sdk.KV[K, V]]) sdk.KV[K, revision[V]] {
@@ -24,7 +26,7 @@ func VersionsOf[K, V any](t Table[sdk.KV[K, V]], at func(V) time.Time, opts ...s
 }
 
 // VersionsFromUpserts reads each upsert as a version that holds from its event time. From that of a delete
-// on, the key has no value. Of two with the same time, [Upsert.Version] says which holds.
+// on, the key has no value. Of two with the same time, [Upsert.Version] says which holds, and then the order of the source.
 func VersionsFromUpserts[K, V any](in sdk.PCollection[Upsert[K, V]], opts ...sdk.Option) Versions[K, V] {
 	opts, leave := in.Pipeline().Composite("VersionsFromUpserts", opts)
 	defer leave()
@@ -76,20 +78,25 @@ func joinAsOf[K, L, R, Out any](kind string, left Table[sdk.KV[K, L]], at func(L
 	late, opts := takeLateRows[sdk.KV[K, L]](p, opts)
 	when := timetableOf(left.changes, versions.revisions)
 	both := sdk.Flatten(
-		transforms.MapValues(byTime(left, at, when), func(c change[timed[L]]) asOf[L, R] { return asOf[L, R]{Probe: c} }, sdk.Named("Left")),
+		transforms.MapValues(byTime(left, at, when, false), func(c change[timed[L]]) asOf[L, R] { return asOf[L, R]{Probe: c} }, sdk.Named("Left")),
 		transforms.MapValues(versions.revisions, func(r revision[R]) asOf[L, R] { return asOf[L, R]{Version: r} }, sdk.Named("Right")))
 	history, order := sdk.NewSortedMap[sdk.Time, revision[R]](p, "versions"), sdk.KeyCoderFor[revision[R]](p)
 	changes := sdk.KeyedWith(both, func(*sdk.Context) (sdk.KeyedFn[K, asOf[L, R], struct{}, output], error) {
-		rival := new(revision[R])
+		var arrived []int
 		return sdk.KeyedFn[K, asOf[L, R], struct{}, output]{ProcessDue: func(ctx *sdk.Context, key *sdk.Key[K, struct{}], due []asOf[L, R], out *sdk.Emitter[output]) error {
 			known := history.Of(ctx)
 			oldest, _, mayLack := known.First()
+			arrived = arrived[:0]
 			for i := range due {
-				if version := &due[i].Version; due[i].Probe.Weight == 0 {
-					var taken bool
-					if *rival, taken = known.Get(version.Time); !taken || order.Compare(version, rival) > 0 {
-						known.Put(version.Time, order.Canonical(version))
-					}
+				if due[i].Probe.Weight == 0 {
+					arrived = append(arrived, i)
+				}
+			}
+			slices.SortFunc(arrived, func(i, j int) int { return compareRevisions(ctx, order, &due[i].Version, &due[j].Version, i, j) })
+			for _, i := range arrived {
+				version := &due[i].Version
+				if rival, taken := known.Get(version.Time); !taken || cmp.Or(cmp.Compare(version.Version, rival.Version), cmp.Compare(version.Sequence, rival.Sequence)) >= 0 {
+					known.Put(version.Time, order.Canonical(version))
 				}
 			}
 			for i := range due {
@@ -104,9 +111,9 @@ func joinAsOf[K, L, R, Out any](kind string, left Table[sdk.KV[K, L]], at func(L
 					reportLate(ctx, late, key.Key(), probe, matches || shape.Left != nil)
 				}
 				if matches {
-					emitPair(out, key.Key(), shape.Pair(probe.Row.Value, version.Row), probe.Weight)
+					emitPairAs(out, key.Key(), shape.Pair(probe.Row.Value, version.Row), probe.Weight, ctx.StampOf(i))
 				} else if shape.Left != nil {
-					emitPair(out, key.Key(), shape.Left(probe.Row.Value), probe.Weight)
+					emitPairAs(out, key.Key(), shape.Left(probe.Row.Value), probe.Weight, ctx.StampOf(i))
 				}
 			}
 			if current, ok := versionAt(known, ctx.Due().Add(-when.lag)); ok {
@@ -116,7 +123,7 @@ func joinAsOf[K, L, R, Out any](kind string, left Table[sdk.KV[K, L]], at func(L
 			}
 			return nil
 		}}, nil
-	}, applyOptions(append(opts, late.options()...), versions.endless, "the current version of every key", history)...)
+	}, applyOptions(append(append(opts, sdk.WithOrigins()), late.options()...), versions.endless, "the current version of every key", history)...)
 	return Table[sdk.KV[K, Out]]{changes: changes, key: keyIf[K, Out](p, left.HasKey()), appendOnly: true, endless: left.endless}
 }
 

@@ -47,6 +47,13 @@ func (c closing) lastTick(t sdk.Time) sdk.Time {
 	return c.due(c.clock.Due(t).Add(c.lateness))
 }
 
+// resultStamp is the stamp of the final result of a window that ends at a time. It has the time that it has waited for.
+func (c closing) resultStamp(ctx *sdk.Context, end sdk.Time) sdk.Stamp {
+	stamp := ctx.Stamp()
+	stamp.Time = min(max(c.clock.Due(end-1).Add(c.lag), c.ticks.first(stamp.Due)), sdk.MaxTime-1)
+	return stamp
+}
+
 // closedBy returns the time such that the windows that end by it are closed before a tick.
 func (c closing) closedBy(tick sdk.Time) sdk.Time {
 	if c.never {
@@ -149,14 +156,16 @@ func (w *windowQuery[T, K, A, R]) sliced(slicer windowing.Slicer, opts []sdk.Opt
 			return nil
 		}, sdk.Named("Spread"))
 	}
-	how := reduction[Windowed[K]]{quiet: w.quiet}
-	if !w.never {
-		how.closes = func(key Windowed[K]) sdk.Time { return w.lastTick(key.Window.End - 1) }
-	}
+	end := func(key Windowed[K]) sdk.Time { return key.Window.End }
 	if w.clock.SavesInstants {
-		how.closes = func(key Windowed[K]) sdk.Time {
-			return w.lastTick(slicer.Slice(w.clock.Load(key.Window.Start)).End - 1)
-		}
+		end = func(key Windowed[K]) sdk.Time { return slicer.Slice(w.clock.Load(key.Window.Start)).End }
+	}
+	var how reduction[Windowed[K]]
+	if !w.never {
+		how.closes = func(key Windowed[K]) sdk.Time { return w.lastTick(end(key) - 1) }
+	}
+	if w.quiet {
+		how.final = func(ctx *sdk.Context, key Windowed[K]) sdk.Stamp { return w.resultStamp(ctx, end(key)) }
 	}
 	return reduce(groups, w.open, how, opts)
 }

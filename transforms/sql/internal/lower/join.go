@@ -190,7 +190,7 @@ func versionMaker(equal []plan.Equality, columns []int, delay int64) func(*sdk.C
 			u.Op = table.Delete
 		}
 		// A delete that does not tell its time holds from when it came.
-		stamp := sdk.Stamp{Time: ctx.Time(), Due: ctx.Due(), Window: sdk.GlobalWindow()}
+		stamp := ctx.Stamp()
 		if from := r[columns[plan.VersionTime]]; !from.IsNull() {
 			stamp.Time = sdk.Time(from.Int() + delay)
 		}

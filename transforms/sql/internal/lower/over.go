@@ -29,10 +29,13 @@ func over(in *plan.Node, op plan.Over, t rows) rows {
 		}
 		return call
 	})
+	if !op.Frame.Start.Unbounded {
+		t = inOrderFor(calls, in, t)
+	}
 	key, at, aggregator, frame, lead := keyOf(plan.Indexes(op.Partition)), timeAt(column, in.Columns[column].Wait()), agg.Aggregator(calls), op.Frame, 0
 	if in.Columns[column].Clock {
-		// The operator has milliseconds, and orders their rows by value. So each row starts with its exact arrival.
-		t = reshape(t, 1+in.Width(), func(dst, r row.Row) row.Row {
+		// The operator has milliseconds, and orders those of their rows that have no origin by value. So each row starts with its exact arrival.
+		t = reshape(t, 2+in.Width(), func(dst, r row.Row) row.Row {
 			return append(append(dst, row.IntValue(r[column].Time().UnixNano())), r...)
 		})
 		ownKey, ownTime := key, at
@@ -42,7 +45,7 @@ func over(in *plan.Node, op plan.Over, t rows) rows {
 	}
 	framed := table.Over(table.KeyBy(t, key), at, frameOf(frame), aggregator)
 	return reshape(framed, in.Width()+len(calls), func(dst row.Row, r sdk.KV[row.Key, table.Pair[row.Row, row.Row]]) row.Row {
-		return append(append(dst, r.Value.First[lead:]...), r.Value.Second...)
+		return append(append(dst, r.Value.First[lead:lead+in.Width()]...), r.Value.Second...)
 	})
 }
 

@@ -1,0 +1,95 @@
+package table_test
+
+import (
+	"cmp"
+	"fmt"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/penstock-go/penstock/internal/proptest"
+	"github.com/penstock-go/penstock/sdk"
+	"github.com/penstock-go/penstock/sdk/sdktest"
+	"github.com/penstock-go/penstock/transforms"
+	"github.com/penstock-go/penstock/transforms/table"
+	"github.com/penstock-go/penstock/transforms/window"
+)
+
+// A row's value is its event time, and each query makes values that are the times that its rows must have. None may be late
+// for a window after the query that is much shorter than a tick.
+func TestRowsKeepTheirTimes(t *testing.T) {
+	type rows = table.Table[pair]
+	type both = transforms.Joined[int, int]
+	left, later := func(j both) int { return j.Left }, func(j both) int { return max(j.Left, j.Right) }
+	// The tick is a second, and rows are some units apart.
+	const unit = 40 * time.Millisecond
+	queries := map[string]func(a, b, fixed rows) rows{
+		"UnionAll": func(a, b, _ rows) rows {
+			return table.UnionAll(table.Filter(a, func(r pair) bool { return r.Key > 0 }), b)
+		},
+		"Join":    func(a, b, _ rows) rows { return table.MapValues(table.Join(a, b), later) },
+		"look-up": func(a, _, fixed rows) rows { return table.MapValues(table.Join(a, fixed), left) },
+		"LeftJoin": func(a, _, fixed rows) rows {
+			return table.MapValues(table.LeftJoin(a, fixed), func(j transforms.Joined[int, transforms.Optional[int]]) int { return j.Left })
+		},
+		"AntiJoin":  func(a, _, fixed rows) rows { return table.AntiJoin(a, fixed) },
+		"Distinct":  func(a, _, _ rows) rows { return table.Distinct(a) },
+		"Intersect": func(a, b, _ rows) rows { return table.IntersectAll(a, b) },
+		"Take":      func(a, _, _ rows) rows { return table.Take(a, 3, cmp.Compare[int]) },
+		"Earliest":  func(a, _, _ rows) rows { return table.Earliest(a, at) },
+		"TemporalJoin": func(a, b, _ rows) rows {
+			return table.MapValues(table.TemporalJoin(a, at, table.VersionsOf(b, at)), left)
+		},
+		"IntervalJoin": func(a, b, _ rows) rows {
+			return table.MapValues(table.IntervalJoin(a, b, table.Between(at, at, -5*unit, 5*unit)), later)
+		},
+		"Over": func(a, _, _ rows) rows {
+			return table.MapValues(table.Over(a, at, table.RunningRows(), table.Count[int]()), func(r table.Pair[int, int64]) int { return r.First })
+		},
+	}
+	for _, windows := range []window.Windows{window.Fixed(7 * unit), window.Sliding(8*unit, 4*unit), window.Sessions(4 * unit)} {
+		queries[fmt.Sprint("windows ", len(queries))] = func(a, _, _ rows) rows {
+			counts := table.AggregateWindows(a, key, func(r pair) time.Time { return at(r.Value) }, windows, table.Count[pair]())
+			return table.Map(counts, func(r sdk.KV[table.Windowed[int], int64]) pair {
+				return pair{Key: r.Key.Key, Value: int(r.Key.Window.End) - 1}
+			})
+		}
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		var scripts [2]sdktest.Script[pair]
+		var lists [2][]pair
+		apart := rapid.SampledFrom([]int{1, 40, 250, 1000}).Draw(t, "milliseconds apart")
+		for side := range scripts {
+			watermark := 0
+			for _, n := range rapid.SliceOfN(rapid.IntRange(0, 47), 0, 20).Draw(t, "rows") {
+				watermark += n % 4 * apart
+				row := pair{Key: n / 4 % 3, Value: watermark + n/12*apart}
+				scripts[side].Watermark(sdk.Time(watermark)).Add(sdk.Time(row.Value), row)
+				lists[side] = append(lists[side], row)
+			}
+		}
+		bounded := rapid.IntRange(0, 4).Draw(t, "input") == 4
+		result := proptest.Run(t, func(p *sdk.Pipeline) {
+			read := func(side int) rows {
+				if bounded {
+					return table.FromStream(transforms.WithEventTime(sdk.Create(p, lists[side]), func(r pair) time.Time { return at(r.Value) }))
+				}
+				return table.FromStream(scripts[side].Stream(p))
+			}
+			a, b, fixed := read(0), read(1), table.FromStream(sdk.Create(p, []pair{{Key: 0}, {Key: 1}}))
+			for name, query := range queries {
+				out := table.ToAppend(query(a, b, fixed))
+				sdk.ParDo(window.Into(out, window.Fixed(unit)), func(ctx *sdk.Context, r pair, _ *sdk.Emitter[pair]) error {
+					if ctx.Time() != sdk.Time(r.Value) || ctx.Due() != ctx.Time() {
+						return fmt.Errorf("%s gives %v the time %d, and makes it due at %d", name, r, ctx.Time(), ctx.Due())
+					}
+					return nil
+				})
+			}
+		})
+		if late := result.Counter(sdk.MetricLateRows); late != 0 {
+			t.Errorf("%d rows are late", late)
+		}
+	})
+}
