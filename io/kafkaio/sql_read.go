@@ -79,7 +79,7 @@ func (s *sqlTable) read(p *sdk.Pipeline, scan connector.Scan) sdk.PCollection[co
 	if s.key.Lenient || s.value.Lenient {
 		dead := sdk.NewDeadLetters(p)
 		opts = append(opts, dead)
-		defer sqlformat.LogFirst(dead)
+		defer sqlformat.SetAside(scan, dead)
 	}
 	return read(p, s.topic, opts, func() decoder[connector.Record] { return s.newRowDecoder(scan.Columns).decode })
 }

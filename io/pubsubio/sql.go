@@ -107,7 +107,7 @@ func (s *sqlTable) read(p *sdk.Pipeline, scan connector.Scan) sdk.PCollection[co
 	if s.format.Lenient {
 		dead := sdk.NewDeadLetters(p)
 		opts = append(opts, dead)
-		defer sqlformat.LogFirst(dead)
+		defer sqlformat.SetAside(scan, dead)
 	}
 	return read(p, s.subscription, func() decoder[connector.Record] { return s.newDecoder(scan.Columns) }, opts)
 }

@@ -147,7 +147,7 @@ func (f *fileTable) read(p *sdk.Pipeline, scan connector.Scan) sdk.PCollection[c
 	if f.Lenient {
 		dead := sdk.NewDeadLetters(p)
 		opts = append(opts, dead)
-		defer sqlformat.LogFirst(dead)
+		defer sqlformat.SetAside(scan, dead)
 	}
 	format := files.Format[connector.Record]{Kind: "Files"}
 	if f.plugged != nil {

@@ -102,7 +102,7 @@ func (s *sqlTable) read(p *sdk.Pipeline, scan connector.Scan) sdk.PCollection[co
 	if s.lenient {
 		dead := sdk.NewDeadLetters(p)
 		opts = append(opts, dead)
-		defer sqlformat.LogFirst(dead)
+		defer sqlformat.SetAside(scan, dead)
 	}
 	return subscribe(p, s.broker, s.stream, s.isTable, opts, shape[connector.Record]{
 		columns: s.Columns, wanted: scan.Columns,

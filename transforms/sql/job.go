@@ -108,12 +108,14 @@ func (j *Job) Build(p *sdk.Pipeline) {
 		for i, target := range j.targets {
 			l.Write(j.plans[i], target)
 		}
+		l.WriteLetters()
 	}
 }
 
 // Table adds the steps of a query to p. After the values of [Job.Columns], its rows have any that only [Job.Compare] reads.
 func (j *Job) Table(p *sdk.Pipeline) table.Table[row.Row] {
 	if l, ok := j.lowerer(p, QueryJob); ok {
+		defer l.WriteLetters()
 		return l.Table(j.plans[0])
 	}
 	return table.FromStream(sdk.Empty[row.Row](p))
@@ -124,6 +126,7 @@ func (j *Job) Table(p *sdk.Pipeline) table.Table[row.Row] {
 // A changelog that cannot tell the query's changes is a build error.
 func (j *Job) Changes(p *sdk.Pipeline, changelog connector.Changelog) sdk.PCollection[connector.Record] {
 	if l, ok := j.lowerer(p, QueryJob); ok {
+		defer l.WriteLetters()
 		return l.Changes(j.plans[0], len(j.columns), j.order, changelog)
 	}
 	return sdk.Empty[connector.Record](p)

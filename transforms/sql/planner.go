@@ -7,6 +7,7 @@ import (
 
 	"github.com/penstock-go/penstock/transforms/sql/connector"
 	"github.com/penstock-go/penstock/transforms/sql/internal/bind"
+	"github.com/penstock-go/penstock/transforms/sql/internal/lower"
 	"github.com/penstock-go/penstock/transforms/sql/internal/optimize"
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
 	"github.com/penstock-go/penstock/transforms/sql/internal/syntax"
@@ -85,6 +86,13 @@ func (p *planner) finish(job *Job) (err error) {
 		if !p.settings.Sorts(job.plans[i], target.Sink.Changelog, target.Order) {
 			job.settings.notices = append(slices.Clip(job.settings.notices), "ORDER BY in the INSERT into "+target.Name+" "+partOrder)
 		}
+	}
+	if into := p.settings.letterTable; into.Name != "" {
+		letters := new(lower.Letters)
+		if letters.Plan, letters.Target, err = p.binder().InsertLetters(into, lower.LetterTable(job.plans)); err != nil {
+			return err
+		}
+		job.settings.Letters = letters
 	}
 	p.jobs = append(p.jobs, job)
 	return nil

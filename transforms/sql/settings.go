@@ -19,6 +19,8 @@ type settings struct {
 	zone        *time.Location
 	parallelism int
 	notices     []string
+	// letterTable has no name unless jobs write what they set aside to a table.
+	letterTable syntax.Ident
 }
 
 // tuning are Flink's settings, or with a final dot its families of them, that cannot change a result and have no counterpart.
@@ -38,6 +40,8 @@ func parseSettings(given map[string]syntax.Option) (settings, error) {
 	s.Batch = o.OneOf("execution.runtime-mode", "streaming", "streaming", "batch") == "batch"
 	s.IdleAfter = o.Duration("table.exec.source.idle-timeout", 0)
 	s.DropLateRows = o.OneOf("table.exec.late-rows", "fail", "fail", "drop") == "drop"
+	s.SkipFailedRows = o.OneOf("table.exec.failed-rows", "fail", "fail", "skip") == "skip"
+	s.letterTable = syntax.Ident{Pos: given[letterTableKey].Pos, Name: o.String(letterTableKey, "")}
 	for _, key := range []string{"parallelism.default", "table.exec.resource.default-parallelism"} {
 		if n := o.Int(key, -1); n > 0 && n <= maxParallelism {
 			s.parallelism = int(n)
@@ -66,7 +70,10 @@ func parseSettings(given map[string]syntax.Option) (settings, error) {
 	return s, nil
 }
 
-const maxParallelism = 1 << 15
+const (
+	maxParallelism = 1 << 15
+	letterTableKey = "table.exec.dead-letter-table"
+)
 
 // zoneOf takes the name of a zone, or an offset such as GMT+08:00. It returns nil for UTC.
 func zoneOf(o *connector.Options, key string) *time.Location {
@@ -88,6 +95,7 @@ func (s *Session) change(edit func(given map[string]syntax.Option)) error {
 	parsed, err := parseSettings(given)
 	if err == nil {
 		s.given, s.settings, s.catalog.Batch, s.catalog.Env.Zone = given, parsed, parsed.Batch, parsed.zone
+		s.catalog.WritesLetters = parsed.letterTable.Name != ""
 	}
 	return err
 }

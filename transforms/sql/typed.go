@@ -20,7 +20,8 @@ type timeColumn string
 func (timeColumn) OptionName() string { return "TimeColumn" }
 
 // TimeColumn names the column that holds the event time which a table's source was given. It takes the place of a
-// WATERMARK: windows, OVER and joins in time go by it.
+// WATERMARK: windows, OVER and joins in time go by it. It is a build error for a stream whose source has no sdk.EventTime.
+// Under such a query, a row that only appends fails the run if the column is in an earlier tick than its event time.
 func TimeColumn(name string) sdk.Option { return timeColumn(name) }
 
 type primaryKey []string
@@ -39,14 +40,51 @@ func RegisterStream[T any](s *Session, name string, in sdk.PCollection[T], opts 
 // Mistakes are reported to the table's pipeline.
 func RegisterTable[T any](s *Session, name string, t table.Table[T], opts ...sdk.Option) {
 	of, err := gotype.For[T]()
+	var registered *plan.Table
 	if err == nil {
-		err = s.register(t.Pipeline(), name, of.Columns(), t.AppendOnly(), opts, func(columns []int) table.Table[row.Row] {
+		registered, err = newTable(t.Pipeline(), name, of.Columns(), t.AppendOnly(), opts, func(columns []int) table.Table[row.Row] {
 			return table.Map(t, func(v T) row.Row { return keepOnly(of.Row(&v), columns) })
 		})
+	}
+	if err == nil {
+		err = s.register(registered, t)
 	}
 	if err != nil {
 		t.Pipeline().Errorf("the table %q: %w", name, err)
 	}
+}
+
+// anyTable is a table.Table of any type.
+type anyTable interface {
+	AppendOnly() bool
+	Bounded() bool
+	Finite() bool
+	InArrivalTime() bool
+}
+
+func (s *Session) register(t *plan.Table, of anyTable) error {
+	t.Finite = of.Finite()
+	if t.Time != plan.None && of.AppendOnly() && !of.Bounded() {
+		t.CheckTime = func(p *sdk.Pipeline) { checkTime(p, t) }
+	}
+	if err := s.catalog.Register(t); err != nil || t.Time == plan.None || !of.InArrivalTime() {
+		return err
+	}
+	return fmt.Errorf("its time column, %q, is not its event time, since its source has none and goes by the time of arrival, "+
+		"so every row would be late; give the source sdk.EventTime with that field", t.Columns[t.Time].Name)
+}
+
+// checkTime fails the run for a row whose time column the watermark does not wait for, so that the row could be late through no disorder.
+func checkTime(p *sdk.Pipeline, t *plan.Table) {
+	defer p.Scope("Check the time of " + t.Identity)()
+	tick := p.Tick()
+	sdk.ParDo(table.ToAppend(t.Rows(p, []int{t.Time})), func(ctx *sdk.Context, r row.Row, _ *sdk.Emitter[struct{}]) error {
+		if own := sdk.Time(r[0].Int()); own < ctx.Time().Truncate(tick) {
+			return fmt.Errorf("a row of %q has %v in its time column, %q, and its event time is %v; name the column that the source's sdk.EventTime reads",
+				t.Name, own, t.Columns[t.Time].Name, ctx.Time())
+		}
+		return nil
+	})
 }
 
 // keepOnly moves some columns of a new row, which are in order, to its front.
@@ -57,7 +95,7 @@ func keepOnly(r row.Row, columns []int) row.Row {
 	return r[:len(columns):len(columns)]
 }
 
-func (s *Session) register(p *sdk.Pipeline, name string, columns []row.Column, appendOnly bool, opts []sdk.Option, rows func([]int) table.Table[row.Row]) error {
+func newTable(p *sdk.Pipeline, name string, columns []row.Column, appendOnly bool, opts []sdk.Option, rows func([]int) table.Table[row.Row]) (*plan.Table, error) {
 	t := &plan.Table{Name: name, Columns: columns, Time: plan.None, Identity: plan.Hash(name, appendOnly)}
 	t.Rows = func(reader *sdk.Pipeline, columns []int) table.Table[row.Row] {
 		if reader != p {
@@ -78,7 +116,7 @@ func (s *Session) register(p *sdk.Pipeline, name string, columns []row.Column, a
 	p.RefuseOptions(opts)
 	for _, column := range append(plan.Map(times, func(c timeColumn) string { return string(c) }), key...) {
 		if !slices.Contains(names, column) {
-			return syntax.Unknown("column", syntax.Ident{Name: column}, names)
+			return nil, syntax.Unknown("column", syntax.Ident{Name: column}, names)
 		}
 	}
 	for _, column := range key {
@@ -86,10 +124,10 @@ func (s *Session) register(p *sdk.Pipeline, name string, columns []row.Column, a
 	}
 	for _, column := range times {
 		if t.Time = slices.Index(names, string(column)); !columns[t.Time].Type.Kind.IsTimestamp() || !columns[t.Time].Type.NotNull {
-			return fmt.Errorf("its time column, %q, must be a time.Time", column)
+			return nil, fmt.Errorf("its time column, %q, must be a time.Time", column)
 		}
 	}
-	return s.catalog.Register(t)
+	return t, nil
 }
 
 // Query adds a SELECT to p, and returns its result. Statements that give no result, such as CREATE VIEW, may come before it.
@@ -97,7 +135,8 @@ func (s *Session) register(p *sdk.Pipeline, name string, columns []row.Column, a
 //
 // Columns and the fields of T pair up by name, whatever the case and the underscores, and none may be left over. A T that
 // is no struct takes the only column. A field must be wide enough for its column's type, and only a pointer, a slice or a map
-// takes a NULL. Any other NULL fails the run, as by table.FailAtEnd; the SUM of a stream is NULL before its first row.
+// takes a NULL. Any other NULL fails the run as a division by zero would; the SUM of a stream, which is NULL before its
+// first row, is left out until then.
 func Query[T any](p *sdk.Pipeline, s *Session, text string, params ...Param) table.Table[T] {
 	job, err := s.onlyQuery(text, params)
 	var read func(row.Row) (T, error)
@@ -108,7 +147,10 @@ func Query[T any](p *sdk.Pipeline, s *Session, text string, params ...Param) tab
 		p.Errorf("%w", err)
 		return table.FromStream(sdk.Empty[T](p))
 	}
-	return table.FlatMapWith(job.Table(p), func(emit func(T)) func(row.Row) error {
+	l, _ := job.lowerer(p, QueryJob)
+	defer l.WriteLetters()
+	rows := l.Table(job.plans[0])
+	return table.FlatMapWith(rows, func(emit func(T)) func(row.Row) error {
 		return func(r row.Row) error {
 			v, err := read(r)
 			if err == nil {
@@ -116,7 +158,7 @@ func Query[T any](p *sdk.Pipeline, s *Session, text string, params ...Param) tab
 			}
 			return err
 		}
-	}, sdk.Kind("Query"), table.FailAtEnd())
+	}, append(l.Reading(job.plans[0]), sdk.Kind("Query"))...)
 }
 
 func (s *Session) onlyQuery(text string, params []Param) (*Job, error) {

@@ -107,8 +107,11 @@ func ChangelogOf(t connector.Table) connector.Changelog {
 	return connector.Retract
 }
 
-// LogFirst tells why the first few records were set aside. The runner counts them all.
-func LogFirst(dead *sdk.DeadLetters) {
+// SetAside hands a source's dead letters to the job, and logs the causes of the first few. The runner counts them all.
+func SetAside(scan connector.Scan, dead *sdk.DeadLetters) {
+	if scan.Unreadable != nil {
+		scan.Unreadable(dead.Collection())
+	}
 	const most = 5
 	var seen atomic.Int64
 	sdk.ParDo(dead.Collection(), func(_ *sdk.Context, letter sdk.DeadLetter, _ *sdk.Emitter[struct{}]) error {

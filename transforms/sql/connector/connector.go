@@ -100,6 +100,8 @@ type Scan struct {
 	Options []sdk.Option
 	// StreamOptions are further options for sdk.Read, for a source that is a stream.
 	StreamOptions []sdk.Option
+	// Unreadable, if set, is to be called with the records that the table's options say to pass over or to read in part.
+	Unreadable func(sdk.PCollection[sdk.DeadLetter])
 }
 
 // Sink says how a table is written.

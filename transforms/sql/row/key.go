@@ -39,7 +39,7 @@ func (r Row) Key(columns []int) Key {
 }
 
 // AppendKey appends v to the bytes of a [Key].
-func AppendKey(dst []byte, v Value) []byte { return AppendExactKey(dst, v.unsigned()) }
+func AppendKey(dst []byte, v Value) []byte { return AppendExactKey(dst, v.Unsigned()) }
 
 // AppendExactKey is [AppendKey] that keeps -0 apart from +0, and before it. Such a key holds a whole row
 // in a fraction of its memory.

@@ -73,8 +73,8 @@ func (v Value) Float() float64 { return math.Float64frombits(uint64(flipNegative
 // flipNegative makes the bits of floats sort as the floats do, and is its own inverse.
 func flipNegative(bits int64) int64 { return bits ^ int64(uint64(bits>>63)>>1) }
 
-// unsigned turns -0 into +0.
-func (v Value) unsigned() Value {
+// Unsigned turns -0 into +0, so that == agrees with [Compare]. It leaves any other value as it is.
+func (v Value) Unsigned() Value {
 	if v.tag() == tagFloat && v.cell.Int == -1 {
 		v.cell.Int = 0
 	}
@@ -139,7 +139,7 @@ func Compare(a, b Value) int {
 		return cmp.Compare(a.tag(), b.tag())
 	}
 	if a.cell.Int != b.cell.Int {
-		return cmp.Compare(a.unsigned().cell.Int, b.unsigned().cell.Int)
+		return cmp.Compare(a.Unsigned().cell.Int, b.Unsigned().cell.Int)
 	}
 	return strings.Compare(a.cell.Text, b.cell.Text)
 }

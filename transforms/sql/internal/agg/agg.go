@@ -87,6 +87,9 @@ func (c *Call) value(r row.Row) row.Value {
 	case 0:
 		return row.Value{}
 	case 1:
+		if c.Distinct || c.needs == sorted {
+			return r[c.Columns[0]].Unsigned()
+		}
 		return r[c.Columns[0]]
 	}
 	return row.ListValue(pick(make(row.Row, 0, 8), r, c.Columns)...)

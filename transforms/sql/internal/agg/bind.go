@@ -1,6 +1,7 @@
 package agg
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -112,7 +113,10 @@ func bindSum0(env expr.Env, f *Function) (err error) {
 func extreme(needs need, order int) definition {
 	return definition{1, 1, func(_ expr.Env, f *Function) error {
 		f.Type, f.Distinct = f.Args[0].Type, false
-		f.fold = choosing(needs, func(v, kept row.Value) bool { return row.Compare(v, kept) == order })
+		// Of the two zeros, -0 is the less, so that the order of the rows does not show.
+		f.fold = choosing(needs, func(v, kept row.Value) bool {
+			return cmp.Or(row.Compare(v, kept), cmp.Compare(v.Int(), kept.Int())) == order
+		})
 		return nil
 	}}
 }

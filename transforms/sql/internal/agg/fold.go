@@ -129,7 +129,7 @@ func withoutRepeats(f fold) fold {
 		if m.Listed == nil {
 			m.Listed = map[row.Value]bool{}
 		}
-		if !m.Listed[v] {
+		if v = v.Unsigned(); !m.Listed[v] {
 			v = v.Clone()
 			m.Listed[v] = true
 			add(c, v, 1)

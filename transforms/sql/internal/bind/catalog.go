@@ -22,6 +22,8 @@ type Catalog struct {
 	Aggregates map[string]func(env expr.Env, distinct bool, args []*expr.Expr) (*agg.Function, error)
 	Env        expr.Env
 	Batch      bool
+	// WritesLetters says that jobs write the rows that they set aside to a table.
+	WritesLetters bool
 
 	entries map[string]entry
 }

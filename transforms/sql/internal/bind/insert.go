@@ -13,32 +13,12 @@ import (
 // Insert binds an INSERT. The node has the columns that the sink is given, and then those of the target's order.
 func (b *Binder) Insert(insert *syntax.Insert) (node *plan.Node, target plan.Target, err error) {
 	err = attempt(func() {
-		t := b.lookUp(insert.Table, nil).table
-		if t == nil {
-			fail(insert.Table, "%q cannot be written, since CREATE TABLE has not made it", insert.Table.Name)
-		}
-		t = withOptions(t, insert.Options)
-		spec, defs := b.stored(t, true)
-		target = plan.Target{At: insert.Table.Pos, Name: t.Name.Name, Columns: slices.Clone(spec.Columns), Key: spec.Key}
-		b.connect(t, &spec, func(c connector.Connector) (err error) {
-			if c.Sink == nil {
-				fail(insert.Table, "the table %q cannot be written, since the connector '%s' only reads", t.Name.Name, c.Name)
-			}
-			target.Sink, err = c.Sink(spec)
-			return err
-		})
-		if target.Sink.Changelog == connector.Upsert && spec.Key == nil {
-			fail(t.Name, "the table %q takes upserts, and so needs a PRIMARY KEY", t.Name.Name)
-		}
+		var t *syntax.CreateTable
+		var defs []syntax.ColumnDef
+		t, defs, target = b.target(insert)
 		from := b.ordered(insert.Query, nil)
 		values := givenValues(insert, t, from.node, len(from.names))
-		project := plan.Project{Names: plan.Map(defs, definedName), Exprs: plan.Map(defs, func(def syntax.ColumnDef) *expr.Expr {
-			e := b.assigned(insert, def, values[def.Name.Name])
-			if def.Metadata != "" {
-				e = b.cast(def.Name, e, metadataType(def, target.Sink.Metadata))
-			}
-			return e
-		})}
+		project := b.assignAll(insert, defs, target, values)
 		for _, key := range from.order {
 			project.Names, project.Exprs = append(project.Names, "order"), append(project.Exprs, key.Column)
 		}
@@ -47,6 +27,61 @@ func (b *Binder) Insert(insert *syntax.Insert) (node *plan.Node, target plan.Tar
 			key.Column = node.Ref(len(defs) + i)
 			target.Order = append(target.Order, key)
 		}
+	})
+	return node, target, err
+}
+
+// target returns the table that an INSERT writes, and the columns that its sink is given.
+func (b *Binder) target(insert *syntax.Insert) (_ *syntax.CreateTable, _ []syntax.ColumnDef, target plan.Target) {
+	t := b.lookUp(insert.Table, nil).table
+	if t == nil {
+		fail(insert.Table, "%q cannot be written, since CREATE TABLE has not made it", insert.Table.Name)
+	}
+	t = withOptions(t, insert.Options)
+	spec, defs := b.stored(t, true)
+	target = plan.Target{At: insert.Table.Pos, Name: t.Name.Name, Columns: slices.Clone(spec.Columns), Key: spec.Key}
+	b.connect(t, &spec, func(c connector.Connector) (err error) {
+		if c.Sink == nil {
+			fail(insert.Table, "the table %q cannot be written, since the connector '%s' only reads", t.Name.Name, c.Name)
+		}
+		target.Sink, err = c.Sink(spec)
+		return err
+	})
+	if target.Sink.Changelog == connector.Upsert && spec.Key == nil {
+		fail(t.Name, "the table %q takes upserts, and so needs a PRIMARY KEY", t.Name.Name)
+	}
+	return t, defs, target
+}
+
+// assignAll converts values, by name, to the columns of a target.
+func (b *Binder) assignAll(insert *syntax.Insert, defs []syntax.ColumnDef, target plan.Target, values map[string]*expr.Expr) plan.Project {
+	return plan.Project{Names: plan.Map(defs, definedName), Exprs: plan.Map(defs, func(def syntax.ColumnDef) *expr.Expr {
+		e := b.assigned(insert, def, values[def.Name.Name])
+		if def.Metadata != "" {
+			e = b.cast(def.Name, e, metadataType(def, target.Sink.Metadata))
+		}
+		return e
+	})}
+}
+
+// InsertLetters is [Binder.Insert] of the rows that a job sets aside. The table takes those of their columns whose names it has.
+func (b *Binder) InsertLetters(into syntax.Ident, letters *plan.Table) (node *plan.Node, target plan.Target, err error) {
+	err = attempt(func() {
+		insert, from := &syntax.Insert{Table: into}, plan.New(plan.Scan{Table: letters, Columns: plan.Span(0, len(letters.Columns))})
+		var defs []syntax.ColumnDef
+		_, defs, target = b.target(insert)
+		values := map[string]*expr.Expr{}
+		for _, def := range defs {
+			if at := slices.Index(from.Names(), def.Name.Name); at >= 0 && typeOf(def.Type).Kind.IsString() {
+				values[def.Name.Name] = from.Ref(at)
+			} else {
+				fail(def.Name, "a table of dead letters has only STRING columns, among %q", from.Names())
+			}
+		}
+		if values["record"] == nil {
+			fail(into, "the table %q takes dead letters, and so needs the column record", into.Name)
+		}
+		node = plan.New(b.assignAll(insert, defs, target, values), from)
 	})
 	return node, target, err
 }

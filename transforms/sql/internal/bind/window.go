@@ -15,7 +15,7 @@ import (
 
 // windowOf checks the arguments of a window function, which come in the same order in both of its forms.
 func (b *Binder) windowOf(at syntax.Node, kind plan.WindowKind, of *expr.Expr, lengths []syntax.Expr) plan.Window {
-	w := plan.Window{At: at.Position(), Kind: kind, Time: of}
+	w := plan.Window{At: at.Position(), Kind: kind, Time: of, WholeRows: b.WritesLetters && !b.Batch}
 	if !of.Type.Kind.IsTimestamp() {
 		fail(at, "the time of %s must be a TIMESTAMP or a TIMESTAMP_LTZ, not %v", kind, of.Type.WithNull(true))
 	}

@@ -14,7 +14,7 @@ import (
 type windowed[R any] = sdk.KV[table.Windowed[row.Key], R]
 
 // onColumns returns the aggregate with bare columns for its expressions, and a table that has those.
-func onColumns(a plan.Aggregate, in *plan.Node, t rows) (plan.Aggregate, *plan.Node, rows) {
+func (l *Lowerer) onColumns(a plan.Aggregate, in *plan.Node, t rows) (plan.Aggregate, *plan.Node, rows) {
 	computed := func(e *expr.Expr) bool { return !e.IsColumn() }
 	if !slices.ContainsFunc(a.Keys, computed) && (a.Window == nil || a.Window.Time.IsColumn()) && !slices.ContainsFunc(a.Calls, func(c plan.Call) bool {
 		return slices.ContainsFunc(c.Args, computed) || computed(c.Filter) && !c.Filter.IsTrue()
@@ -30,8 +30,11 @@ func onColumns(a plan.Aggregate, in *plan.Node, t rows) (plan.Aggregate, *plan.N
 		}
 		return expr.Column(places[text], e.Type)
 	}
+	if a.Window != nil && a.Window.WholeRows {
+		plan.Map(in.Refs(), column)
+	}
 	a = a.Rewrite(column).(plan.Aggregate)
-	return a, plan.New(plan.Project{Exprs: exprs}, in), project(t, exprs)
+	return a, plan.New(plan.Project{Exprs: exprs}, in), l.project(t, exprs)
 }
 
 // aggCall is a call whose expressions are bare columns.
@@ -56,9 +59,9 @@ func inOrderFor(calls []agg.Call, in *plan.Node, t rows) rows {
 
 func (l *Lowerer) aggregate(in *plan.Node, a plan.Aggregate, t rows) rows {
 	if a.Window == nil && len(a.Calls) == 0 && len(a.Keys) > 0 && plan.WindowEndAmong(a.Keys, in) == nil {
-		return table.Distinct(project(t, a.Keys))
+		return table.Distinct(unsignedZeros(l.current, l.project(t, a.Keys)))
 	}
-	if a, in, t = onColumns(a, in, t); a.Window != nil {
+	if a, in, t = l.onColumns(a, in, t); a.Window != nil {
 		t = l.timed(*a.Window, in, t)
 	}
 	calls := plan.Map(a.Calls, aggCall)
@@ -69,11 +72,13 @@ func (l *Lowerer) aggregate(in *plan.Node, a plan.Aggregate, t rows) rows {
 	switch end := plan.WindowEndAmong(a.Keys, in); {
 	case a.Window != nil:
 		w := newWindower(*a.Window, in)
-		return reshape(table.AggregateWindows(t, key, w.at, w.windows, aggregator, w.clock), width+3, func(dst row.Row, g windowed[row.Row]) row.Row {
+		opts := l.lateWindowRows(l.current.Inputs[0], w.clock)
+		return reshape(table.AggregateWindows(t, key, w.at, w.windows, aggregator, opts...), width+3, func(dst row.Row, g windowed[row.Row]) row.Row {
 			return w.appendBounds(append(g.Key.Key.AppendTo(dst), g.Value...), w.loaded(g.Key.Window))
 		})
 	case end != nil:
-		return reshape(table.AggregateInstants(t, key, windowEndAt(end, in), aggregator, in.Columns[end.Index].WallClock()), width, func(dst row.Row, g windowed[row.Row]) row.Row {
+		opts := l.lateWindowRows(in, in.Columns[end.Index].WallClock())
+		return reshape(table.AggregateInstants(t, key, windowEndAt(end, in), aggregator, opts...), width, func(dst row.Row, g windowed[row.Row]) row.Row {
 			return append(g.Key.Key.AppendTo(dst), g.Value...)
 		})
 	case len(a.Keys) == 0:

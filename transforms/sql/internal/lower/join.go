@@ -51,7 +51,7 @@ func joinKey(equal []plan.Equality, side int, p *packer) func(row.Row) (row.Key,
 	}
 }
 
-func keyed(t rows, equal []plan.Equality, side int, keepsAlone bool) packedPairs {
+func (l *Lowerer) keyed(t rows, equal []plan.Equality, side int, keepsAlone bool) packedPairs {
 	return table.FlatMapWith(t, func(emit func(packedPair)) func(row.Row) error {
 		p := new(packer)
 		keyOf := joinKey(equal, side, p)
@@ -62,7 +62,7 @@ func keyed(t rows, equal []plan.Equality, side int, keepsAlone bool) packedPairs
 			}
 			return err
 		}
-	}, sdk.Named([]string{"LeftKey", "RightKey"}[side]))
+	}, skipping(l, plainRows(l.current.Inputs[side].Columns), sdk.Named([]string{"LeftKey", "RightKey"}[side]))...)
 }
 
 // on returns the options that make a join test a condition.
@@ -83,7 +83,7 @@ func on(cond *expr.Expr) []sdk.Option {
 }
 
 // unpack returns the rows of a join that meet each of the conditions, which are tested in turn.
-func unpack(t table.Table[sdk.KV[row.Key, joined]], width int, conds ...*expr.Expr) rows {
+func (l *Lowerer) unpack(t table.Table[sdk.KV[row.Key, joined]], width int, conds ...*expr.Expr) rows {
 	evals := plan.Map(slices.DeleteFunc(slices.Clone(conds), (*expr.Expr).IsTrue), (*expr.Expr).Compile)
 	return table.FlatMapWith(t, func(emit func(row.Row)) func(sdk.KV[row.Key, joined]) error {
 		memory := new(slab)
@@ -99,7 +99,7 @@ func unpack(t table.Table[sdk.KV[row.Key, joined]], width int, conds ...*expr.Ex
 			r = memory.Take(width)[:0]
 			return nil
 		}
-	}, computing("Rows", conds...)...)
+	}, computing(l, joinedRows(l.current), "Rows", conds...)...)
 }
 
 func (l *Lowerer) join(n *plan.Node, j plan.Join, left, right rows) rows {
@@ -108,27 +108,32 @@ func (l *Lowerer) join(n *plan.Node, j plan.Join, left, right rows) rows {
 	}
 	width := n.Inputs[0].Width()
 	equal, rest := plan.SplitCond(j.Cond, width)
-	lefts, rights := keyed(left, equal, 0, j.Kind.Keeps(0)), keyed(right, equal, 1, j.Kind.Keeps(1))
+	lefts, rights := l.keyed(left, equal, 0, j.Kind.Keeps(0)), l.keyed(right, equal, 1, j.Kind.Keeps(1))
 	rows, opts := shapeOf(j.Kind, width, n.Inputs[1].Width()), on(rest)
 	leftRow := func(dst row.Row, l packedPair) row.Row { return l.Value.AppendTo(dst) }
-	switch interval := plan.IntervalOf(n); {
+	interval := plan.IntervalOf(n)
+	if interval != nil {
+		opts = lateRows(l, packedRows(n.Inputs[0]), table.LateRows[packedPair], opts...)
+		opts = lateRows(l, packedRows(n.Inputs[1]), table.LateRightRows[packedPair], opts...)
+	}
+	switch {
 	case interval != nil && j.Kind == plan.Anti:
 		// The second side tells whether the row has a partner.
 		rows.Pair, rows.Left = func(_, _ packed) joined { return joined{Second: "partner"} }, func(l packed) joined { return joined{First: l} }
 		all := table.IntervalJoinInto(lefts, rights, between(interval), rows, append(opts, intervaljoin.Planned(true))...)
-		return unpack(table.Filter(all, func(j sdk.KV[row.Key, joined]) bool { return j.Value.Second == "" }), width)
+		return l.unpack(table.Filter(all, func(j sdk.KV[row.Key, joined]) bool { return j.Value.Second == "" }), width)
 	case interval != nil:
-		return unpack(table.IntervalJoinInto(lefts, rights, between(interval), rows, append(opts, intervaljoin.Planned(true))...), n.Width())
+		return l.unpack(table.IntervalJoinInto(lefts, rights, between(interval), rows, append(opts, intervaljoin.Planned(true))...), n.Width())
 	case j.Kind == plan.Semi:
 		return reshape(table.SemiJoin(lefts, rights, opts...), width, leftRow)
 	case j.Kind == plan.Anti:
 		return reshape(table.AntiJoin(lefts, rights, opts...), width, leftRow)
 	case j.Kind == plan.Inner && !n.AppendOnly && canFail(rest):
-		return unpack(table.JoinInto(lefts, rights, rows), n.Width(), expr.And(slices.DeleteFunc(rest.Conjuncts(), canFail)...), rest)
+		return l.unpack(table.JoinInto(lefts, rights, rows), n.Width(), expr.And(slices.DeleteFunc(rest.Conjuncts(), canFail)...), rest)
 	case j.Kind == plan.Inner:
-		return unpack(table.JoinInto(lefts, rights, rows), n.Width(), rest)
+		return l.unpack(table.JoinInto(lefts, rights, rows), n.Width(), rest)
 	}
-	return unpack(table.JoinInto(lefts, rights, rows, opts...), n.Width())
+	return l.unpack(table.JoinInto(lefts, rights, rows, opts...), n.Width())
 }
 
 // packedTimeAt is timeAt for a packed row.
@@ -173,8 +178,8 @@ func (l *Lowerer) temporalJoin(n *plan.Node, j plan.TemporalJoin, left, right ro
 	if j.Outer {
 		kind = plan.Left
 	}
-	return unpack(table.TemporalJoinInto(keyed(left, equal, 0, j.Outer), packedTimeAt(j.Time.Index, delay), table.VersionsFromUpserts(versions),
-		shapeOf(kind, width, versioned.Width()), on(j.Cond)...), n.Width())
+	return l.unpack(table.TemporalJoinInto(l.keyed(left, equal, 0, j.Outer), packedTimeAt(j.Time.Index, delay), table.VersionsFromUpserts(versions),
+		shapeOf(kind, width, versioned.Width()), lateRows(l, packedRows(n.Inputs[0]), table.LateRows[packedPair], on(j.Cond)...)...), n.Width())
 }
 
 type version = table.Upsert[row.Key, packed]

@@ -29,18 +29,28 @@ type Settings struct {
 	IdleAfter time.Duration
 	// DropLateRows gives replayed files the lateness of a live stream.
 	DropLateRows bool
+	// SkipFailedRows goes on without a row on which an expression fails.
+	SkipFailedRows bool
+	// Letters is nil unless the job writes what it sets aside to a table.
+	Letters *Letters
 }
 
 // Lowerer builds the plans of one job, and each node that they share once.
 type Lowerer struct {
 	Settings
-	p    *sdk.Pipeline
-	done map[*plan.Node]rows
+	p         *sdk.Pipeline
+	done      map[*plan.Node]rows
+	histories map[*plan.Node]history
+	// current is the node whose steps are being added.
+	current *plan.Node
+	// letters add the steps that describe what the other steps set aside.
+	letters []func() sdk.PCollection[row.Row]
+	checked map[*plan.Table]bool
 }
 
 // New returns a Lowerer that adds steps to p.
 func New(p *sdk.Pipeline, settings Settings) *Lowerer {
-	return &Lowerer{settings, p, map[*plan.Node]rows{}}
+	return &Lowerer{Settings: settings, p: p, done: map[*plan.Node]rows{}, histories: map[*plan.Node]history{}, checked: map[*plan.Table]bool{}}
 }
 
 // Table returns the table of a plan. Mistakes are reported to the pipeline.
@@ -48,7 +58,9 @@ func (l *Lowerer) Table(root *plan.Node) table.Table[row.Row] {
 	for _, n := range plan.Sorted(root) {
 		if _, ok := l.done[n]; !ok {
 			leave := l.scope(nameOf(n))
+			l.current, l.histories[n] = n, l.inherited(n)
 			l.done[n] = table.Settled(l.node(n, plan.Map(n.Inputs, func(in *plan.Node) rows { return l.done[in] })))
+			l.histories[n] = l.histories[n].with(n, l.done[n])
 			leave()
 		}
 	}
@@ -92,15 +104,15 @@ func (l *Lowerer) node(n *plan.Node, in []rows) rows {
 	case plan.Values:
 		return table.FromStream(sdk.Create(l.p, op.Rows))
 	case plan.Project:
-		return project(in[0], op.Exprs)
+		return l.project(in[0], op.Exprs)
 	case plan.Filter:
-		return filter(in[0], op.Cond)
+		return l.filter(in[0], op.Cond)
 	case plan.Unnest:
-		return unnest(n.Inputs[0], op, in[0])
+		return l.unnest(n.Inputs[0], op, in[0])
 	case plan.Union:
 		return table.UnionAll(in[0], in[1:]...)
 	case plan.SetOp:
-		return setOp(op)(in[0], in[1])
+		return setOp(op)(unsignedZeros(n, in[0]), unsignedZeros(n, in[1]))
 	case plan.Join:
 		return l.join(n, op, in[0], in[1])
 	case plan.TemporalJoin:
@@ -110,9 +122,9 @@ func (l *Lowerer) node(n *plan.Node, in []rows) rows {
 	case plan.Windows:
 		return l.windows(n.Inputs[0], op, in[0])
 	case plan.TopN:
-		return topN(n.Inputs[0], op, in[0])
+		return l.topN(n.Inputs[0], op, in[0])
 	}
-	return over(n.Inputs[0], n.Op.(plan.Over), in[0])
+	return l.over(n.Inputs[0], n.Op.(plan.Over), in[0])
 }
 
 func setOp(op plan.SetOp) func(left, right rows, opts ...sdk.Option) rows {

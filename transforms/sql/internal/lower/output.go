@@ -100,7 +100,7 @@ func (l *Lowerer) Write(n *plan.Node, target plan.Target) {
 	n, order := l.sortable(n, width, target.Order, target.Sink.Changelog)
 	t, sink := l.Table(n), target.Sink
 	defer l.scope("Insert " + target.Name + " " + n.Fingerprint())()
-	t = withoutNulls(t, n, target)
+	t = l.withoutNulls(t, n, target)
 	var opts []sdk.Option
 	if sink.Ordered {
 		opts = append(opts, table.InOrder())
@@ -144,11 +144,12 @@ func onePerKey(t rows, key func(row.Row) row.Key) pairs {
 }
 
 // withoutNulls fails the run for a NULL in a column that is NOT NULL.
-func withoutNulls(t rows, n *plan.Node, target plan.Target) rows {
+func (l *Lowerer) withoutNulls(t rows, n *plan.Node, target plan.Target) rows {
 	doubtful := slices.DeleteFunc(plan.Span(0, len(target.Columns)), func(i int) bool { return !target.Columns[i].Type.NotNull || n.Columns[i].Type.NotNull })
 	if len(doubtful) == 0 {
 		return t
 	}
+	l.current = n
 	return table.FlatMapWith(t, func(emit func(row.Row)) func(row.Row) error {
 		return func(r row.Row) error {
 			for _, i := range doubtful {
@@ -159,5 +160,5 @@ func withoutNulls(t rows, n *plan.Node, target plan.Target) rows {
 			emit(r)
 			return nil
 		}
-	}, sdk.Named("NotNull"))
+	}, skipping(l, plainRows(n.Columns), sdk.Named("NotNull"))...)
 }

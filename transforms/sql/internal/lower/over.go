@@ -12,9 +12,9 @@ import (
 	"github.com/penstock-go/penstock/transforms/table"
 )
 
-func over(in *plan.Node, op plan.Over, t rows) rows {
+func (l *Lowerer) over(in *plan.Node, op plan.Over, t rows) rows {
 	if !op.Streams(in) {
-		return inSequence(partitions(in, op.Ordering, everything, t), func(sorted []row.Row) []row.Row {
+		return inSequence(l.partitions(in, op.Ordering, everything, t), func(sorted []row.Row) []row.Row {
 			return partition{op, sorted, plan.Compare(op.Order)}.results()
 		})
 	}
@@ -43,7 +43,7 @@ func over(in *plan.Node, op plan.Over, t rows) rows {
 		aggregator, lead = table.Of(func(r row.Row) row.Row { return r[1:] }, aggregator), 1
 		frame.Rows = frame.Rows || frame.Start.Unbounded
 	}
-	framed := table.Over(table.KeyBy(t, key), at, frameOf(frame), aggregator)
+	framed := table.Over(table.KeyBy(t, key), at, frameOf(frame), aggregator, lateRows(l, keyedRows(in, lead), table.LateRows[pair])...)
 	return reshape(framed, in.Width()+len(calls), func(dst row.Row, r sdk.KV[row.Key, table.Pair[row.Row, row.Row]]) row.Row {
 		return append(append(dst, r.Value.First[lead:lead+in.Width()]...), r.Value.Second...)
 	})

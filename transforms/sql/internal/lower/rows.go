@@ -44,23 +44,7 @@ func projector(exprs []*expr.Expr) func(row.Row) (row.Row, error) {
 	}
 }
 
-var infallible = []string{expr.OpColumn, expr.OpLiteral, expr.OpField, "AND", "OR", "NOT", "IS NULL", "IS TRUE", "IS FALSE",
-	"IS DISTINCT FROM", "=", "<>", "<", "<=", ">", ">=", "IN", "CASE", "COALESCE"}
-
-func canFail(e *expr.Expr) bool {
-	return !slices.Contains(infallible, e.Op) || slices.ContainsFunc(e.Args, canFail)
-}
-
-// computing returns the options of a step that computes exprs. Rows in order of event time pass through states, such as a
-// divisor of 0, that they would not in another order, so those must not fail the run.
-func computing(kind string, exprs ...*expr.Expr) []sdk.Option {
-	if slices.ContainsFunc(exprs, canFail) {
-		return []sdk.Option{sdk.Kind(kind), table.FailAtEnd()}
-	}
-	return []sdk.Option{sdk.Kind(kind)}
-}
-
-func project(t rows, exprs []*expr.Expr) rows {
+func (l *Lowerer) project(t rows, exprs []*expr.Expr) rows {
 	return table.FlatMapWith(t, func(emit func(row.Row)) func(row.Row) error {
 		compute := projector(exprs)
 		return func(in row.Row) error {
@@ -70,10 +54,10 @@ func project(t rows, exprs []*expr.Expr) rows {
 			}
 			return err
 		}
-	}, computing("Compute", exprs...)...)
+	}, computing(l, plainRows(l.current.Inputs[0].Columns), "Compute", exprs...)...)
 }
 
-func filter(t rows, cond *expr.Expr) rows {
+func (l *Lowerer) filter(t rows, cond *expr.Expr) rows {
 	eval := cond.Compile()
 	return table.FlatMapWith(t, func(emit func(row.Row)) func(row.Row) error {
 		return func(in row.Row) error {
@@ -83,7 +67,7 @@ func filter(t rows, cond *expr.Expr) rows {
 			}
 			return err
 		}
-	}, computing("Test", cond)...)
+	}, computing(l, plainRows(l.current.Inputs[0].Columns), "Test", cond)...)
 }
 
 // reshape makes a row of so many values from each element of a table. fill appends them.
@@ -95,4 +79,17 @@ func reshape[T any](t table.Table[T], width int, fill func(dst row.Row, from T) 
 			return nil
 		}
 	}, sdk.Kind("Rows"))
+}
+
+// unsignedZeros is for an operator that compares whole rows, which have the columns of n. It makes -0 and +0 one value, as keys do.
+func unsignedZeros(n *plan.Node, t rows) rows {
+	if !slices.ContainsFunc(n.Columns, func(c plan.Column) bool { return c.Type.Kind == row.Float || c.Type.Kind == row.Double }) {
+		return t
+	}
+	return reshape(t, n.Width(), func(dst, r row.Row) row.Row {
+		for _, v := range r {
+			dst = append(dst, v.Unsigned())
+		}
+		return dst
+	})
 }

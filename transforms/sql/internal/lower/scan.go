@@ -1,11 +1,13 @@
 package lower
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/penstock-go/penstock/sdk"
+	"github.com/penstock-go/penstock/sdk/driver"
 	"github.com/penstock-go/penstock/transforms/sql/connector"
 	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
@@ -71,28 +73,34 @@ func (l *Lowerer) scan(scan plan.Scan) rows {
 	if l.DropLateRows {
 		request.StreamOptions = append(request.StreamOptions, sdk.DropLateRows())
 	}
+	if l.Letters != nil {
+		request.Unreadable = l.unreadable
+	}
 	records := t.Source.Read(l.p, request)
 	switch {
 	case scan.Versions || t.Source.Changelog == connector.Append:
-		return table.FromStream(decode(records, r, func(_ *connector.Record, made row.Row) row.Row { return made }))
+		return table.FromStream(decode(l, records, r, func(_ *connector.Record, made row.Row) row.Row { return made }))
 	case t.Source.Changelog == connector.Retract:
 		if r.clocks != nil || slices.ContainsFunc(r.exprs, func(e *expr.Expr) bool { return !e.Deterministic() }) {
 			l.p.Errorf("a column of %q that reads a clock or draws a random number is not supported, since its rows can be deleted and it has no PRIMARY KEY", t.Name)
 		}
-		return table.FromRetractions(decode(records, r, func(record *connector.Record, made row.Row) table.Change[row.Row] {
+		return table.FromRetractions(decode(l, records, r, func(record *connector.Record, made row.Row) table.Change[row.Row] {
 			return table.Change[row.Row]{Op: record.Op, Row: made}
 		}))
 	}
 	key := plan.Indexes(r.key)
-	return table.Values(table.FromUpserts(decode(records, r, func(record *connector.Record, made row.Row) upsert {
+	return table.Values(table.FromUpserts(decode(l, records, r, func(record *connector.Record, made row.Row) upsert {
 		return upsert{Op: record.Op, Key: record.Row.Key(key), Row: made, Version: record.Version, Sequence: record.Sequence}
 	})))
 }
 
 type upsert = table.Upsert[row.Key, row.Row]
 
-func decode[Out any](records sdk.PCollection[connector.Record], r *reading, wrap func(*connector.Record, row.Row) Out) sdk.PCollection[Out] {
+func decode[Out any](l *Lowerer, records sdk.PCollection[connector.Record], r *reading, wrap func(*connector.Record, row.Row) Out) sdk.PCollection[Out] {
 	arrives := !records.Bounded() && r.time == nil
+	if l.SkipFailedRows {
+		return decodeOrSkip(l, records, r, arrives, wrap)
+	}
 	return sdk.ParDoWith(records, func(*sdk.Context) (sdk.DoFn[connector.Record, Out], error) {
 		rowOf := r.decoder(arrives)
 		return sdk.DoFn[connector.Record, Out]{ProcessBatch: func(ctx *sdk.Context, in []connector.Record, out *sdk.Emitter[Out]) error {
@@ -108,6 +116,38 @@ func decode[Out any](records sdk.PCollection[connector.Record], r *reading, wrap
 			return nil
 		}}, nil
 	}, sdk.Named("Columns"))
+}
+
+// decodeOrSkip is decode that goes on without the records whose rows cannot be computed.
+func decodeOrSkip[Out any](l *Lowerer, records sdk.PCollection[connector.Record], r *reading, arrives bool, wrap func(*connector.Record, row.Row) Out) sdk.PCollection[Out] {
+	failed, count := failedRows(l, r.storedRows()), sdk.NewCounter(l.p, sdk.MetricFailedRows)
+	return sdk.ParDoWith(records, func(*sdk.Context) (sdk.DoFn[connector.Record, Out], error) {
+		rowOf := r.decoder(arrives)
+		return sdk.DoFn[connector.Record, Out]{Process: func(ctx *sdk.Context, record connector.Record, out *sdk.Emitter[Out]) error {
+			switch made, err := rowOf(ctx, &record); {
+			case err == nil:
+				out.Emit(wrap(&record, made))
+			case errors.As(err, new(*driver.TransientError)):
+				return err
+			case record.Op != table.Delete:
+				count.Add(ctx, 1)
+				failed.Emit(ctx, table.Pair[row.Row, string]{First: record.Row, Second: err.Error()})
+			}
+			return nil
+		}}, nil
+	}, sdk.Named("Columns"), failed)
+}
+
+// storedRows has those columns of the table that a record holds as they are.
+func (r *reading) storedRows() layout[row.Row] {
+	var columns []plan.Column
+	var places []int
+	for i, e := range r.Table.Exprs {
+		if e != nil && e.IsColumn() && slices.Contains(r.stored, e.Index) {
+			columns, places = append(columns, plan.Column{Column: r.Table.Columns[i]}), append(places, slices.Index(r.stored, e.Index))
+		}
+	}
+	return layout[row.Row]{columns, func(stored row.Row) row.Row { return plan.Map(places, func(i int) row.Value { return stored[i] }) }}
 }
 
 // decoder returns the function that makes a record's row, for one task. arrives says that event time is the time of arrival.
@@ -138,7 +178,7 @@ func (r *reading) decoder(arrives bool) func(*sdk.Context, *connector.Record) (r
 			}
 			made[r.clocks[i]] = arrivals.Stamp(int64(now))
 		}
-		if r.Versions {
+		if r.Versions && err == nil {
 			made = append(made, row.BoolValue(!deletes), row.IntValue(record.Version), row.IntValue(record.Sequence))
 		}
 		return made, err

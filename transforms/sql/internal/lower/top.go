@@ -54,21 +54,21 @@ func firstRows(order []plan.SortKey, limit, width int) sdk.Combiner[row.Row, []r
 
 // partitions returns the first rows of each partition as one element, which is replaced whenever they change.
 // Those of a window come once, when it ends.
-func partitions(in *plan.Node, o plan.Ordering, limit int, t rows) table.Table[[]row.Row] {
+func (l *Lowerer) partitions(in *plan.Node, o plan.Ordering, limit int, t rows) table.Table[[]row.Row] {
 	key, aggregator := keyOf(plan.Indexes(o.Partition)), table.Combine(firstRows(o.Order, limit, in.Width()))
 	if t.AppendOnly() {
 		t = withArrival(t)
 	}
 	if end := plan.WindowEndAmong(o.Partition, in); end != nil && in.AppendOnly {
-		return table.Values(table.AggregateInstants(t, key, windowEndAt(end, in), aggregator, in.Columns[end.Index].WallClock()))
+		return table.Values(table.AggregateInstants(t, key, windowEndAt(end, in), aggregator, l.lateWindowRows(in, in.Columns[end.Index].WallClock())...))
 	}
 	return table.Values(table.Aggregate(t, key, aggregator))
 }
 
-func topN(in *plan.Node, op plan.TopN, t rows) rows {
+func (l *Lowerer) topN(in *plan.Node, op plan.TopN, t rows) rows {
 	width, method := in.Width()+1, op.Method(in)
 	if method == plan.PerWindow {
-		return inSequence(partitions(in, op.Ordering, op.Limit, t), func(first []row.Row) []row.Row {
+		return inSequence(l.partitions(in, op.Ordering, op.Limit, t), func(first []row.Row) []row.Row {
 			if !op.Numbered {
 				return first
 			}
@@ -81,7 +81,7 @@ func topN(in *plan.Node, op plan.TopN, t rows) rows {
 	kept := table.KeyBy(t, keyOf(plan.Indexes(op.Partition)))
 	if method == plan.Earliest {
 		column := op.Time(in)
-		kept = table.Earliest(kept, timeAt(column, in.Columns[column].Wait()))
+		kept = table.Earliest(kept, timeAt(column, in.Columns[column].Wait()), lateRows(l, keyedRows(in, 0), table.LateRows[pair])...)
 	} else {
 		kept = table.Take(kept, op.Limit, nil)
 	}

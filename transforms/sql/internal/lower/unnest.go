@@ -11,7 +11,7 @@ import (
 	"github.com/penstock-go/penstock/transforms/table"
 )
 
-func unnest(in *plan.Node, op plan.Unnest, t rows) rows {
+func (l *Lowerer) unnest(in *plan.Node, op plan.Unnest, t rows) rows {
 	eval, first, width, on := op.Expr.Compile(), in.Width(), in.Width()+len(op.Added()), expr.Bool(true)
 	if op.On != nil {
 		on = op.On.Substitute(append(slices.Clip(op.Args), plan.New(op, in).Refs()[first:]...))
@@ -44,7 +44,7 @@ func unnest(in *plan.Node, op plan.Unnest, t rows) rows {
 			}
 			return nil
 		}
-	}, sdk.Kind("Items"))
+	}, skipping(l, plainRows(in.Columns), sdk.Kind("Items"))...)
 }
 
 // spread puts an item into its columns.

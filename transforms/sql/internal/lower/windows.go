@@ -18,7 +18,7 @@ func (l *Lowerer) timed(w plan.Window, in *plan.Node, t rows) rows {
 	if l.needTime(w.At, string(w.Kind), column, t); column.IsTime() {
 		return t
 	}
-	return filter(t, expr.Not(expr.IsNull(w.Time)))
+	return l.filter(t, expr.Not(expr.IsNull(w.Time)))
 }
 
 // windower puts SQL's windows in the terms of package table. There a row's time is what the zone's clocks show, plus a constant.
@@ -83,7 +83,7 @@ func (l *Lowerer) windows(in *plan.Node, op plan.Windows, t rows) rows {
 		if t.AppendOnly() {
 			t = withArrival(t)
 		}
-		sessions := table.AggregateWindows(t, keyOf(plan.Indexes(op.Partition)), w.at, w.windows, table.Combine(firstRows(nil, everything, in.Width())), w.clock)
+		sessions := table.AggregateWindows(t, keyOf(plan.Indexes(op.Partition)), w.at, w.windows, table.Combine(firstRows(nil, everything, in.Width())), l.lateWindowRows(in, w.clock)...)
 		return inSequence(sessions, func(g windowed[[]row.Row]) []row.Row {
 			return plan.Map(g.Value, func(r row.Row) row.Row { return w.appendBounds(append(make(row.Row, 0, width), r...), g.Key.Window) })
 		})

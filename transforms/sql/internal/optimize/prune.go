@@ -96,6 +96,9 @@ func narrow(n *plan.Node, needed []int) (op plan.Op, made []int, reads [][]int) 
 		calls := within(needed, keys, end)
 		own.Calls = pick(own.Calls, calls)
 		op, made = own, slices.Concat(made[:keys], shifted(calls, keys), made[end:])
+		if own.Window != nil && own.Window.WholeRows {
+			return op, made, [][]int{plan.Span(0, n.Inputs[0].Width())}
+		}
 	case plan.Over:
 		calls := within(needed, first, n.Width())
 		own.Calls = pick(own.Calls, calls)

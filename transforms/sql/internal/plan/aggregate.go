@@ -122,6 +122,8 @@ type Window struct {
 	Size, Step, Offset time.Duration
 	// Zone is that of the clocks by which windows start and end, and nil if they are those of Time.
 	Zone *time.Location
+	// WholeRows keeps the columns that an aggregate does not read, since its late rows are written out.
+	WholeRows bool
 }
 
 // seasons returns the offset of the zone in the winter of 2025, and how much more that is in summer. They decide how windows

@@ -36,6 +36,10 @@ type Table struct {
 	// Source gives the stored columns, or else Rows does, for a table of the Go program's.
 	Source connector.Source
 	Rows   func(p *sdk.Pipeline, stored []int) table.Table[row.Row]
+	// The rest is for a table of the Go program's. Finite says that its input ends.
+	Finite bool
+	// CheckTime, if set, adds the steps that fail the run if Time is not the rows' event time.
+	CheckTime func(p *sdk.Pipeline)
 }
 
 // Arrivals makes the values of PROCTIME(). It is safe for concurrent use.
