@@ -10,6 +10,7 @@ import (
 	"github.com/penstock-go/penstock/internal/lettertext"
 	"github.com/penstock-go/penstock/sdk/coder"
 	"github.com/penstock-go/penstock/sdk/driver"
+	"github.com/penstock-go/penstock/sdk/secret"
 )
 
 // DeadLetter is a record that a step could not handle.
@@ -151,7 +152,7 @@ func LetterDecoder[T any](p *Pipeline) func(DeadLetter) (T, error) {
 
 func (c *Context) sendDeadLetter(letter DeadLetter) {
 	letter.Step = c.step.Name
-	letter.Cause = strings.TrimSpace(letter.Cause)
+	letter.Cause = secret.Redact(strings.TrimSpace(letter.Cause))
 	c.cell(deadLetterMetric).Add(1)
 	c.deadLetters.EmitStamped(letter, Stamp{Time: c.Time(), Due: c.Due(), Window: GlobalWindow()})
 }

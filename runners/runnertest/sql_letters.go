@@ -19,9 +19,8 @@ func init() {
 	})
 }
 
-// The first two rows are at 01:10 in New York, before and after the clocks go back.
-const lettersInput = `1730610600000,2,a
-1730614200000,3,b
+// The rows a and b are at 01:10 in New York, before and after the clocks go back. A watermark takes some rows to start.
+var lettersInput = strings.Repeat("1730610600000,2,a\n", 20) + `1730614200000,3,b
 1730614300000,0,zero
 1,2,3,4
 1730618400000,6,c
@@ -70,7 +69,7 @@ func checkLetters(t *testing.T, dir string, _ *sdk.Result) {
 	want := []string{
 		`failed {"ms":1730614300000,"n":0,"note":"zero","ts":"2024-11-03 06:11:40.000"}`,
 		`late {"ms":1730610700000,"n":1,"note":"late","ts":"2024-11-03 05:11:40.000"}`,
-		"sum 01:00 5", "sum 02:00 1", "unreadable 1,2,3,4",
+		"sum 01:00 62", "sum 02:00 1", "unreadable 1,2,3,4",
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("the tables have\n%s\nand should have\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))

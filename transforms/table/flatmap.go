@@ -7,6 +7,7 @@ import (
 
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/driver"
+	"github.com/penstock-go/penstock/sdk/secret"
 )
 
 // patience says how long a row whose function fails may stay. The zero patience fails the run at once.
@@ -102,9 +103,9 @@ func (f *failures) open(ctx *sdk.Context) func(err error, weight int64) bool {
 			return false
 		}
 		if !logged && f.skips {
-			log.Printf("a row is skipped: %q", err)
+			log.Printf("a row is skipped: %q", secret.Redact(err.Error()))
 		} else if !logged {
-			log.Printf("a row is left out until it changes, and fails the run if it stays: %q", err)
+			log.Printf("a row is left out until it changes, and fails the run if it stays: %q", secret.Redact(err.Error()))
 		}
 		logged = true
 		f.count.Add(ctx, max(weight, 0))
