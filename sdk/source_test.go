@@ -227,7 +227,7 @@ func TestRowsFarInTheFutureDoNotMoveTheWatermark(t *testing.T) {
 	l := new(topic)
 	l.write(0, 1, limit+1, 2, limit, 3)
 	records := l.partitions[0]
-	plausible := []sdktest.Stamped[record]{at(records[0], 1, 1), at(records[2], 2, 2), at(records[3], limit, limit), at(records[4], 3, limit)}
+	plausible := []sdktest.Stamped[record]{at(records[0], 1, 1), at(records[2], 2, 2), at(records[3], limit, limit), at(records[4], 3, 3)}
 	text, err := json.Marshal(records[1])
 	must(t, err)
 	result := sdktest.Run(t, func(p *sdk.Pipeline) {

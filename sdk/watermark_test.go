@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -49,7 +51,7 @@ func expectWatermark(t *testing.T, job *direct.Job, low, high sdk.Time) {
 	}
 }
 
-func TestNeverWrittenPartitionHoldsNothingBack(t *testing.T) {
+func TestNeverWrittenPartitionHoldsTheWatermarkForAMinute(t *testing.T) {
 	inBubble(t, func(t *testing.T, start func(func(*sdk.Pipeline)) *direct.Job) {
 		l := &topic{live: true}
 		l.write(1, 1000, 5000, 25_000)
@@ -152,5 +154,77 @@ func TestUndeclaredEventTimeIsArrivalTime(t *testing.T) {
 		if rows := got.Stamped(); len(rows) != 1 || rows[0].Stamp.Time < written || rows[0].Stamp.Time > written.Add(slack) || rows[0].Stamp.Due != rows[0].Stamp.Time {
 			t.Errorf("got %v, want one row at about %v", rows, written)
 		}
+	})
+}
+
+// judged reads a topic into windows, so that its rows can be late.
+func judged(l *topic, opts ...sdk.Option) func(*sdk.Pipeline) {
+	return func(p *sdk.Pipeline) {
+		window.Into(sdk.Read(p, l.source(true), append(opts, byRecordTime(0))...), window.Fixed(10*time.Second))
+	}
+}
+
+func TestAQuietStreamWaitsAndSaysWhy(t *testing.T) {
+	inBubble(t, func(t *testing.T, start func(func(*sdk.Pipeline)) *direct.Job) {
+		var log strings.Builder
+		defer slog.SetDefault(slog.Default())
+		slog.SetDefault(slog.New(slog.NewTextHandler(&log, nil)))
+		l := &topic{live: true}
+		l.write(0, 1000)
+		l.write(1, 5000)
+		patient, hasty := start(judged(l)), start(judged(l, sdk.IdleAfter(10*time.Second)))
+		time.Sleep(70 * time.Second)
+		synctest.Wait()
+		expectWatermark(t, patient, 1000, 1000)
+		expectWatermark(t, hasty, sdk.Time(65_000).Add(-slack), 65_000)
+		if text := log.String(); strings.Count(text, "\n") != 1 || !strings.Contains(text, "split 0") || !strings.Contains(text, "sdk.IdleAfter") {
+			t.Errorf("want one line with the split and the way out, got %q", text)
+		}
+	})
+}
+
+func TestAQuietSplitHoldsBusyOnesForAMinute(t *testing.T) {
+	inBubble(t, func(t *testing.T, start func(func(*sdk.Pipeline)) *direct.Job) {
+		l := &topic{live: true}
+		l.write(0, 0)
+		l.write(1, 0)
+		job := start(judged(l))
+		for at := sdk.Time(7000); at < 70_000; at += 7000 {
+			expectWatermark(t, job, sdk.MinTime, 0)
+			time.Sleep(7 * time.Second)
+			l.write(1, at)
+		}
+		time.Sleep(slack)
+		expectWatermark(t, job, 63_000, 63_000)
+	})
+}
+
+func TestIdlenessCountsFromTheLastSplitThatEnded(t *testing.T) {
+	inBubble(t, func(t *testing.T, start func(func(*sdk.Pipeline)) *direct.Job) {
+		files := new(topic)
+		files.write(0, 1000)
+		source := files.source(true)
+		source.Rediscover = time.Second
+		job := start(func(p *sdk.Pipeline) { sdk.Read(p, source, byRecordTime(0), sdk.IdleAfter(10*time.Second)) })
+		time.Sleep(9 * time.Second)
+		expectWatermark(t, job, 1000, 1000)
+		time.Sleep(3 * time.Second)
+		expectWatermark(t, job, sdk.Time(3000).Add(-slack), 3000)
+	})
+}
+
+func TestALeapCountsOnceItIsConfirmed(t *testing.T) {
+	inBubble(t, func(t *testing.T, start func(func(*sdk.Pipeline)) *direct.Job) {
+		const later = sdk.Time(2 * time.Hour / time.Millisecond)
+		l := &topic{live: true}
+		l.write(0, 1000, 2000, later, later+1)
+		job, plain := start(judged(l)), start(func(p *sdk.Pipeline) { sdk.Read(p, l.source(true), byRecordTime(0)) })
+		time.Sleep(2 * time.Second)
+		expectWatermark(t, job, 2000, 2000)
+		// Where no row can be late, silence is enough.
+		expectWatermark(t, plain, later, later+2000)
+		l.write(0, slices.Repeat([]sdk.Time{later + 2}, 14)...)
+		time.Sleep(slack)
+		expectWatermark(t, job, later+2, later+2)
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -143,9 +144,9 @@ func TestBadLinesAreNamedByTheirNumberInAnySplit(t *testing.T) {
 	}
 }
 
-func TestReplayKeepsOrderAndOneWatermarkAcrossFiles(t *testing.T) {
+func TestReplayGivesEachFileItsOwnWatermark(t *testing.T) {
 	dir := t.TempDir()
-	filetest.Save(t, dir, "1", "10\n50\n45\n")
+	filetest.Save(t, dir, "1", "10\n50\n35\n")
 	filetest.Save(t, dir, "2.gz", filetest.Gzip("20\n60\n"))
 	var rows sdktest.Collector[int]
 	sdktest.Run(t, func(p *sdk.Pipeline) {
@@ -155,8 +156,9 @@ func TestReplayKeepsOrderAndOneWatermarkAcrossFiles(t *testing.T) {
 	for _, row := range rows.Stamped() {
 		got = append(got, fmt.Sprintf("%d due %d", row.Stamp.Time, row.Stamp.Due))
 	}
-	filetest.Same(t, []string{"10 due 10", "50 due 50", "45 due 45", "20 due 40", "60 due 60"}, got)
-	filetest.Want(t, []int{10, 50, 45, 20, 60}, numbers, dir, fileio.ReplayAt(2000))
+	slices.Sort(got)
+	filetest.Same(t, []string{"10 due 10", "20 due 20", "35 due 40", "50 due 50", "60 due 60"}, got)
+	filetest.Want(t, []int{10, 50, 35, 20, 60}, numbers, dir, fileio.ReplayAt(2000))
 }
 
 // start runs a stream until the test ends, and returns what waits for its lines.

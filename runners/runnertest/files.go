@@ -80,6 +80,11 @@ func buildFileReplay(p *sdk.Pipeline, dir string) {
 	sums := transforms.Sum(window.Into(seconds, window.Fixed(10*time.Second), window.LateRows(late)))
 	textio.Write(transforms.Map(sums, strconv.Itoa), filepath.Join(dir, "out", "sum"))
 	sdktest.Equal(late.Collection(), 3)
+
+	// Where nobody asks for late rows there are none, in whatever order the files have them.
+	all := textio.Parse(p, filepath.Join(dir, "*.log"), strconv.Atoi, fileio.Replay(),
+		sdk.EventTime(func(n int) time.Time { return time.Unix(int64(n), 0) }, 0), sdk.Named("all"))
+	sdktest.Equal(transforms.Sum(window.Into(all, window.Fixed(10*time.Second)), sdk.Named("all sums")), 13, 12, 30)
 }
 
 func saveFiles(contents map[string]string) func(*testing.T, string) {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/penstock-go/penstock/io/internal/filetest"
+	"github.com/penstock-go/penstock/sdk"
 )
 
 func TestAWatcherListsOnlyFilesThatLookFinished(t *testing.T) {
@@ -30,14 +31,16 @@ func TestAWatcherListsOnlyFilesThatLookFinished(t *testing.T) {
 	filetest.Save(t, dir, "growing", "x")
 	done := settle("done", "x")
 	w := newWatcher([]string{dir}, time.Hour, &finder{sinks: new(sinks)})
-	want := func(names ...string) {
+	want := func(settling bool, names ...string) {
 		t.Helper()
 		got, err := w.list(t.Context())
-		filetest.Same(t, nil, err)
+		if settling != errors.Is(err, sdk.ErrMoreSplits) || !settling && err != nil {
+			t.Errorf("got %v, where a file is settling: %t", err, settling)
+		}
 		filetest.Same(t, names, got)
 	}
-	want(done)
-	want(done, settle("growing", "xy"))
+	want(true, done)
+	want(false, done, settle("growing", "xy"))
 }
 
 func TestAWatcherTakesAFileUnderOneName(t *testing.T) {
