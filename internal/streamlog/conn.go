@@ -19,15 +19,12 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/penstock-go/penstock/internal/stall"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/secret"
 )
 
-const (
-	bucket = "penstock"
-	// requestTimeout allows for a broker that syncs to a busy disk.
-	requestTimeout = 30 * time.Second
-)
+const bucket = "penstock"
 
 // Conn is a connection to a broker.
 type Conn struct {
@@ -46,11 +43,14 @@ func Dial(ctx context.Context, broker string, opts ...nats.Option) (*Conn, error
 	if err != nil {
 		return nil, fmt.Errorf("the broker's URL: %w", err)
 	}
-	given = append(given, nats.Name(Self()), nats.NoReconnect(), nats.Timeout(10*time.Second), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
+	// No request is longer than a frame, so each has a plain deadline.
+	limit := stall.Limit(ctx)
+	given = append(given, nats.Name(Self()), nats.NoReconnect(), nats.Timeout(limit/2), nats.FlusherTimeout(limit),
+		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
 	if c.NATS, err = nats.Connect(servers, append(given, opts...)...); err != nil {
 		return nil, c.Failure(err, "connecting")
 	}
-	if c.js, err = jetstream.New(c.NATS, jetstream.WithDefaultTimeout(requestTimeout)); err == nil {
+	if c.js, err = jetstream.New(c.NATS, jetstream.WithDefaultTimeout(limit)); err == nil {
 		c.Catalog, err = c.js.KeyValue(ctx, bucket)
 	}
 	if errors.Is(err, jetstream.ErrBucketNotFound) {

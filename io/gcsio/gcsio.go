@@ -16,6 +16,8 @@ import (
 	"google.golang.org/api/iterator"
 	"google.golang.org/api/option"
 
+	"github.com/penstock-go/penstock/internal/gcsclient"
+	"github.com/penstock-go/penstock/internal/stall"
 	"github.com/penstock-go/penstock/io/internal/files"
 	"github.com/penstock-go/penstock/sdk"
 )
@@ -27,7 +29,7 @@ import (
 func Store(opts ...option.ClientOption) sdk.Option {
 	return files.NewStore("gs://", func(ctx context.Context) (files.Client, error) {
 		// Only the XML API lets the client ask for an object's stored bytes.
-		c, err := storage.NewClient(ctx, append([]option.ClientOption{storage.WithXMLReads()}, opts...)...)
+		c, err := gcsclient.New(ctx, append([]option.ClientOption{storage.WithXMLReads()}, opts...)...)
 		if err != nil {
 			return nil, err
 		}
@@ -123,7 +125,7 @@ func (c client) Write(ctx context.Context, bucket, key string, body io.Reader) e
 
 func (c client) Copy(ctx context.Context, bucket, from, to string) error {
 	b := c.Bucket(bucket)
-	_, err := b.Object(to).CopierFrom(b.Object(from)).Run(ctx)
+	_, err := b.Object(to).CopierFrom(b.Object(from)).Run(stall.Slow(ctx))
 	return classify(err)
 }
 

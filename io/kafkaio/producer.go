@@ -13,16 +13,17 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/penstock-go/penstock/internal/stall"
 	"github.com/penstock-go/penstock/io/internal/lasting"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 
 const (
-	// deliveryTimeout is how long a writer waits for the brokers before the runner hears of it. The client's own
-	// timeout runs from a record's timestamp, and so would refuse records with old ones.
-	deliveryTimeout = 2 * time.Minute
-	bufferedBytes   = 128 << 20
+	// patience is how many times stall.Limit a writer waits for brokers that take no record, before the runner hears
+	// of it. The client's own timeout runs from a record's timestamp, and so would refuse records with old ones.
+	patience      = 6
+	bufferedBytes = 128 << 20
 )
 
 // newProducer returns an idempotent client for a topic that exists.
@@ -54,7 +55,7 @@ func producingSink(topic Topic, settings *writeSettings) sdk.Sink[outgoing, stru
 		// A writer's error restarts the job, so brokers that are away get as long here as they do for a record.
 		for start := time.Now(); ; {
 			client, err := newProducer(ctx, topic, settings, kgo.AllowIdempotentProduceCancellation())
-			if !errors.As(err, new(*driver.TransientError)) || time.Since(start) > deliveryTimeout {
+			if !errors.As(err, new(*driver.TransientError)) || time.Since(start) > patience*stall.Limit(ctx) || stall.Stopping(ctx) {
 				return client, err
 			}
 			slog.Warn("Kafka cannot be reached, and is tried again", "cause", err)
@@ -98,8 +99,8 @@ type writer struct {
 	client *kgo.Client
 	topic  string
 	// life ends when the writer does, or gives up.
-	life context.Context
-	end  context.CancelCauseFunc
+	life  context.Context
+	watch *stall.Watch
 
 	mu      sync.Mutex
 	pending int
@@ -110,11 +111,9 @@ type writer struct {
 
 func newWriter(ctx context.Context, client *kgo.Client, topic string) *writer {
 	w := &writer{client: client, topic: topic}
-	w.life, w.end = context.WithCancelCause(ctx)
+	w.life, w.watch = stall.Guard(ctx, "Kafka", patience)
 	return w
 }
-
-func (w *writer) giveUp() { w.end(fmt.Errorf("the brokers have not answered for %v", deliveryTimeout)) }
 
 func (w *writer) Write(_ context.Context, rows []outgoing) error {
 	w.mu.Lock()
@@ -124,7 +123,8 @@ func (w *writer) Write(_ context.Context, rows []outgoing) error {
 	if err != nil {
 		return err
 	}
-	defer time.AfterFunc(deliveryTimeout, w.giveUp).Stop()
+	w.watch.Enter()
+	defer w.watch.Leave()
 	records, delivered := make([]kgo.Record, len(rows)), w.delivered
 	for i := range rows {
 		rows[i].fill(&records[i])
@@ -136,6 +136,7 @@ func (w *writer) Write(_ context.Context, rows []outgoing) error {
 func (w *writer) delivered(record *kgo.Record, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	w.watch.Progress()
 	if err != nil && w.err == nil {
 		if errors.Is(err, kerr.MessageTooLarge) {
 			err = fmt.Errorf("the batch of a record of %d bytes is more than the topic's max.message.bytes allows; raise that, or lower "+
@@ -154,8 +155,8 @@ func (w *writer) failure(err error) error {
 
 // Prepare waits until the brokers have every record.
 func (w *writer) Prepare(context.Context) (receipt struct{}, _ error) {
-	defer w.end(nil)
-	defer time.AfterFunc(deliveryTimeout, w.giveUp).Stop()
+	defer w.watch.Stop()
+	w.watch.Enter()
 	w.mu.Lock()
 	if w.pending == 0 || w.err != nil {
 		defer w.mu.Unlock()
@@ -171,4 +172,4 @@ func (w *writer) Prepare(context.Context) (receipt struct{}, _ error) {
 	}
 }
 
-func (w *writer) Abort() { w.end(nil) }
+func (w *writer) Abort() { w.watch.Stop() }

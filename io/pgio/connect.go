@@ -17,18 +17,19 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/penstock-go/penstock/internal/stall"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/secret"
 )
 
-const (
-	defaultConnectTimeout = 30 * time.Second
-	closeTimeout          = time.Second
-)
+const closeTimeout = time.Second
 
 // textSettings give each value one text, whatever the server's defaults.
 const textSettings = `SET client_encoding = 'UTF8'; SET DateStyle = 'ISO'; SET TimeZone = 'UTC'; SET IntervalStyle = 'postgres';
 	SET extra_float_digits = 3; SET bytea_output = 'hex'`
+
+// keepAlive has the server end a session whose client is out of reach, and so free its locks, in a minute and not in hours.
+const keepAlive = `; SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3`
 
 // server is the way to a database.
 type server struct {
@@ -43,7 +44,7 @@ var strayAt = regexp.MustCompile(`^postgres(?:ql)?://[^/@]*[/@][^?]*@`)
 var errBadDSN = errors.New("the connection string is not valid (it is not shown, as it may hold a password); it must be like " +
 	"postgres://user:password@host:5432/database?sslmode=verify-full, with special characters percent-encoded, or host=… user=… dbname=…")
 
-func (s server) config() (*pgxpool.Config, error) {
+func (s server) config(ctx context.Context) (*pgxpool.Config, error) {
 	dsn, err := secret.Expand(s.dsn)
 	if err != nil {
 		return nil, err
@@ -61,16 +62,19 @@ func (s server) config() (*pgxpool.Config, error) {
 			return nil, err
 		}
 	}
-	conn.ConnectTimeout = cmp.Or(conn.ConnectTimeout, defaultConnectTimeout)
+	conn.ConnectTimeout = cmp.Or(conn.ConnectTimeout, stall.Limit(ctx))
 	conn.RuntimeParams["application_name"] = cmp.Or(conn.RuntimeParams["application_name"], "penstock")
 	// A cached statement would not outlive a change to its table.
 	conn.DefaultQueryExecMode = pgx.QueryExecModeDescribeExec
-	conn.AfterConnect = func(ctx context.Context, conn *pgconn.PgConn) error { return execute(ctx, conn, textSettings) }
+	conn.AfterConnect = func(ctx context.Context, conn *pgconn.PgConn) error {
+		return execute(ctx, conn, textSettings+keepAlive)
+	}
+	watchConnections(ctx, &conn.Config)
 	return config, nil
 }
 
 func (s server) connect(ctx context.Context) (*pgx.Conn, error) {
-	config, err := s.config()
+	config, err := s.config(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +83,7 @@ func (s server) connect(ctx context.Context) (*pgx.Conn, error) {
 
 // connectToLog returns a connection that takes the commands of replication, and queries without parameters.
 func (s server) connectToLog(ctx context.Context) (*pgconn.PgConn, error) {
-	config, err := s.config()
+	config, err := s.config(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -88,7 +92,7 @@ func (s server) connectToLog(ctx context.Context) (*pgconn.PgConn, error) {
 }
 
 func (s server) pool(ctx context.Context) (*pgxpool.Pool, error) {
-	config, err := s.config()
+	config, err := s.config(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -109,7 +113,7 @@ func hangUp(conn *pgconn.PgConn) {
 // passingStates are SQLSTATEs: a lost connection, a conflict of transactions, a lack of disk, memory or connections,
 // a slot in use, a lock's timeout, and a server that stops, starts or ends an idle session.
 var passingStates = []string{
-	"08000", "08001", "08003", "08006", "40001", "40P01", "53100", "53200", "53300", "55006", "55P03", "57P01", "57P02", "57P03", "57P05",
+	"08000", "08001", "08003", "08006", "25P03", "40001", "40P01", "53100", "53200", "53300", "55006", "55P03", "57P01", "57P02", "57P03", "57P05",
 }
 
 func mayPass(err error) bool {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -24,8 +23,8 @@ const (
 	reportEvery = time.Second
 	// checkEvery is how often the catalog is compared with the snapshot's.
 	checkEvery = 2 * time.Second
-	// deadAfter is how long the server may leave a question unanswered.
-	deadAfter = 5 * time.Minute
+	// writeTimeout is how long the server may leave our reports unread, as while it decodes a large transaction.
+	writeTimeout = 5 * time.Minute
 )
 
 // logReader reads the stream of pgoutput.
@@ -44,6 +43,7 @@ type logReader struct {
 	// quiet says that no data has come since the last ping.
 	quiet                       bool
 	lastPing, lastCheck, waited time.Time
+	silentRounds                int
 }
 
 func (s *Slot) openLog(ctx context.Context, out *outbox) (_ *logReader, err error) {
@@ -116,7 +116,7 @@ func (s *Slot) report(ping bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if r := s.log; r != nil {
-		_ = r.conn.Conn().SetWriteDeadline(time.Now().Add(deadAfter))
+		_ = r.conn.Conn().SetWriteDeadline(time.Now().Add(writeTimeout))
 		if _, err := r.conn.Conn().Write(statusUpdate(max(s.safe, r.confirmed), ping)); err != nil {
 			_ = r.conn.Conn().Close()
 		}
@@ -138,10 +138,7 @@ func statusUpdate(safe pglogrepl.LSN, ping bool) []byte {
 	return message
 }
 
-var (
-	errSilent = sdk.Transient(fmt.Errorf("the server has not answered for %v", deadAfter))
-	errEnded  = sdk.Transient(errors.New("the server has ended the stream"))
-)
+var errEnded = sdk.Transient(errors.New("the server has ended the stream"))
 
 func (r *logReader) read(ctx context.Context) error {
 	if err := r.checkNowAndThen(ctx); err != nil {
@@ -160,7 +157,7 @@ func (r *logReader) read(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		r.waited = time.Time{}
+		r.waited, r.silentRounds = time.Time{}, 0
 		switch message := message.(type) {
 		case *pgproto3.CopyData:
 			var isData bool
@@ -182,8 +179,6 @@ func (r *logReader) checkNowAndThen(ctx context.Context) error {
 	if time.Since(r.lastCheck) < checkEvery {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, deadAfter)
-	defer cancel()
 	_, err := r.slot.checkTables(ctx, r.catalog, r.out.at.Shapes)
 	r.lastCheck = time.Now()
 	return err
@@ -199,8 +194,13 @@ func (r *logReader) pause(hadData bool) error {
 	}
 	if r.waited.IsZero() {
 		r.waited = time.Now()
-	} else if time.Since(r.waited) > deadAfter {
-		return errSilent
+	}
+	// The reads are too short for the connection's own watch, so the rounds of silence are counted here.
+	if conn := watched(r.conn); time.Since(r.waited) >= time.Duration(r.silentRounds+1)*conn.round {
+		r.silentRounds++
+		if !conn.silent(r.silentRounds) {
+			return *conn.failure.Load()
+		}
 	}
 	if time.Since(r.lastPing) >= r.slot.pingEvery {
 		r.lastPing, r.quiet = time.Now(), true

@@ -169,7 +169,7 @@ func TestConnectionStrings(t *testing.T) {
 
 func TestNoPartOfAPasswordIsTakenForAHost(t *testing.T) {
 	for password, valid := range map[string]bool{"se@same": false, "se@sa/me": false, "12/same": false, "se%40same": true} {
-		if _, err := (server{dsn: "postgres://app:" + password + "@127.0.0.1/shop?application_name=a@b"}).config(); (err == nil) != valid {
+		if _, err := (server{dsn: "postgres://app:" + password + "@127.0.0.1/shop?application_name=a@b"}).config(t.Context()); (err == nil) != valid {
 			t.Errorf("with the password %s the error is %v", password, err)
 		}
 	}

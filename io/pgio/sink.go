@@ -65,8 +65,9 @@ func newCommit[T any](to server, name tableName, id sinkID, write writer[T]) fun
 	}
 }
 
-// A commit that the server could still lose in a crash would never be repeated.
-const beginWriting = `BEGIN ISOLATION LEVEL READ COMMITTED;
+// A commit that the server could still lose in a crash would never be repeated. A transaction whose connection has been
+// given up must not keep the sink's mark locked.
+const beginWriting = `BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '1min';
 	SELECT set_config('synchronous_commit', 'local', true) WHERE current_setting('synchronous_commit') = 'off'`
 
 // markTurn locks the sink's mark, so that a transaction of a task that has died is over before the turn is judged.

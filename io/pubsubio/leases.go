@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/penstock-go/penstock/internal/stall"
 	"github.com/penstock-go/penstock/sdk"
 )
 
@@ -23,7 +24,6 @@ const (
 	// idsPerCall keeps a request below the service's 512 KiB.
 	idsPerCall  = 1000
 	callsAtOnce = 16
-	callTimeout = 20 * time.Second
 )
 
 // batch is one response of the server.
@@ -232,7 +232,7 @@ func (l *leases) inCalls(ctx context.Context, ids []string, call func(context.Co
 	group.SetLimit(callsAtOnce)
 	for some := range slices.Chunk(ids, idsPerCall) {
 		group.Go(func() error {
-			ctx, cancel := context.WithTimeout(ctx, callTimeout)
+			ctx, cancel := context.WithTimeout(ctx, stall.Limit(ctx))
 			defer cancel()
 			err := call(ctx, some)
 			if status.Code(err) != codes.InvalidArgument {

@@ -15,13 +15,13 @@ import (
 	"github.com/googleapis/gax-go/v2"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"github.com/penstock-go/penstock/internal/stall"
 )
 
 const (
-	// pingEvery is how often the server is asked for a sign of life, which also keeps a stream open.
-	pingEvery = 5 * time.Second
-	// Once a server has answered a ping, a longer silence holds the watermark, and then ends the reader.
-	doubtAfter, giveUpAfter = 7 * time.Second, 30 * time.Second
+	// pingsPerLimit is how often within stall.Limit the server is asked for a sign of life, which also keeps a stream open.
+	pingsPerLimit = 4
 	// shortLived is the age below which a stream that ends is left to the runner's backoff.
 	shortLived = time.Second
 )
@@ -39,6 +39,8 @@ type pulls struct {
 	close, cutOff  context.CancelFunc
 	group          sync.WaitGroup
 
+	// limit is the silence that ends the reader.
+	limit time.Duration
 	// heard is when the server last sent something, or could not for lack of room.
 	heard        atomic.Pointer[time.Time]
 	answersPings atomic.Bool
@@ -51,7 +53,7 @@ type pulls struct {
 
 // startPulls returns pulls that must be stopped, also with an error.
 func startPulls(ctx context.Context, s *settings, client *vkit.SubscriptionAdminClient, leases *leases) (*pulls, error) {
-	p := &pulls{settings: s, client: client, leases: leases}
+	p := &pulls{settings: s, client: client, leases: leases, limit: stall.Limit(ctx)}
 	p.closing, p.close = context.WithCancel(context.WithoutCancel(ctx))
 	p.calls, p.cutOff = context.WithCancel(context.WithoutCancel(ctx))
 	defer context.AfterFunc(ctx, p.cutOff)()
@@ -128,7 +130,10 @@ func (p *pulls) ping(stream pb.Subscriber_StreamingPullClient) {
 			p.heard.Store(new(time.Now()))
 		}
 		select {
-		case <-time.After(pingEvery):
+		case <-time.After(p.limit / pingsPerLimit):
+			if !p.answersPings.Load() {
+				p.probe()
+			}
 		case <-stream.Context().Done():
 			return
 		case <-p.closing.Done():
@@ -138,24 +143,29 @@ func (p *pulls) ping(stream pb.Subscriber_StreamingPullClient) {
 	}
 }
 
-func (p *pulls) silence(now time.Time) time.Duration {
-	if !p.answersPings.Load() {
-		return 0
+// probe gets a sign of life from a server that answers no pings, such as the emulator. A refusal is one too.
+func (p *pulls) probe() {
+	ctx, cancel := context.WithTimeout(p.closing, p.limit)
+	defer cancel()
+	_, err := p.client.GetSubscription(ctx, &pb.GetSubscriptionRequest{Subscription: p.subscription.String()}, once)
+	if ctx.Err() == nil && status.Code(err) != codes.Unavailable && status.Code(err) != codes.DeadlineExceeded {
+		p.heard.Store(new(time.Now()))
 	}
-	return now.Sub(*p.heard.Load())
 }
 
-// healthy reports that a message would have come if there were one.
+func (p *pulls) silence(now time.Time) time.Duration { return now.Sub(*p.heard.Load()) }
+
+// healthy reports that a message would have come if there were one. A ping that is overdue casts doubt on that.
 func (p *pulls) healthy(now time.Time) bool {
-	return p.failed.Load() == nil && p.reopening.Load() == 0 && p.silence(now) < doubtAfter
+	return p.failed.Load() == nil && p.reopening.Load() == 0 && p.silence(now) < p.limit/pingsPerLimit*3/2
 }
 
 func (p *pulls) err() error {
 	if err := p.failed.Load(); err != nil {
 		return *err
 	}
-	if p.silence(time.Now()) >= giveUpAfter {
-		return failure("reading", p.subscription, status.Errorf(codes.Unavailable, "the server has not answered for %v", giveUpAfter))
+	if p.silence(time.Now()) >= p.limit {
+		return failure("reading", p.subscription, stall.Silence("Pub/Sub", p.limit))
 	}
 	return nil
 }

@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/penstock-go/penstock/internal/servers/pubsubtest"
+	"github.com/penstock-go/penstock/internal/stall"
 	"github.com/penstock-go/penstock/runners/direct"
 	"github.com/penstock-go/penstock/sdk"
 )
@@ -118,16 +119,12 @@ func TestAFailedStreamIsReplacedWhileOthersAreBusy(t *testing.T) {
 	j.until("a watermark", func() bool { return j.Watermark() > 0 })
 }
 
-func TestSilenceCountsOnlyAgainstAServerThatAnswersPings(t *testing.T) {
-	p, now := &pulls{settings: new(settings)}, time.Now()
-	p.heard.Store(new(now.Add(-giveUpAfter)))
-	if err := p.err(); !p.healthy(now) || err != nil {
-		t.Errorf("a server that never answers pings is doubted: %v", err)
-	}
-	p.answersPings.Store(true)
+func TestSilenceHoldsTheWatermarkAndThenEndsTheReader(t *testing.T) {
+	p, now := &pulls{settings: new(settings), limit: stall.Limit(t.Context())}, time.Now()
+	p.heard.Store(new(now.Add(-p.limit)))
 	wantError(t, p.err(), "has not answered")
 	p.heard.Store(&now)
-	if !p.healthy(now.Add(pingEvery)) || p.healthy(now.Add(defaultSettle)) {
+	if !p.healthy(now.Add(p.limit/pingsPerLimit)) || p.healthy(now.Add(defaultSettle)) {
 		t.Error("the watermark must move between pings, and stop before it passes the start of a silence")
 	}
 }

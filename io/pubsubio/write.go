@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/penstock-go/penstock/internal/stall"
 	"github.com/penstock-go/penstock/io/internal/lasting"
 	"github.com/penstock-go/penstock/sdk"
 )
@@ -30,6 +31,9 @@ const (
 
 // publishesAtOnce bounds the requests of one task.
 const publishesAtOnce = 128
+
+// publishPatience is how many times stall.Limit may pass without an answer, which is as long as the client retries.
+const publishPatience = 3
 
 // Write publishes each element as the data of a message, at least once. An element that cannot be encoded, or
 // is beyond Pub/Sub's limits, fails the run or goes to the [sdk.DeadLetters] among the options.
@@ -171,7 +175,10 @@ func (w *publisher) Write(ctx context.Context, messages []Message) error {
 	for _, m := range messages {
 		byKey[m.OrderingKey] = append(byKey[m.OrderingKey], m.proto())
 	}
-	group, ctx := errgroup.WithContext(ctx)
+	guarded, watch := stall.Guard(ctx, "Pub/Sub", publishPatience)
+	defer watch.Stop()
+	watch.Enter()
+	group, ctx := errgroup.WithContext(guarded)
 	group.SetLimit(publishesAtOnce)
 	inTurn := func(requests ...[]*pb.PubsubMessage) {
 		group.Go(func() error {
@@ -180,6 +187,7 @@ func (w *publisher) Write(ctx context.Context, messages []Message) error {
 				if _, err := w.client.Publish(ctx, &pb.PublishRequest{Topic: w.topic.String(), Messages: some}); err != nil {
 					return err
 				}
+				watch.Progress()
 			}
 			return nil
 		})
@@ -196,6 +204,9 @@ func (w *publisher) Write(ctx context.Context, messages []Message) error {
 	}
 	err := group.Wait()
 	w.failed = w.failed || err != nil
+	if err != nil && guarded.Err() != nil {
+		err = context.Cause(guarded)
+	}
 	return failure("publishing to", w.topic, err)
 }
 

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -20,6 +21,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go"
 
+	"github.com/penstock-go/penstock/internal/stall"
 	"github.com/penstock-go/penstock/io/internal/files"
 	"github.com/penstock-go/penstock/sdk"
 )
@@ -32,11 +34,13 @@ import (
 // in the path, and not in the host name. adjust has the last word.
 func Store(adjust ...func(*s3.Options)) sdk.Option {
 	return files.NewStore("s3://", func(ctx context.Context) (files.Client, error) {
-		loaded, err := config.LoadDefaultConfig(ctx)
+		// This client fetches credentials, which are short. It has the environment's certificate authorities too.
+		loaded, err := config.LoadDefaultConfig(ctx, config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(stall.Limit(ctx))))
 		if err != nil {
 			return nil, err
 		}
-		return client{s3.NewFromConfig(loaded, append([]func(*s3.Options){setDefaults}, adjust...)...)}, nil
+		loaded.HTTPClient = loaded.HTTPClient.(*awshttp.BuildableClient).WithTimeout(0)
+		return client{s3.NewFromConfig(loaded, slices.Concat([]func(*s3.Options){setDefaults}, adjust, []func(*s3.Options){watchRequests})...)}, nil
 	})
 }
 
@@ -51,6 +55,8 @@ func setDefaults(o *s3.Options) {
 		r.Backoff = retry.BackoffDelayerFunc(pause)
 	})
 }
+
+func watchRequests(o *s3.Options) { o.HTTPClient = stall.NewTransport(o.HTTPClient.Do) }
 
 type client struct{ s3 *s3.Client }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
+	"github.com/penstock-go/penstock/internal/stall"
 	"github.com/penstock-go/penstock/io/internal/files"
 )
 
@@ -64,7 +65,7 @@ func (c client) writeParts(ctx context.Context, request s3.UploadPartInput, part
 			return err
 		}
 	}
-	_, err := c.s3.CompleteMultipartUpload(ctx, &s3.CompleteMultipartUploadInput{
+	_, err := c.s3.CompleteMultipartUpload(stall.Slow(ctx), &s3.CompleteMultipartUploadInput{
 		Bucket: request.Bucket, Key: request.Key, UploadId: request.UploadId, MultipartUpload: &types.CompletedMultipartUpload{Parts: sent},
 	})
 	return err
@@ -85,6 +86,6 @@ func (c client) Copy(ctx context.Context, bucket, from, to string) error {
 	}
 	// S3 takes a plus for a space.
 	escaped := strings.NewReplacer("+", "%20", "%2F", "/").Replace(url.QueryEscape(bucket + "/" + from))
-	_, err = c.s3.CopyObject(ctx, &s3.CopyObjectInput{Bucket: &bucket, Key: &to, CopySource: &escaped})
+	_, err = c.s3.CopyObject(stall.Slow(ctx), &s3.CopyObjectInput{Bucket: &bucket, Key: &to, CopySource: &escaped})
 	return classify(err)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"slices"
@@ -15,6 +16,8 @@ import (
 	df "google.golang.org/api/dataflow/v1b3"
 	"google.golang.org/api/googleapi"
 	"google.golang.org/api/option"
+
+	"github.com/penstock-go/penstock/sdk/secret"
 )
 
 const (
@@ -167,7 +170,11 @@ func retry[T any](ctx context.Context, patience time.Duration, call func(context
 		attempt, cancel := context.WithTimeout(ctx, callTimeout)
 		result, err := call(attempt)
 		cancel()
-		if !isPassing(err) || time.Now().After(deadline) || gax.Sleep(ctx, backoff.Pause()) != nil {
+		if !isPassing(err) || time.Now().After(deadline) || ctx.Err() != nil {
+			return result, withCause(ctx, err)
+		}
+		slog.Warn("retrying after a transient failure", "of", "a call to Dataflow", "error", secret.Redact(err.Error()))
+		if gax.Sleep(ctx, backoff.Pause()) != nil {
 			return result, withCause(ctx, err)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"cloud.google.com/go/storage"
 
+	"github.com/penstock-go/penstock/internal/gcsclient"
 	"github.com/penstock-go/penstock/runners/internal/worker"
 )
 
@@ -20,7 +21,7 @@ const uploadAttempts = 6
 // stage uploads the worker binary, the pipeline and, if one is asked for, the template.
 func (l *launch) stage(ctx context.Context) (err error) {
 	defer func() { err = withCause(ctx, err) }()
-	client, err := storage.NewClient(ctx, l.ClientOptions...)
+	client, err := gcsclient.New(ctx, l.ClientOptions...)
 	if err != nil {
 		return fmt.Errorf("connecting to Cloud Storage: %w", err)
 	}

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/stall"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 
@@ -72,7 +73,7 @@ func (j *execution) run() error {
 	if err = context.Cause(j.ctx); j.keeper != nil {
 		return err
 	}
-	if cleanup := j.graph.Cleanup(context.WithoutCancel(j.ctx), j.runID); cleanup != nil {
+	if cleanup := j.graph.Cleanup(stall.WithStop(context.WithoutCancel(j.ctx), j.ctx), j.runID); cleanup != nil {
 		err = errors.Join(err, cleanup)
 	}
 	return err

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/penstock-go/penstock/internal/memspill"
+	"github.com/penstock-go/penstock/internal/stall"
 	"github.com/penstock-go/penstock/runners/direct/internal/scratch"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/driver"
@@ -67,7 +68,7 @@ func startJob(ctx context.Context, graph *driver.Graph, c config) (*Job, error) 
 	j.plan.config.retry.Notify = j.plan.noteRetry
 	j.plan.stopping, j.stop = context.WithCancel(context.WithoutCancel(ctx))
 	j.plan.draining, j.drain = context.WithCancel(context.WithoutCancel(ctx))
-	ctx, j.cancel = context.WithCancel(ctx)
+	ctx, j.cancel = context.WithCancel(stall.WithStop(ctx, j.plan.stopping))
 	release, err := j.prepare(ctx)
 	if err != nil {
 		j.cancel()

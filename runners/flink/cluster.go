@@ -11,10 +11,13 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/penstock-go/penstock/internal/stall"
+	"github.com/penstock-go/penstock/sdk"
+	"github.com/penstock-go/penstock/sdk/driver"
 )
 
 const (
-	requestTimeout = 20 * time.Second
 	pollEvery      = 200 * time.Millisecond
 	maxAnswerBytes = 16 << 20
 )
@@ -62,7 +65,7 @@ func (s *jobStatus) ended() bool {
 // find returns nil if the cluster does not have the job.
 func (c *cluster) find(ctx context.Context) (*jobStatus, error) {
 	var overview struct{ Jobs []jobStatus }
-	if err := c.call(ctx, http.MethodGet, "/jobs/overview", &overview); err != nil {
+	if err := c.retry(ctx, http.MethodGet, "/jobs/overview", &overview); err != nil {
 		return nil, err
 	}
 	for _, job := range overview.Jobs {
@@ -101,7 +104,7 @@ func (c *cluster) cancelIfThere(ctx context.Context) error {
 			return err
 		}
 		if !asked {
-			if err := c.call(ctx, http.MethodPatch, "/jobs/"+url.PathEscape(job.ID)+"?mode=cancel", new(struct{})); err != nil {
+			if err := c.retry(ctx, http.MethodPatch, "/jobs/"+url.PathEscape(job.ID)+"?mode=cancel", new(struct{})); err != nil {
 				return err
 			}
 		}
@@ -120,8 +123,13 @@ func pause(ctx context.Context) error {
 	}
 }
 
+// retry is call for a cluster that has answered before, and so may again.
+func (c *cluster) retry(ctx context.Context, method, path string, answer any) error {
+	return driver.DefaultRetry().Do(ctx, "a call to Flink at "+c.base, func() error { return c.call(ctx, method, path, answer) })
+}
+
 func (c *cluster) call(ctx context.Context, method, path string, answer any) error {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, stall.Limit(ctx))
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, method, c.base+path, nil)
 	if err != nil {
@@ -129,13 +137,21 @@ func (c *cluster) call(ctx context.Context, method, path string, answer any) err
 	}
 	response, err := c.client.Do(request)
 	if err != nil {
-		return cmp.Or(errors.Unwrap(err), err)
+		return sdk.Transient(cmp.Or(errors.Unwrap(err), err))
 	}
 	defer func() { _ = response.Body.Close() }()
 	if response.StatusCode >= http.StatusMultipleChoices {
-		return fmt.Errorf("%s %s gives %s", method, path, response.Status)
+		err := fmt.Errorf("%s %s gives %s", method, path, response.Status)
+		if response.StatusCode >= http.StatusInternalServerError {
+			return sdk.Transient(err)
+		}
+		return err
 	}
-	if err := json.NewDecoder(io.LimitReader(response.Body, maxAnswerBytes)).Decode(answer); err != nil {
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
+	if err != nil {
+		return sdk.Transient(err)
+	}
+	if err := json.Unmarshal(body, answer); err != nil {
 		return fmt.Errorf("%s %s gives no JSON: %w", method, path, err)
 	}
 	return nil

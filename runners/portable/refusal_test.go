@@ -3,13 +3,17 @@ package portable_test
 import (
 	"net"
 	"os"
+	"path"
 	"path/filepath"
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/protobuf/types/known/emptypb"
 
+	"github.com/penstock-go/penstock/internal/stall"
 	"github.com/penstock-go/penstock/runners/internal/beamtest"
 	"github.com/penstock-go/penstock/runners/portable"
 	"github.com/penstock-go/penstock/sdk"
@@ -83,4 +87,30 @@ func TestDockerWithoutAnEngineGetsOneLine(t *testing.T) {
 	t.Setenv("DOCKER_HOST", "tcp://"+beamtest.ClosedPort(t))
 	_, err = portable.NewPrism(portable.Options{EnvironmentType: portable.Docker, WorkerBinary: self}).Run(t.Context(), buildNumbers)
 	beamtest.WantLine(t, err, "Docker daemon")
+}
+
+func TestAServiceThatFallsSilentIsGivenUp(t *testing.T) {
+	for silentAt, want := range map[string]string{"Prepare": "deadline", "ReverseArtifactRetrievalService": "has not answered", "GetMessageStream": "has not answered"} {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			t.Fatal(err)
+		}
+		service := grpc.NewServer(grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error {
+			method, _ := grpc.MethodFromServerStream(stream)
+			switch path.Base(method) {
+			case silentAt, "GetState":
+				<-stream.Context().Done()
+				return stream.Context().Err()
+			case "ReverseArtifactRetrievalService":
+				return nil
+			}
+			return stream.SendMsg(new(emptypb.Empty))
+		}))
+		go func() { _ = service.Serve(listener) }()
+		defer service.Stop()
+		_, err = portable.New(listener.Addr().String(), portable.Options{}).Run(stall.WithLimit(t.Context(), 100*time.Millisecond), buildNumbers)
+		if err == nil || !strings.Contains(strings.ToLower(err.Error()), want) {
+			t.Errorf("silent at %s: got %v, want an error with %q", silentAt, err, want)
+		}
+	}
 }

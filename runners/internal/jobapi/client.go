@@ -18,15 +18,18 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/structpb"
 
+	"github.com/penstock-go/penstock/internal/stall"
 	"github.com/penstock-go/penstock/runners/internal/lower"
 	"github.com/penstock-go/penstock/sdk"
+	"github.com/penstock-go/penstock/sdk/driver"
 )
 
 const (
-	connectTimeout = 20 * time.Second
-	// runTimeout bounds the one call that an interrupt must not cut short.
-	runTimeout = 2 * time.Minute
-	chunkBytes = 1 << 20
+	// patience is how many times stall.Limit a service may be silent while it takes a job in.
+	patience = 6
+	// silentRounds is how many times stall.Limit it may be silent about a running job.
+	silentRounds = 30
+	chunkBytes   = 1 << 20
 )
 
 // client is a connection to a job service.
@@ -48,7 +51,7 @@ func connect(ctx context.Context, endpoint string) (*client, error) {
 		return nil, fmt.Errorf("the job service's address %q: %w", endpoint, err)
 	}
 	c := &client{jobpb.NewJobServiceClient(conn), conn, endpoint}
-	waiting, cancel := context.WithTimeout(ctx, connectTimeout)
+	waiting, cancel := context.WithTimeout(ctx, stall.Limit(ctx))
 	defer cancel()
 	_, err = c.GetJobs(waiting, &jobpb.GetJobsRequest{})
 	if code := status.Code(err); code == codes.Unavailable || waiting.Err() != nil {
@@ -76,7 +79,9 @@ func (c *client) submit(ctx context.Context, name string, pipeline *pipepb.Pipel
 		}
 		return cmp.Or(context.Cause(ctx), fmt.Errorf("the job service at %s has refused the job: %s", c.endpoint, reason(err)))
 	}
-	prepared, err := c.Prepare(ctx, &jobpb.PrepareJobRequest{Pipeline: pipeline, PipelineOptions: encoded, JobName: name})
+	preparing, cancel := context.WithTimeout(ctx, patience*stall.Limit(ctx))
+	defer cancel()
+	prepared, err := c.Prepare(preparing, &jobpb.PrepareJobRequest{Pipeline: pipeline, PipelineOptions: encoded, JobName: name})
 	if err != nil {
 		return "", refused(err)
 	}
@@ -85,7 +90,7 @@ func (c *client) submit(ctx context.Context, name string, pipeline *pipepb.Pipel
 		return "", cmp.Or(context.Cause(ctx), fmt.Errorf("staging the job's files at %s: %s", staging, reason(err)))
 	}
 	// Without the answer there would be a job that nobody can cancel.
-	running, cancel := context.WithTimeout(context.WithoutCancel(ctx), runTimeout)
+	running, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience*stall.Limit(ctx))
 	defer cancel()
 	response, err := c.Run(running, &jobpb.RunJobRequest{PreparationId: prepared.GetPreparationId(), RetrievalToken: prepared.GetStagingSessionToken()})
 	if err != nil {
@@ -97,18 +102,27 @@ func (c *client) submit(ctx context.Context, name string, pipeline *pipepb.Pipel
 type stagingStream = jobpb.ArtifactStagingService_ReverseArtifactRetrievalServiceClient
 
 // stage answers the service's requests for the job's files. Whatever it asks for, it gets only the binary.
-func stage(ctx context.Context, endpoint, token, binary string) error {
+func stage(ctx context.Context, endpoint, token, binary string) (err error) {
 	conn, err := dial(endpoint)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = conn.Close() }()
+	ctx, watch := stall.Guard(ctx, "the staging service", patience)
+	defer watch.Stop()
+	defer func() {
+		if err != nil {
+			err = cmp.Or(context.Cause(ctx), err)
+		}
+	}()
+	watch.Enter()
 	stream, err := jobpb.NewArtifactStagingServiceClient(conn).ReverseArtifactRetrievalService(ctx)
 	if err != nil {
 		return err
 	}
 	// After a Send that gives io.EOF, Recv gives the cause.
 	for err = stream.Send(&jobpb.ArtifactResponseWrapper{StagingToken: token}); err == nil || errors.Is(err, io.EOF); {
+		watch.Progress()
 		var request *jobpb.ArtifactRequestWrapper
 		switch request, err = stream.Recv(); {
 		case errors.Is(err, io.EOF):
@@ -119,19 +133,20 @@ func stage(ctx context.Context, endpoint, token, binary string) error {
 				ResolveArtifactResponse: &jobpb.ResolveArtifactsResponse{Replacements: request.GetResolveArtifact().GetArtifacts()},
 			}})
 		default:
-			err = sendFile(stream, binary)
+			err = sendFile(stream, binary, watch)
 		}
 	}
 	return err
 }
 
-func sendFile(stream stagingStream, path string) error {
+func sendFile(stream stagingStream, path string, watch *stall.Watch) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = file.Close() }()
 	for last := false; !last; {
+		watch.Progress()
 		chunk := make([]byte, chunkBytes)
 		n, err := file.Read(chunk)
 		if last = errors.Is(err, io.EOF); err != nil && !last {
@@ -150,12 +165,12 @@ func sendFile(stream stagingStream, path string) error {
 // cancel returns once the service says that the job has ended.
 func (c *client) cancel(ctx context.Context, id string) error {
 	const pollEvery = 20 * time.Millisecond
+	ctx, release := context.WithTimeout(ctx, cancelTimeout)
+	defer release()
 	response, err := c.Cancel(ctx, &jobpb.CancelJobRequest{JobId: id})
 	for state := response.GetState(); err == nil && !isFinal(state); {
 		time.Sleep(pollEvery)
-		var event *jobpb.JobStateEvent
-		event, err = c.GetState(ctx, &jobpb.GetJobStateRequest{JobId: id})
-		state = event.GetState()
+		state, err = c.state(ctx, id)
 	}
 	if err != nil {
 		return errors.New(reason(err))
@@ -163,7 +178,43 @@ func (c *client) cancel(ctx context.Context, id string) error {
 	return nil
 }
 
+// state asks again while the service is silent, for as long as a job retries by default.
+func (c *client) state(ctx context.Context, id string) (state jobpb.JobState_Enum, err error) {
+	limit, policy := stall.Limit(ctx), driver.DefaultRetry()
+	policy.For = silentRounds * limit
+	err = policy.Do(ctx, "a call to the job service at "+c.endpoint, func() error {
+		asking, cancel := context.WithTimeout(ctx, limit)
+		defer cancel()
+		event, err := c.GetState(asking, &jobpb.GetJobStateRequest{JobId: id})
+		state = event.GetState()
+		if status.Code(err) == codes.DeadlineExceeded {
+			return stall.Silence("the service", limit)
+		}
+		return err
+	})
+	return state, err
+}
+
+// whileAnswering returns a context that ends if the service stops answering. The stream of a job's messages
+// cannot show that, since it is silent while all is well.
+func (c *client) whileAnswering(ctx context.Context, id string) (_ context.Context, release func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	watch := stall.Start(stall.Limit(ctx), func(int) bool {
+		if _, err := c.state(ctx, id); errors.As(err, new(*driver.TransientError)) {
+			cancel(err)
+		}
+		return ctx.Err() == nil
+	})
+	watch.Enter()
+	return ctx, func() {
+		watch.Stop()
+		cancel(nil)
+	}
+}
+
 func (c *client) metrics(ctx context.Context, id string) ([]sdk.Metric, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience*stall.Limit(ctx))
+	defer cancel()
 	response, err := c.GetJobMetrics(ctx, &jobpb.GetJobMetricsRequest{JobId: id})
 	if status.Code(err) == codes.Unimplemented {
 		return nil, nil

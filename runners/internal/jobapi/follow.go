@@ -29,6 +29,8 @@ func (j *Job) follow(ctx context.Context, c *client, id string) ending {
 		failure    error
 		engineSays string
 	)
+	ctx, release := c.whileAnswering(ctx, id)
+	defer release()
 	stream, err := c.GetMessageStream(ctx, &jobpb.JobMessagesRequest{JobId: id})
 	for err == nil {
 		var response *jobpb.JobMessagesResponse
@@ -46,10 +48,9 @@ func (j *Job) follow(ctx context.Context, c *client, id string) ending {
 		}
 	}
 	if errors.Is(err, io.EOF) && !isFinal(state) {
-		var event *jobpb.JobStateEvent
-		event, err = c.GetState(ctx, &jobpb.GetJobStateRequest{JobId: id})
-		state = event.GetState()
+		state, err = c.state(ctx, id)
 	}
+	err = cmp.Or(context.Cause(ctx), err)
 	switch {
 	case state == jobpb.JobState_DONE:
 		return ending{done: true}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/stall"
 	"github.com/penstock-go/penstock/runners/internal/lower"
 	"github.com/penstock-go/penstock/sdk"
 )
@@ -42,8 +43,10 @@ func NewJob(build func(*sdk.Pipeline), engine lower.Engine, opts Options) (*Job,
 func (j *Job) Name() string { return j.Options.JobName + "-" + j.RunID }
 
 // EnvironmentURN returns Beam's name for the kind of the job's workers.
-func (j *Job) EnvironmentURN() string {
-	kind := j.Options.EnvironmentType
+func (j *Job) EnvironmentURN() string { return EnvironmentURN(j.Options.EnvironmentType) }
+
+// EnvironmentURN returns Beam's name for a kind of workers.
+func EnvironmentURN(kind string) string {
 	if kind == Loopback {
 		kind = External
 	}
@@ -109,7 +112,7 @@ func (j *Job) Run(ctx context.Context, service Service) (*sdk.Result, error) {
 		}
 	}
 	if end.done || end.stopped && !service.Restorable {
-		if err := j.Cleanup(context.WithoutCancel(ctx)); err != nil {
+		if err := j.Cleanup(stall.WithStop(context.WithoutCancel(ctx), ctx)); err != nil {
 			end.err = errors.Join(end.err, err)
 		}
 	}

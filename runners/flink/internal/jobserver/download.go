@@ -13,6 +13,8 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+
+	"github.com/penstock-go/penstock/internal/stall"
 )
 
 const (
@@ -61,7 +63,7 @@ func get(ctx context.Context, client *http.Client, from *url.URL, to io.Writer, 
 	if err != nil {
 		return err
 	}
-	response, err := client.Do(request)
+	response, err := stall.Client(client).Do(request)
 	if err != nil {
 		return err
 	}
