@@ -38,6 +38,7 @@ func defineFlags(flags *flag.FlagSet) func(runners.Launch) (sdk.Runner, error) {
 		return errors.Unwrap(err)
 	})
 	flags.StringVar(&o.Savepoint, "savepoint_path", "", "savepoint or kept checkpoint to start from")
+	flags.StringVar(&o.SavepointMetadata, "savepoint_metadata", "", "local copy of the savepoint's `file` _metadata, if the launcher cannot read the savepoint")
 	flags.BoolVar(&o.AllowNonRestoredState, "allow_non_restored_state", false, "start from a savepoint even if it has state that no step takes")
 	common := jobapi.Flags(flags)
 	return func(launch runners.Launch) (sdk.Runner, error) {

@@ -53,7 +53,10 @@ type Options struct {
 	Retries *int
 	// Savepoint is the path or URI of a savepoint or a kept checkpoint to start from.
 	Savepoint string
-	// AllowNonRestoredState lets a job start from a Savepoint that has state which no step takes.
+	// SavepointMetadata is a local copy of the Savepoint's file _metadata, for a launcher that cannot read that itself.
+	SavepointMetadata string
+	// AllowNonRestoredState lets a job start from a Savepoint that has state which no step takes. The launcher
+	// must be able to read the savepoint's metadata, to see that the sources keep theirs.
 	AllowNonRestoredState bool
 }
 
@@ -211,6 +214,8 @@ func (o *Options) check() error {
 		return errors.New("--flink_job_server_jar, --flink_conf_dir and --flink_log are for a job server to start, and --endpoint names one that runs")
 	case o.Endpoint != "" && o.Master == "" && o.Savepoint != "":
 		return errors.New("--savepoint_path with --endpoint needs --flink_master, because a job server's embedded Flink ignores it")
+	case o.SavepointMetadata != "" && o.Savepoint == "":
+		return errors.New("--savepoint_metadata needs --savepoint_path")
 	case o.Endpoint == "" && o.Master == "" && o.Async:
 		return errors.New("--async needs --flink_master or --endpoint, because the embedded Flink ends with this process")
 	}

@@ -39,10 +39,13 @@ func (o *launch) sizeStream(job *jobapi.Job) error {
 	if err != nil {
 		return err
 	}
+	if err := o.checkDroppedState(job, tasks, saved); err != nil {
+		return err
+	}
 	least := lower.DefaultKeyGroups(1)
 	groups, flinkGroups := least, max(128, 1<<bits.Len(uint(max(tasks+tasks/2, 1)-1)))
 	if o.Savepoint != "" {
-		if most := saved.maxParallelism(job); most > 0 {
+		if most := saved.maxParallelism(job, job.EnvironmentURN()); most > 0 {
 			flinkGroups = most
 		}
 		if lower.IsDefaultKeyGroups(flinkGroups) {

@@ -18,6 +18,8 @@ import (
 // store. In every version it has, for each operator, an ID of 16 bytes, the parallelism and the maximum parallelism.
 type metadata []byte
 
+var metadataMagic = []byte{0x49, 0x60, 0x67, 0x2d}
+
 func localPath(location string) string {
 	return filepath.FromSlash(strings.TrimPrefix(strings.TrimPrefix(location, "file:"), "//"))
 }
@@ -25,6 +27,16 @@ func localPath(location string) string {
 func (o *Options) readMetadata() (metadata, error) {
 	if o.Savepoint == "" {
 		return nil, nil
+	}
+	if o.SavepointMetadata != "" {
+		saved, err := os.ReadFile(o.SavepointMetadata)
+		if err == nil && !bytes.HasPrefix(saved, metadataMagic) {
+			err = errors.New("it is not the file _metadata of a savepoint")
+		}
+		if err != nil {
+			return nil, fmt.Errorf("--savepoint_metadata: %w", err)
+		}
+		return saved, nil
 	}
 	path := localPath(o.Savepoint)
 	if filepath.Base(path) != "_metadata" {
@@ -44,14 +56,34 @@ func (m metadata) after(name []byte) []byte {
 	return rest
 }
 
-// maxParallelism returns that of the job which took the savepoint, or 0.
-func (m metadata) maxParallelism(job *jobapi.Job) int {
+// maxParallelism returns that of the job which took the savepoint, or 0 if that had none of these sources in this environment.
+func (m metadata) maxParallelism(job *jobapi.Job, environmentURN string) int {
 	for _, input := range job.SourceInputs() {
-		if rest := m.after([]byte(input + "/" + job.EnvironmentURN() + ":0")); len(rest) >= 8 {
+		if rest := m.after([]byte(input + "/" + environmentURN + ":0")); len(rest) >= 8 {
 			return int(binary.BigEndian.Uint32(rest[4:]))
 		}
 	}
 	return 0
+}
+
+// checkDroppedState refuses to let Flink drop state if that of the sources could go with it. They would then be started
+// a second time, and give every row twice.
+func (o *launch) checkDroppedState(job *jobapi.Job, tasks int, saved metadata) error {
+	const risk = "--allow_non_restored_state could start the sources again and double their rows, "
+	switch {
+	case o.Savepoint == "" || !o.AllowNonRestoredState:
+		return nil
+	case saved == nil:
+		return errors.New(risk + "unless the launcher can check the savepoint; copy its file _metadata here, and name that with --savepoint_metadata")
+	case tasks == 0 && saved.hasChainedImpulse():
+		return errors.New(risk + "since the savepoint can be restored at parallelism 1 only; pass --parallelism=1")
+	}
+	for _, kind := range []string{jobapi.Process, jobapi.External, jobapi.Docker} {
+		if urn := jobapi.EnvironmentURN(kind); urn != job.EnvironmentURN() && saved.maxParallelism(job, urn) > 0 {
+			return fmt.Errorf("%sand drop all state, since the savepoint is from another kind of workers; pass --environment_type=%s", risk, kind)
+		}
+	}
+	return nil
 }
 
 // Beam gives the impulses that start a job no names, so Flink hashes their IDs from their numbers, once more if they

@@ -314,3 +314,17 @@ func recordSavepoint(t *testing.T, master, to string) {
 	checkBilling(t, n, 0, partSeconds)
 	must(t, os.CopyFS(to, os.DirFS(strings.TrimPrefix(savepoint, "file:"))))
 }
+
+func TestStateIsNotDroppedWhereTheSourcesCouldLoseTheirs(t *testing.T) {
+	const remote = "s3://bucket/savepoint"
+	for want, metadata := range map[string]string{
+		"--savepoint_metadata":      "",
+		"is not the file _metadata": "savepoint_test.go",
+		"pass --environment_type=":  "testdata/savepoints/v2/_metadata",
+	} {
+		opts := flink.Options{Savepoint: remote, SavepointMetadata: metadata, AllowNonRestoredState: true}
+		opts.EnvironmentType, opts.Settings.Parallelism = portable.Docker, 2
+		_, err := flink.New(opts).Run(t.Context(), billing(t.TempDir()).Build)
+		beamtest.WantLine(t, err, want)
+	}
+}
