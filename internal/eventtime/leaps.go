@@ -45,10 +45,13 @@ func (l *Leaps) weigh(t, reach driver.Time) driver.Time {
 	case t > l.Newest+reach:
 		return l.leap(t, reach)
 	case t > l.Newest:
-		l.Newest, l.Votes, l.Doubts = t, 0, min(l.Doubts+1, maxDoubts)
+		l.Newest, l.Votes = t, 0
 	case t > driver.MinTime && t >= l.Newest-reach:
 		// This row may be from a clock that has stopped. It only votes, or such a clock would hold the stream for ever.
 		l.Votes = max(l.Votes-2, 0)
+	}
+	if l.Votes == 0 {
+		l.Doubts = min(l.Doubts+1, maxDoubts)
 	}
 	return t
 }

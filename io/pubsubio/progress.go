@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/eventtime"
 	"github.com/penstock-go/penstock/sdk"
 )
 
@@ -33,6 +34,8 @@ type progress struct {
 	// newest has the greatest of both times, which is what a position keeps of events.
 	newest    times
 	watermark sdk.Time
+	// leads has how far event times are ahead of publishing. Unlike the times themselves, that does not depend on the order of delivery.
+	leads eventtime.Leaps
 	// behind says that older messages are likely to come.
 	behind bool
 }
@@ -47,6 +50,7 @@ type hold struct {
 
 func newProgress(s *settings, newest *times) *progress {
 	p := &progress{settings: s, oldest: sdk.MaxTime, events: map[sdk.Time]sdk.Time{}, newest: times{sdk.MinTime, sdk.MinTime}, watermark: sdk.MinTime}
+	p.leads = eventtime.NewLeaps()
 	if newest != nil {
 		p.noteEvent(newest.Published, newest.Event)
 	}
@@ -59,7 +63,13 @@ func (p *progress) interrupt() { p.still, p.behind = p.listened+waitAfterStart*p
 
 // observe notes a message. event is sdk.MinTime if it has none.
 func (p *progress) observe(published, event sdk.Time) {
-	if p.oldest = min(p.oldest, published); !p.byPublishTime() {
+	p.oldest = min(p.oldest, published)
+	if p.byPublishTime() || event == sdk.MinTime {
+		return
+	}
+	// A message whose time leaps ahead of the others' moves the watermark only once later ones confirm it.
+	lead, reach := event-published, eventtime.MaxStep.Add(p.disorder)
+	if max(p.leads.Observe(lead, reach), p.leads.Rest(0, 0, reach, true)) >= lead {
 		p.noteEvent(published, event)
 	}
 }

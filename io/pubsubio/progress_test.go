@@ -146,3 +146,16 @@ func TestWatermarkStandsStillInAnOutage(t *testing.T) {
 		j.until("the watermark moves on", func() bool { return j.Watermark() > e.Time })
 	})
 }
+
+func TestAFastClockMakesNoOtherMessageLate(t *testing.T) {
+	s := simulate(t, settings{byField: true}, nil)
+	var last sdk.Time
+	for range 100 {
+		last = s.now
+		s.deliver(last, last.Add(2*time.Hour))
+		s.deliver(last, last)
+		s.pass(time.Second, sdk.MaxTime)
+	}
+	s.pass(time.Minute, sdk.MaxTime)
+	s.wantWatermark(last)
+}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/driver"
+	"github.com/penstock-go/penstock/transforms"
 )
 
 // topic is a stream whose splits a test appends to. A record is its event time.
@@ -257,4 +259,39 @@ func TestSharesAreEvenInFlinkAtAnyParallelism(t *testing.T) {
 			t.Errorf("the tasks have %v gates", gates)
 		}
 	}
+}
+
+func TestAQuietShareOfAPatientStreamIsPassedOverOnlyByABusyOne(t *testing.T) {
+	const quiet, ahead = 1000, 9000
+	for activity, want := range map[driver.Activity]driver.Time{driver.Starting: driver.MinTime, driver.Sporadic: quiet, driver.Busy: ahead} {
+		g := gate{gateHead: gateHead{Watermark: driver.MinTime, Candidate: driver.MinTime, RunOn: driver.MinTime}}
+		for _, split := range []struct {
+			idleFrom  driver.Activity
+			watermark driver.Time
+		}{{driver.Sporadic, driver.MinTime}, {driver.Busy, quiet}, {driver.NeverIdle, ahead}} {
+			standing := driver.Standing{Slowest: [...]driver.Time{driver.Done, driver.Done, driver.Done}, Reached: split.watermark}
+			standing.HoldUntil(split.idleFrom, split.watermark)
+			g.reports = append(g.reports, report{Serial: 1, Standing: standing})
+		}
+		g.reports[2].Activity = activity
+		g.advance(&driver.Idleness{Never: true, Patient: true}, time.Hour, 0)
+		if g.Watermark != want {
+			t.Errorf("at the activity %d the watermark is %d, want %d", activity, g.Watermark, want)
+		}
+	}
+}
+
+func TestBurstsOverSharesMakeNoRowLate(t *testing.T) {
+	var sink ledger
+	in := new(topic)
+	in.add(0, start, start+100_000)
+	in.add(1, start+1000)
+	m := newModel(t, 1, 0, Options{}, func(p *sdk.Pipeline) {
+		sink.write(markLate(transforms.Map(in.read(p, 0), strings.Clone, sdk.NewLateness(p, false))), false)
+	})
+	began := time.Now()
+	m.await(func() bool { return len(sink.sorted()) == 1 && time.Since(began) > 2*sdk.DefaultIdleAfter })
+	in.add(1, start+1001, start+50_000)
+	m.await(func() bool { return len(sink.sorted()) == 3 })
+	sink.want(t, "0@0", "1@1000", "1@1001")
 }
