@@ -101,6 +101,9 @@ func (s *streamSeat[S, P, T]) record(split *streamSplit[S, P, T], d *delivery[P,
 		split.lastNews = s.clock.Now()
 	}
 	split.position, split.frontier, split.caughtUp = d.position, d.frontier, d.caughtUp
+	if d.caughtUp {
+		split.lastCaughtUp = s.clock.Now()
+	}
 	split.last.Position += uint64(d.rows.Len())
 	split.taking, split.started, split.lastTaken = false, true, time.Now()
 	s.changed(split)

@@ -46,6 +46,11 @@ type streamSplit[S, P, T any] struct {
 	trail   [maxLead]Time
 	trailAt int
 
+	// asked is the watermark when the latest listing began, and cleared when the latest that is complete did.
+	// lastCaughtUp is by the run's clock.
+	asked, cleared Time
+	lastCaughtUp   time.Time
+
 	// lastListed is by the run's clock, and at least the start of the run.
 	lastListed time.Time
 
@@ -140,7 +145,7 @@ func (s *stream[S, P, T]) stop() error {
 
 func (s *stream[S, P, T]) discover() {
 	for {
-		began := TimeOf(s.clock.Now())
+		began := s.beginListing()
 		added, err := s.list(s.reading)
 		if err == nil && !s.listed {
 			err = s.survey(s.reading)
@@ -151,7 +156,7 @@ func (s *stream[S, P, T]) discover() {
 			s.err, s.listed = err, err == nil
 		}
 		if s.listed {
-			s.listedAt = began
+			news = s.endListing(began) || news
 			s.forgetUnlisted()
 			slices.SortStableFunc(s.unopened, func(a, b *streamSplit[S, P, T]) int { return cmp.Compare(a.watermark, b.watermark) })
 			s.openSplits()
@@ -169,6 +174,25 @@ func (s *stream[S, P, T]) discover() {
 			return
 		}
 	}
+}
+
+func (s *stream[S, P, T]) beginListing() Time {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, split := range s.open {
+		split.asked = split.watermark
+	}
+	return TimeOf(s.clock.Now())
+}
+
+// endListing reports whether the watermark may have waited for the listing. It needs mu.
+func (s *stream[S, P, T]) endListing(began Time) (awaited bool) {
+	s.listedAt = began
+	for _, split := range s.open {
+		awaited = awaited || split.cleared != split.asked
+		split.cleared = split.asked
+	}
+	return awaited
 }
 
 // list adds the splits that the source lists, and reports whether any of them is new and in the share.
@@ -224,6 +248,7 @@ func (s *stream[S, P, T]) firstRank(now time.Time) uint64 {
 func (s *stream[S, P, T]) addSplit(id []byte, split *S) *streamSplit[S, P, T] {
 	state := &streamSplit[S, P, T]{
 		id: string(id), split: *split, frontier: newFrontier(), disorder: Time(s.spec.disorder.Milliseconds()), lastListed: s.clock.Now(),
+		asked: MinTime, cleared: MinTime,
 	}
 	for i := range state.trail {
 		state.trail[i] = MinTime

@@ -14,6 +14,8 @@ const (
 	// longestLull is the longest pause of a stream that is busy. It is well below patience, or else the first split
 	// to deliver after a pause of about that length would leave the others behind.
 	longestLull = patience / 2
+	// longestAwaitedListing is the longest Rediscover that results may be delayed by.
+	longestAwaitedListing = 5 * time.Second
 
 	// A stream that waits says so after waitNoticeAfter, and at most once in waitNoticeEvery.
 	waitNoticeAfter, waitNoticeEvery = 3 * time.Second, 10 * time.Minute
@@ -91,7 +93,7 @@ func (s *stream[S, P, T]) standing(now time.Time) driver.Standing {
 	}
 	furthest := s.leaps.Furthest()
 	for _, split := range s.open {
-		standing.HoldUntil(s.idleFromActivity(split, now), split.watermark)
+		standing.HoldUntil(s.idleFromActivity(split, now), s.heldBy(split, now))
 		furthest = max(furthest, split.leaps.Furthest())
 	}
 	for a, slowest := range standing.Slowest {
@@ -102,6 +104,16 @@ func (s *stream[S, P, T]) standing(now time.Time) driver.Standing {
 		standing.Reached = max(standing.Reached, furthest.Add(-s.spec.disorder))
 	}
 	return standing
+}
+
+// heldBy returns where a split holds the watermark. A patient stream of lasting splits, such as partitions, passes a time only once
+// a listing has shown that no new split had come by then. A split with a long backlog is far behind any new one anyway.
+func (s *stream[S, P, T]) heldBy(split *streamSplit[S, P, T], now time.Time) Time {
+	every := s.spec.Rediscover
+	if s.spec.idleness.Patient && s.spec.MaxOpen <= 0 && every > 0 && every <= longestAwaitedListing && (split.caughtUp || now.Sub(split.lastCaughtUp) < patience) {
+		return split.cleared
+	}
+	return split.watermark
 }
 
 // idleFromActivity returns the least activity of the stream at which a split holds nothing back.

@@ -36,6 +36,7 @@ type Source[S, P, T any] struct {
 	// Pace, if positive, is the most records a second that are read. On Beam that holds for each task.
 	Pace float64
 	// Rediscover, if positive, is how often Splits is called again to find new ones. The stream then never ends.
+	// Up to 5 s, and without MaxOpen, a stream that can have late rows waits for each listing, so that a new split is not late.
 	// A split that has ended and is not listed for an hour is forgotten, and would be read again.
 	Rediscover time.Duration
 	// MaxOpen, if positive, limits the splits that are open at once, for splits that end. They are

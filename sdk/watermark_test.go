@@ -228,3 +228,18 @@ func TestALeapCountsOnceItIsConfirmed(t *testing.T) {
 		expectWatermark(t, job, later+2, later+2)
 	})
 }
+
+func TestANewPartitionIsNotLate(t *testing.T) {
+	inBubble(t, func(t *testing.T, start func(func(*sdk.Pipeline)) *direct.Job) {
+		l := &topic{live: true}
+		l.write(0, 1000)
+		source := l.source(true)
+		source.Rediscover = time.Second
+		job := start(func(p *sdk.Pipeline) { window.Into(sdk.Read(p, source, byRecordTime(0)), window.Fixed(time.Second)) })
+		time.Sleep(2*time.Second + slack)
+		l.write(1, 2000)
+		l.write(0, 3000)
+		time.Sleep(3 * time.Second)
+		expectWatermark(t, job, 2000, 2000)
+	})
+}

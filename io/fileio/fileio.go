@@ -58,8 +58,8 @@ func SplitBytes(n int64) sdk.Option {
 	return reading("SplitBytes", func(s *files.ReadSettings) { s.SplitBytes = n })
 }
 
-// Replay reads the files as a stream that ends: one after the other, in order of pattern and name,
-// under one watermark. With the pattern "-" it reads standard input as a live stream.
+// Replay reads the files as a stream that ends. With [sdk.EventTime] they are merged by time, and no row is
+// late: see [sdk.DropLateRows]. Otherwise they come in order of pattern and name. With the pattern "-" it reads standard input as a live stream.
 func Replay() sdk.Option {
 	return reading("Replay", func(s *files.ReadSettings) { s.Replay = true })
 }

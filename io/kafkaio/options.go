@@ -69,7 +69,7 @@ type readOption struct {
 
 func (o readOption) OptionName() string { return "kafkaio." + o.name }
 
-const defaultDiscovery = time.Minute
+const defaultDiscovery = time.Second
 
 // From sets where a read starts if the job has no checkpoint. The default is [Committed] with a [Group], and otherwise [Earliest].
 // A partition that is found later is read from its beginning.
@@ -90,7 +90,8 @@ func Replay() sdk.Option { return readOption{"Replay", func(s *readSettings) { s
 // or the sinks have them. So a job that keeps state and has no checkpoints commits only at its end, or with sdk.AcknowledgeEarly.
 func Group(id string) sdk.Option { return readOption{"Group", func(s *readSettings) { s.group = id }} }
 
-// Discover sets how often an endless read looks for new partitions and topics. The default is a minute, and 0 is never.
+// Discover sets how often an endless read looks for new partitions and topics. The default is a second, and 0 is never.
+// Up to 5 s the watermark waits for each look; with more, the first records of a new partition can be late.
 func Discover(every time.Duration) sdk.Option {
 	return readOption{"Discover", func(s *readSettings) { s.discover = every }}
 }

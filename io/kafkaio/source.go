@@ -148,7 +148,7 @@ func (s *source) splits(ctx context.Context) (_ []split, err error) {
 	if err != nil {
 		return nil, err
 	}
-	// A listing is rare, so any failure may cost new clients. Some brokers answer an old password by hanging up.
+	// A listing seldom fails, so any failure may cost new clients. Some brokers answer an old password by hanging up.
 	defer func() { giveBack(err != nil) }()
 	s.reporter.settle(ctx, f.client)
 	s.mu.Lock()

@@ -9,6 +9,8 @@ import (
 	"math"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -16,6 +18,8 @@ import (
 
 	"github.com/prometheus/common/expfmt"
 
+	"github.com/penstock-go/penstock/io/fileio"
+	"github.com/penstock-go/penstock/io/textio"
 	"github.com/penstock-go/penstock/runners/direct"
 	"github.com/penstock-go/penstock/runners/monitor"
 	"github.com/penstock-go/penstock/sdk"
@@ -247,6 +251,10 @@ func (s served) find(text string) {
 }
 
 func TestWhyNothingComesOut(t *testing.T) {
+	watched := t.TempDir()
+	if err := os.WriteFile(filepath.Join(watched, "a"), []byte("a\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
 	for want, build := range map[string]func(*sdk.Pipeline, *feed){
 		"its split silent has given no event time":                   func(p *sdk.Pipeline, words *feed) { countWords(words.read(p, "Words", "silent"), "Count") },
 		"its split main holds the watermark at 1970-01-01T00:00:01Z": func(p *sdk.Pipeline, words *feed) { words.read(p, "Words") },
@@ -256,6 +264,9 @@ func TestWhyNothingComesOut(t *testing.T) {
 		"Hourly/Local waits for its watermark to pass 1970-01-01T00:59:59.999Z": func(p *sdk.Pipeline, words *feed) {
 			table.ToRetractions(table.AggregateWindows(table.FromStream(words.read(p, "Words")), strings.ToUpper, func(string) time.Time { return time.Unix(0, 0) },
 				window.Fixed(time.Hour), table.Count[string](), sdk.Named("Hourly")))
+		},
+		"waits for a new split, such as a file, so that no row is late; to let the clock": func(p *sdk.Pipeline, _ *feed) {
+			window.Into(textio.Read(p, watched, fileio.Watch(time.Millisecond), sdk.EventTime(func(string) time.Time { return time.Unix(0, 0) }, 0)), window.Fixed(time.Hour))
 		},
 		"Hang has been in one call for": func(p *sdk.Pipeline, words *feed) {
 			sdk.ParDo(words.read(p, "Words"), func(ctx *sdk.Context, _ string, _ *sdk.Emitter[int]) error { <-ctx.Done(); return nil }, sdk.Named("Hang"))
