@@ -4,13 +4,17 @@ import (
 	"context"
 	"io"
 	"math"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/penstock-go/penstock/runners/direct"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/sdktest"
 	"github.com/penstock-go/penstock/transforms"
 	"github.com/penstock-go/penstock/transforms/sql"
+	"github.com/penstock-go/penstock/transforms/sql/connector"
 	"github.com/penstock-go/penstock/transforms/table"
 )
 
@@ -50,7 +54,9 @@ func TestAFailingRowOfALiveStreamFailsItsTick(t *testing.T) {
 		"SELECT NULLIF(SUM(units), 0) FROM sales",
 		"SELECT 6 / COALESCE(n, d) FROM (VALUES (0), (1)) AS v (d) LEFT JOIN (SELECT units, COUNT(*) AS n FROM sales GROUP BY units) ON d + 1 = units",
 	} {
-		wantError(t, sdktest.RunError(t, func(p *sdk.Pipeline) { sql.Query[int64](p, withLiveSales(p, sales...), query) }), "'table.exec.failed-rows' = 'skip'")
+		// Unchecked, the step that finds the failure goes on to the next tick before the run has ended.
+		_, err := direct.Run(t.Context(), func(p *sdk.Pipeline) { sql.Query[int64](p, withLiveSales(p, sales...), query) })
+		wantError(t, err, "'table.exec.failed-rows' = 'skip'")
 	}
 	for query, want := range map[string][]int64{
 		"SET 'table.exec.failed-rows' = 'skip';" + ratio:                                {3},
@@ -63,6 +69,36 @@ func TestAFailingRowOfALiveStreamFailsItsTick(t *testing.T) {
 		sdktest.Run(t, func(p *sdk.Pipeline) {
 			sdktest.Equal(table.ToFinal(sql.Query[int64](p, withLiveSales(p, sales...), query)), want...)
 		})
+	}
+}
+
+func TestEachQueryWritesItsOwnDeadLetters(t *testing.T) {
+	var letters sdktest.Collector[connector.Record]
+	collect := connector.Connector{Name: "collect", Sink: func(connector.Table) (connector.Sink, error) {
+		return connector.Sink{Write: func(records sdk.PCollection[connector.Record], _ connector.Insert) { letters.Collect(records) }}, nil
+	}}
+	const window = " FROM TUMBLE(TABLE sales, DESCRIPTOR(sold), INTERVAL '5' SECOND)"
+	queries := []string{
+		"SELECT MAX(units + 1)" + window + " GROUP BY window_start, window_end",
+		"SELECT units" + window + " QUALIFY ROW_NUMBER() OVER (PARTITION BY window_start, window_end ORDER BY units) = 1",
+		"SELECT SUM(units) OVER (ORDER BY sold) FROM sales",
+		"SELECT 1 / (units - 77) FROM sales",
+		"SELECT NULLIF(units, 77) + 0 * units FROM sales ORDER BY units",
+	}
+	sdktest.Run(t, func(p *sdk.Pipeline) {
+		var script sdktest.Script[sale]
+		script.Add(20_000, saleAt(20, "a", 1)).Watermark(30_000).Add(1000, saleAt(1, "a", 77))
+		s := sql.NewSession(collect)
+		sql.RegisterStream(s, "sales", script.Stream(p), sql.TimeColumn("sold"))
+		s.Exec(p, `CREATE TABLE rejects (record STRING) WITH ('connector' = 'collect');
+			SET 'table.exec.dead-letter-table' = 'rejects'; SET 'table.exec.failed-rows' = 'skip'`)
+		for _, query := range queries {
+			sql.Query[int64](p, s, query)
+		}
+	})
+	got := letters.Values()
+	if len(got) != len(queries) || slices.ContainsFunc(got, func(r connector.Record) bool { return !strings.Contains(r.Row[0].Text(), ":77") }) {
+		t.Errorf("%d queries have set aside %v", len(queries), got)
 	}
 }
 

@@ -181,11 +181,14 @@ func rowsAt[T any](t Table[T], deadline func(tick sdk.Time) sdk.Time, opts []sdk
 		}
 		return nil
 	}
-	finish := func(_ *sdk.Context, row *sdk.Key[T, int64], _ sdk.Timer, out *sdk.Emitter[T]) error {
+	finish := func(ctx *sdk.Context, row *sdk.Key[T, int64], _ sdk.Timer, out *sdk.Emitter[T]) error {
 		for range *row.State() {
 			out.Emit(row.Key())
 		}
-		row.Clear()
+		// Before the end, the row may yet be deleted.
+		if ctx.Due() == t.ticks().last(sdk.MaxTime) {
+			row.Clear()
+		}
 		return nil
 	}
 	return sdk.KeyedWith(weights, func(*sdk.Context) (sdk.KeyedFn[T, int64, int64, T], error) {

@@ -127,8 +127,9 @@ func TestFailuresPrintNoResult(t *testing.T) {
 
 func TestLateRowsAreCounted(t *testing.T) {
 	enterFolder(t)
-	must(t, os.WriteFile("clicks.csv", []byte("A,2024-01-01 00:01:00\nA,2024-01-01 00:00:01\n"), 0o600))
-	stderr, status := invoke(t.Context(), "", io.Discard, "tables.sql", "-e", "SELECT COUNT(*) FROM clicks GROUP BY TUMBLE(ts, INTERVAL '5' SECOND)")
+	must(t, os.WriteFile("clicks.csv", []byte(strings.Repeat("A,2024-01-01 00:01:00\n", 20)+"A,2024-01-01 00:00:01\n"), 0o600))
+	stderr, status := invoke(t.Context(), "", io.Discard, "tables.sql", "-e",
+		"SET 'table.exec.late-rows' = 'drop'; SELECT COUNT(*) FROM clicks GROUP BY TUMBLE(ts, INTERVAL '5' SECOND)")
 	if status != 0 || !strings.HasSuffix(stderr, "rows too late for their windows: 1\n") {
 		t.Errorf("it exits with %d: %s", status, stderr)
 	}

@@ -92,15 +92,19 @@ func packedRows(in *plan.Node) layout[packedPair] {
 
 func joinedRows(n *plan.Node) layout[sdk.KV[row.Key, joined]] {
 	columns := slices.Concat(n.Inputs[0].Columns, n.Inputs[1].Columns)
-	for i, name := range n.InputNames() {
-		columns[i].Name = name
-	}
 	return layout[sdk.KV[row.Key, joined]]{columns, func(j sdk.KV[row.Key, joined]) row.Row { return (j.Value.First + j.Value.Second).AppendTo(nil) }}
 }
 
-// recorder returns the function that writes an element as an object of JSON.
+// recorder returns the function that writes an element as an object of JSON. A name that repeats gets a mark.
 func (in layout[T]) recorder() func(T) string {
 	columns := plan.Map(in.columns, func(c plan.Column) row.Column { return c.Column })
+	taken := map[string]bool{}
+	for i := range columns {
+		for taken[columns[i].Name] {
+			columns[i].Name += "'"
+		}
+		taken[columns[i].Name] = true
+	}
 	return func(v T) string { return string(row.AppendJSON(nil, columns, in.row(v))) }
 }
 

@@ -40,10 +40,10 @@ func Explain(titles []string, roots []*Node) string {
 }
 
 // String tells the node's operator.
-func (n *Node) String() string { return n.Op.describe(n.InputNames()) }
+func (n *Node) String() string { return n.Op.describe(n.inputNames()) }
 
-// InputNames returns the names of the columns of all inputs. It marks a name that an earlier input has too.
-func (n *Node) InputNames() []string {
+// inputNames marks a name that an earlier input has too.
+func (n *Node) inputNames() []string {
 	names := []string{}
 	for _, in := range n.Inputs {
 		earlier := names
