@@ -23,7 +23,7 @@ func TestCountsFromTopicToTopic(t *testing.T) {
 	}
 	views.Produce(t, at(0, 1, `{"page":"/a"}`), at(0, 2, `{"path":"/c"}`), at(0, 3600, `{"page":"/a"}`), at(1, 9, `{"page":"/a"}`), at(1, 61, `{"page":"/b"}`))
 	cmd := programtest.Command(t, "--brokers", cluster.Brokers, "--input", views.Name, "--output", counts.Name,
-		"--checkpoint_dir", t.TempDir(), "--checkpoint_interval=100ms")
+		"--checkpoint_dir", t.TempDir(), "--checkpoint_interval=100ms", "--idle_after=1s")
 	var stdout strings.Builder
 	cmd.Stdout, cmd.Stderr = &stdout, t.Output()
 	if err := cmd.Start(); err != nil {

@@ -29,7 +29,7 @@ type Record[T any] struct {
 // record that does not fit fails it too, or goes to the [sdk.DeadLetters] among the options.
 //
 // Subscribe also takes [From], [Filter], [Where], [OnlyKeys] and [OutputEvery]. The watermark waits for a publisher
-// that is down, unless [sdk.IdleAfter] is given, or [sdk.EventTime], which replaces the publisher's times.
+// that is down, unless [sdk.IdleAfter] is given. [sdk.EventTime] replaces the publisher's times and watermark.
 func Subscribe[T any](p *sdk.Pipeline, broker, name string, opts ...sdk.Option) sdk.PCollection[T] {
 	return subscribeValues(p, broker, name, false, opts, func(_ string, _ *streamlog.Record, v T) T { return v })
 }
