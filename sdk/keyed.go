@@ -77,7 +77,7 @@ func (b *stepBuilder) finishKeyed(types map[string]savedType, bind func(*keyedSt
 	spec.holdUntil, b.opts = TakeOption(b.opts, spec.holdUntil)
 	clocked, b.opts = TakeOption(b.opts, clocked)
 	spec.maps, b.opts = TakeOptions[mapHandle](b.opts)
-	spec.ordered, b.step.Needs.ClockTimers = bool(ordered), bool(clocked)
+	spec.ordered, b.step.Needs.ClockTimers, b.step.Needs.ClockIsBackup = bool(ordered), clocked.set, clocked.backup
 	b.step.Needs.Origins = b.step.Needs.Origins || spec.ordered
 	checkMapNames(b, spec.maps)
 	for _, m := range spec.maps {
@@ -112,12 +112,16 @@ func (holdUntil) OptionName() string { return "HoldUntil" }
 // An element that arrives when that time has passed is not held at all. The option does not go with [InDueOrder] or ProcessDue.
 func HoldUntil(until func(due Time, window Window) Time) Option { return holdUntil(until) }
 
-type withClockTimers bool
+type withClockTimers struct{ set, backup bool }
 
 func (withClockTimers) OptionName() string { return "WithClockTimers" }
 
 // WithClockTimers lets a Keyed step call [Key.SetClockTimer]. Runners have to know beforehand.
-func WithClockTimers() Option { return withClockTimers(true) }
+func WithClockTimers() Option { return withClockTimers{set: true} }
+
+// WithBackupClockTimers is [WithClockTimers] for a step whose clock timers only stand in for event-time timers while the
+// watermark is still. It may follow a source that the engine reads itself, where nothing wakes clock timers.
+func WithBackupClockTimers() Option { return withClockTimers{set: true, backup: true} }
 
 // Key is the state and timers of one key in one window. It is valid only during the call that it
 // was passed to.

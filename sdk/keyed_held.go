@@ -88,6 +88,7 @@ func (o *keyedOperator) hold(in driver.Batch, start, end int) {
 	h, stamps, floor := &o.held, in.Stamps(), min(o.ctx.watermark, MaxTime)
 	for start < end {
 		due := max(stamps.TimesAt(start).Due, floor)
+		// With holdUntil, rows come one at a time.
 		until := max(o.holdUntil.of(due, stamps.FrameAt(start).Window), floor)
 		for h.order = h.order[:0]; start < end && max(stamps.TimesAt(start).Due, floor) == due; start++ {
 			h.order = append(h.order, int32(start))

@@ -1,6 +1,7 @@
 package sdk
 
 import (
+	"cmp"
 	"encoding/binary"
 	"slices"
 
@@ -48,7 +49,7 @@ func (o *keyedOperator) spillRows(held *dueRows, rows []int32, due Time) error {
 	partition := func(row int32) uint16 { return uint16(hashes[row] % heldPartitions) }
 	block := o.held.newBatch()
 	for rows := range slices.Chunk(rows, heldSortedTogether) {
-		slices.SortFunc(rows, func(a, b int32) int { return int(partition(a)) - int(partition(b)) })
+		slices.SortFunc(rows, func(a, b int32) int { return cmp.Or(cmp.Compare(partition(a), partition(b)), cmp.Compare(a, b)) })
 		for len(rows) > 0 {
 			n := 1
 			for n < min(len(rows), maxHeldBlock) && partition(rows[n]) == partition(rows[0]) {

@@ -74,14 +74,15 @@ func settleWindows[K, V any](in PCollection[KV[K, V]], opts []Option) (PCollecti
 // settler holds a key's elements until their windows can merge no more. Its state is the next serial.
 type settler struct {
 	windowing Windowing
+	lateness  *Lateness
 	open      *SortedMap[openWindow, serials]
 	rows      *SortedMap[int64, waitingRow]
 }
 
 // settle takes the schema of what is encoded, which an upgrade cannot reach and so must not change.
 func settle(in PCollection[encodedRow], schema string) PCollection[encodedRow] {
-	s := settler{in.windows.Windowing, NewSortedMap[openWindow, serials](in.p, "open"), NewSortedMap[int64, waitingRow](in.p, "rows")}
-	settled := Keyed(in.WithWindows(Windows{}), s.add, s.release, s.open, s.rows, InDueOrder(), Named("Merge"), StateMeaning(s.windowing.String()), StateMeaning("rows of "+schema))
+	s := settler{in.windows.Windowing, NewLateness(in.p, in.windows.Windowing.Lateness() > 0), NewSortedMap[openWindow, serials](in.p, "open"), NewSortedMap[int64, waitingRow](in.p, "rows")}
+	settled := Keyed(in.WithWindows(Windows{}), s.add, s.release, s.open, s.rows, s.lateness, InDueOrder(), Named("Merge"), StateMeaning(s.windowing.String()), StateMeaning("rows of "+schema))
 	return settled.WithWindows(Windows{Windowing: s.windowing.Merged(), Assigned: true})
 }
 
@@ -95,20 +96,29 @@ func (s settler) add(ctx *Context, key *Key[string, int64], v []byte, _ *Emitter
 	if byOverlap {
 		from.End = window.Start + 1
 	}
+	// live is the first start among the merged windows that were open before this element.
+	live, lateness := MaxTime, s.windowing.Lateness()
 	for again := true; again; {
 		again = false
 		for other, theirs := range open.From(from) {
 			if merged, ok := s.windowing.Merge(other.window(), window); ok {
 				window, rows, again = merged, theirs.join(rows), !byOverlap
 				open.Delete(other)
+				if expiry(other.window(), lateness) >= ctx.Due() {
+					live = min(live, other.Start)
+				}
 			} else if byOverlap {
 				break
 			}
 		}
 	}
+	// An element that begins its window may also belong to one that has expired.
+	if window.Start < live && ctx.Due() > max(ctx.Window().Start, ctx.Time()).Add(lateness) && ctx.Due() <= expiry(window, lateness) {
+		s.lateness.Missed(ctx, 1)
+	}
 	open.Put(openWindow{window.End, window.Start}, rows)
 	first, _, _ := open.First()
-	key.SetTimer(0, expiry(first.window(), s.windowing.Lateness()))
+	key.SetTimer(0, expiry(first.window(), lateness))
 	return nil
 }
 
@@ -120,10 +130,16 @@ func (s settler) release(ctx *Context, key *Key[string, int64], timer Timer, out
 			return nil
 		}
 		open.Delete(w)
+		// A timer fires behind its time only for elements that came after their window had expired.
+		late := timer.At < ctx.Due()
 		for _, span := range spans {
 			for serial := span[0]; serial < span[1]; serial++ {
 				row, _ := rows.Get(serial)
 				rows.Delete(serial)
+				if late {
+					s.lateness.SetAside(ctx, 1)
+					continue
+				}
 				// The rows were numbered in due order, so the serial stands in for the origin.
 				out.EmitStamped(encodedRow{key.Key(), row.Value}, Stamp{Time: row.Time, Due: ctx.Due(), Window: w.window(), Origin: Origin{Position: uint64(serial) + 1}})
 			}

@@ -2,8 +2,10 @@ package transforms
 
 import (
 	"math/rand/v2"
+	"slices"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/lineage"
 	"github.com/penstock-go/penstock/internal/windowing"
 	"github.com/penstock-go/penstock/sdk"
 )
@@ -12,9 +14,17 @@ type maxWait time.Duration
 
 func (maxWait) OptionName() string { return "MaxWait" }
 
-// MaxWait lets a batch that is not full go once the watermark is d past its first element. The default
-// for a stream without windows is the pipeline's tick, and otherwise a batch waits for its window to expire.
+// MaxWait lets a batch that is not full go once the watermark is d past its first element or, in a stream, once it has waited d
+// by the clock. The default for a stream without windows is the pipeline's tick, and otherwise a batch waits for its window to expire.
 func MaxWait(d time.Duration) sdk.Option { return maxWait(d) }
+
+type mixTimes bool
+
+func (mixTimes) OptionName() string { return "MixTimes" }
+
+// MixTimes lets a batch hold elements of any times, whatever steps follow. Use it if those go by the time of the whole batch,
+// or if you give each element its own time again with EmitAt. An element that has waited in a batch can then be late.
+func MixTimes() sdk.Option { return mixTimes(true) }
 
 type openBatch[V any] struct {
 	Values []V
@@ -22,17 +32,31 @@ type openBatch[V any] struct {
 	Time, Due sdk.Time
 }
 
-// BatchPerKey gathers the values of each key and window into slices of size, as they arrive. The last
+// BatchPerKey gathers the values of each key and window into slices of size, as they arrive. Some
 // may be shorter: see [MaxWait]. A batch has the greatest event time of its values.
+//
+// What is made of a batch has that time too. So a batch ends at each boundary of the windows that later steps put it in, and of
+// a tick if tables go by time after it. Where that is not enough, as before sessions or an interval join, the pipeline is refused: see [MixTimes].
 func BatchPerKey[K, V any](in sdk.PCollection[sdk.KV[K, V]], size int, opts ...sdk.Option) sdk.PCollection[sdk.KV[K, []V]] {
-	p := in.Pipeline()
+	return batchPerKey(in, size, new(lineage.Batches), opts)
+}
+
+func batchPerKey[K, V any](in sdk.PCollection[sdk.KV[K, V]], size int, later *lineage.Batches, opts []sdk.Option) sdk.PCollection[sdk.KV[K, []V]] {
+	p, bounded := in.Pipeline(), in.Bounded()
 	s, windowed := windowing.Of(in)
 	var wait maxWait
-	if !in.Bounded() && (!windowed || s.IsGlobal()) {
+	if !bounded && (!windowed || s.IsGlobal()) {
 		wait = maxWait(p.Tick())
 	}
-	if wait, opts = sdk.TakeOption(opts, wait); size < 1 || wait < 0 {
+	mix, opts := sdk.TakeOption(opts, mixTimes(false))
+	wait, opts = sdk.TakeOption(opts, wait)
+	if size < 1 || wait < 0 {
 		p.Errorf("a batch needs a size of at least 1 and a wait that is not negative, and has %d and %v", size, time.Duration(wait))
+	}
+	// The watermark of a quiet stream may stand still.
+	byClock := !bounded && wait > 0
+	if byClock {
+		opts = append(slices.Clip(opts), sdk.WithBackupClockTimers())
 	}
 	type key = sdk.Key[K, openBatch[V]]
 	emit := func(ctx *sdk.Context, k *key, out *sdk.Emitter[sdk.KV[K, []V]]) {
@@ -40,12 +64,31 @@ func BatchPerKey[K, V any](in sdk.PCollection[sdk.KV[K, V]], size int, opts ...s
 		out.EmitStamped(sdk.KV[K, []V]{Key: k.Key(), Value: batch.Values}, sdk.Stamp{Time: batch.Time, Due: batch.Due, Window: ctx.Window()})
 		k.Clear()
 		k.ClearTimer(0)
+		k.ClearClockTimer(0)
 	}
 	add := func(ctx *sdk.Context, k *key, v V, out *sdk.Emitter[sdk.KV[K, []V]]) error {
-		batch := k.State()
+		if later.Refusal != nil && ctx.Time() > sdk.MinTime {
+			return later.Refusal
+		}
+		batch, last := k.State(), sdk.MaxTime
+		if later.Sliced() {
+			slice := later.Slice(ctx.Time())
+			last = lastDue(slice, ctx.Due())
+			if len(batch.Values) > 0 && (batch.Time < slice.Start || batch.Time >= slice.End || lastDue(slice, batch.Due) != last) {
+				// Bounded input can be in any order, and comes again in order of time.
+				if bounded && k.Hold() {
+					return nil
+				}
+				emit(ctx, k, out)
+				batch = k.State()
+			}
+		}
 		if len(batch.Values) == 0 {
 			batch.Time, batch.Due = ctx.Time(), ctx.Due()
-			k.SetTimer(0, batchDeadline(ctx, s, time.Duration(wait)))
+			k.SetTimer(0, min(last, batchDeadline(ctx, s, time.Duration(wait))))
+			if byClock {
+				k.SetClockTimer(0, ctx.Now().Add(time.Duration(wait)))
+			}
 		}
 		batch.Values, batch.Time, batch.Due = append(batch.Values, v), max(batch.Time, ctx.Time()), max(batch.Due, ctx.Due())
 		if len(batch.Values) == size {
@@ -53,14 +96,21 @@ func BatchPerKey[K, V any](in sdk.PCollection[sdk.KV[K, V]], size int, opts ...s
 		}
 		return nil
 	}
-	return sdk.Keyed(in, add, func(ctx *sdk.Context, k *key, _ sdk.Timer, out *sdk.Emitter[sdk.KV[K, []V]]) error {
-		if !in.Bounded() {
+	batches := sdk.Keyed(in, add, func(ctx *sdk.Context, k *key, _ sdk.Timer, out *sdk.Emitter[sdk.KV[K, []V]]) error {
+		if !bounded {
 			k.State().Due = max(k.State().Due, ctx.Due())
 		}
 		emit(ctx, k, out)
 		return nil
 	}, withKind(opts, "BatchPerKey")...)
+	if !mix {
+		lineage.Gathers(batches, later)
+	}
+	return batches
 }
+
+// lastDue returns how long an element of a slice can wait and be no later for the steps that follow.
+func lastDue(slice sdk.Window, due sdk.Time) sdk.Time { return max(windowing.LastOnTime(slice), due) }
 
 // batchDeadline never makes an on-time row late.
 func batchDeadline(ctx *sdk.Context, s windowing.Strategy, wait time.Duration) sdk.Time {
@@ -79,21 +129,28 @@ func Batch[T any](in sdk.PCollection[T], size int, opts ...sdk.Option) sdk.PColl
 	p := in.Pipeline()
 	opts, leave := p.Composite("Batch", opts)
 	defer leave()
-	slots := max(p.Settings().Parallelism, 1)
-	if s, _ := windowing.Of(in); s.Merging() {
+	slots, later := max(p.Settings().Parallelism, 1), new(lineage.Batches)
+	s, _ := windowing.Of(in)
+	if s.Merging() {
 		// Windows merge by key, so they need all elements under one.
 		slots = 1
 	}
 	dealt := sdk.ParDoWith(in.WithWindows(sdk.Windows{}), func(*sdk.Context) (sdk.DoFn[T, sdk.KV[sdk.Slot, T]], error) {
 		// A whole batch's worth goes to each slot in turn.
 		slot, dealt := rand.IntN(slots), 0
-		return sdk.DoFn[T, sdk.KV[sdk.Slot, T]]{Process: func(_ *sdk.Context, v T, out *sdk.Emitter[sdk.KV[sdk.Slot, T]]) error {
-			out.Emit(sdk.KV[sdk.Slot, T]{Key: sdk.Slot(slot), Value: v})
-			if dealt++; dealt == size {
+		return sdk.DoFn[T, sdk.KV[sdk.Slot, T]]{Process: func(ctx *sdk.Context, v T, out *sdk.Emitter[sdk.KV[sdk.Slot, T]]) error {
+			key := slot
+			if later.Sliced() && !s.Merging() {
+				// Each slice has slots of its own, so that elements out of order do not end each other's batches.
+				key += slots * int(lastDue(later.Slice(ctx.Time()), ctx.Due()))
+			}
+			out.Emit(sdk.KV[sdk.Slot, T]{Key: sdk.Slot(key), Value: v})
+			dealt++
+			if dealt == size {
 				slot, dealt = (slot+1)%slots, 0
 			}
 			return nil
 		}}, nil
 	}, sdk.Named("Deal"))
-	return Values(BatchPerKey(dealt.WithWindows(in.Windows()), size, opts...))
+	return Values(batchPerKey(dealt.WithWindows(in.Windows()), size, later, opts))
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/lineage"
 	"github.com/penstock-go/penstock/sdk"
 )
 
@@ -167,10 +168,12 @@ func WithEventTime[T any](in sdk.PCollection[T], at func(T) time.Time, opts ...s
 	if in.Windows().Windowing != nil {
 		in.Pipeline().Errorf("WithEventTime would move elements out of their windows; call it before window.Into")
 	}
-	return sdk.ParDo(in, func(_ *sdk.Context, v T, out *sdk.Emitter[T]) error {
+	timed := sdk.ParDo(in, func(_ *sdk.Context, v T, out *sdk.Emitter[T]) error {
 		out.EmitAt(v, sdk.TimeOf(at(v)))
 		return nil
 	}, withKind(opts, "WithEventTime")...)
+	lineage.Retimes(timed)
+	return timed
 }
 
 // Partition splits a collection in n by the index that part gives each element. An index out of range

@@ -1,6 +1,9 @@
 package windowing
 
-import "github.com/penstock-go/penstock/sdk"
+import (
+	"github.com/penstock-go/penstock/internal/lineage"
+	"github.com/penstock-go/penstock/sdk"
+)
 
 // Combine combines the values of each key in each window of a windowed collection. Its steps go in the
 // caller's scope, and opts go to the one that has state.
@@ -11,6 +14,9 @@ func Combine[K, V, A, R any](in sdk.PCollection[sdk.KV[K, V]], combiner sdk.Comb
 	opts = append(append(opts[:len(opts):len(opts)], s.Trigger.keyedOptions()...), sdk.Named("Merge"), sdk.Note(s.String()), sdk.StateMeaning(s.String()))
 	if s.Ordered || s.CustomMerge != nil {
 		opts = append(opts, sdk.InDueOrder())
+	} else if s.Merging() {
+		// A row waits only for the sessions that pass or expire before it is due.
+		opts = append(opts, sdk.HoldUntil(func(due sdk.Time, _ sdk.Window) sdk.Time { return due - 1 }))
 	}
 	if s.IsGlobal() && !in.Bounded() {
 		opts = append(opts, sdk.Note("state grows without bound: it keeps a pane for every key"))
@@ -30,6 +36,7 @@ func Combine[K, V, A, R any](in sdk.PCollection[sdk.KV[K, V]], combiner sdk.Comb
 	default:
 		out = firePanes(foldLocally(in, slicer, combiner), newFiring[K](p, s, combiner), opts)
 	}
+	lineage.Retimes(out)
 	return out.WithWindows(s.Downstream())
 }
 
@@ -70,7 +77,10 @@ func firePanes[K, V, A, R any](accs sdk.PCollection[sdk.KV[K, A]], f *firing[K, 
 		if late && k.Hold() {
 			return nil
 		}
-		at := site[K, A, R]{ctx, k.Key(), window, k.State(), out}
+		at := site[K, A, R]{ctx, ctx.Due(), k.Key(), window, k.State(), out}
+		if late {
+			f.passFirst(k, at)
+		}
 		if at.state.Rows == 0 && at.state.Index == 0 {
 			if !late {
 				k.SetTimer(passTag, LastOnTime(window))
@@ -80,13 +90,15 @@ func firePanes[K, V, A, R any](accs sdk.PCollection[sdk.KV[K, A]], f *firing[K, 
 			}
 		}
 		now := f.now(ctx)
-		if f.add(&at, acc); len(f.delays) > 0 {
+		f.add(&at, acc)
+		f.consider(&at)
+		if len(f.delays) > 0 {
 			setClock(k, now)
 		}
 		return nil
 	}
 	onTimer := func(ctx *sdk.Context, k *key, timer sdk.Timer, out *sdk.Emitter[sdk.KV[K, R]]) error {
-		at, now := site[K, A, R]{ctx, k.Key(), ctx.Window(), k.State(), out}, f.now(ctx)
+		at, now := site[K, A, R]{ctx, ctx.Due(), k.Key(), ctx.Window(), k.State(), out}, f.now(ctx)
 		switch {
 		case timer.Clock:
 			f.consider(&at)
@@ -100,5 +112,18 @@ func firePanes[K, V, A, R any](accs sdk.PCollection[sdk.KV[K, A]], f *firing[K, 
 		}
 		return nil
 	}
+	if !f.Ordered {
+		// A late row waits only for the pane on time, since the watermark of a quiet stream may never pass its due time.
+		opts = append(opts, sdk.HoldUntil(func(_ sdk.Time, w sdk.Window) sdk.Time { return LastOnTime(w) }))
+	}
 	return sdk.Keyed(accs, add, onTimer, opts...)
+}
+
+// passFirst does the work of the timer for a window's end, for a late row that has been released just before it.
+func (f *firing[K, V, A, R]) passFirst(k *sdk.Key[K, paneState[A]], at site[K, A, R]) {
+	if end, set := k.Timer(passTag); set {
+		k.ClearTimer(passTag)
+		at.due = end
+		f.pass(&at)
+	}
 }

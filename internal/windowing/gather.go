@@ -1,6 +1,9 @@
 package windowing
 
-import "github.com/penstock-go/penstock/sdk"
+import (
+	"github.com/penstock-go/penstock/internal/lineage"
+	"github.com/penstock-go/penstock/sdk"
+)
 
 // CanGather reports that [Gather] suits the windows: each fires once, when the watermark passes it, and no row has to
 // be copied into several.
@@ -13,8 +16,9 @@ func (s Strategy) CanGather() bool {
 // for each task. The rows wait together, for the end of their window, which costs much less than a list for each key.
 func Gather[K, V, Out any](in sdk.PCollection[sdk.KV[K, V]], setup func(emit func(Out)) func(K, []V), opts []sdk.Option) sdk.PCollection[Out] {
 	s, _ := Of(in)
-	opts = append(opts[:len(opts):len(opts)], sdk.Named("Gather"), sdk.Note(s.String()))
-	return sdk.KeyedWith(dueAtEnd(in, s), func(*sdk.Context) (sdk.KeyedFn[K, V, struct{}, Out], error) {
+	lateness := sdk.NewLateness(in.Pipeline(), false)
+	opts = append(opts[:len(opts):len(opts)], lateness, sdk.Named("Gather"), sdk.Note(s.String()))
+	gathered := sdk.KeyedWith(dueAtEnd(in, s), func(*sdk.Context) (sdk.KeyedFn[K, V, struct{}, Out], error) {
 		var to *sdk.Emitter[Out]
 		var stamp sdk.Stamp
 		use := setup(func(result Out) { to.EmitStamped(result, stamp) })
@@ -22,12 +26,16 @@ func Gather[K, V, Out any](in sdk.PCollection[sdk.KV[K, V]], setup func(emit fun
 			window, due := ctx.Window(), ctx.Due()
 			to, stamp = out, sdk.Stamp{Time: ResultTime(window, due), Due: due, Window: window, Pane: sdk.Pane{Last: true}}
 			if due > LastOnTime(window) {
+				// A step after window.Into has delayed these values, so they are apart from the rest of their window.
 				stamp.Pane = sdk.Pane{Timing: sdk.Late}
+				lateness.Missed(ctx, int64(len(values)))
 			}
 			use(key.Key(), values)
 			return nil
 		}}, nil
-	}, opts...).WithWindows(s.Downstream())
+	}, opts...)
+	lineage.Retimes(gathered)
+	return gathered.WithWindows(s.Downstream())
 }
 
 // dueAtEnd puts each row in its window, and makes it due when that ends.

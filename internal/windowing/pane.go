@@ -38,7 +38,9 @@ func newFiring[K, V, A, R any](p *sdk.Pipeline, s Strategy, combiner sdk.Combine
 
 // site is a pane with all that firing it takes.
 type site[K, A, R any] struct {
-	ctx    *sdk.Context
+	ctx *sdk.Context
+	// due is that of the element or the timer in hand.
+	due    sdk.Time
 	key    K
 	window sdk.Window
 	state  *paneState[A]
@@ -47,7 +49,7 @@ type site[K, A, R any] struct {
 
 // add takes the current element, whose value is acc.
 func (f *firing[K, V, A, R]) add(at *site[K, A, R], acc A) {
-	state, due := at.state, at.ctx.Due()
+	state, due := at.state, at.due
 	if state.Rows == 0 && state.Index == 0 {
 		state.Due = due
 	}
@@ -58,7 +60,6 @@ func (f *firing[K, V, A, R]) add(at *site[K, A, R], acc A) {
 	state.Rows++
 	state.Due, state.Passed = max(state.Due, due), due > LastOnTime(at.window)
 	state.OnTimeRows = state.OnTimeRows || !state.Passed
-	f.consider(at)
 }
 
 // absorb merges the pane of another window into state.
@@ -150,7 +151,7 @@ func (f *firing[K, V, A, R]) fire(at *site[K, A, R], passing, last bool) {
 	} else {
 		state.Acc = *new(A)
 	}
-	due := max(state.Due, at.ctx.Due())
+	due := max(state.Due, at.due)
 	at.out.EmitStamped(sdk.KV[K, R]{Key: at.key, Value: f.combiner.Result(acc)},
 		sdk.Stamp{Time: ResultTime(at.window, due), Due: due, Window: at.window, Pane: pane})
 	state.Rows, state.OnTimeRows, state.Spent = 0, false, !f.Trigger.repeats()

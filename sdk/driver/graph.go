@@ -69,6 +69,8 @@ const (
 type Needs struct {
 	// ClockTimers is set if the step sets processing-time timers.
 	ClockTimers bool
+	// ClockIsBackup is set with it if the step also works where nothing wakes those timers, as long as the watermark moves.
+	ClockIsBackup bool
 	// Acknowledgement is set if a source's commits must run, and only after its rows are safe.
 	Acknowledgement bool
 	// Advice is set if a source's commits only report progress.

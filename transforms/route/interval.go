@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/penstock-go/penstock/internal/intervaljoin"
+	"github.com/penstock-go/penstock/internal/lineage"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms"
 )
@@ -74,6 +75,7 @@ func IntervalJoin[K, L, R any](left sdk.PCollection[sdk.KV[K, L]], right sdk.PCo
 
 // timed fails on an element that has no event time. In a bounded join, it makes each due at that time, so that none is late.
 func timed[T any](in sdk.PCollection[T], bounded bool, name string) sdk.PCollection[T] {
+	lineage.NeedTimes(in, "an interval join")
 	return sdk.ParDo(in, func(ctx *sdk.Context, v T, out *sdk.Emitter[T]) error {
 		switch {
 		case ctx.Time() == sdk.MinTime:

@@ -104,6 +104,21 @@ func TestLateRowsAreCounted(t *testing.T) {
 	}
 }
 
+func TestRowsBehindTheWatermarkAreUsedWhereTheyCanBe(t *testing.T) {
+	const joined = `sales o LEFT JOIN sales p ON o.shop = p.shop AND p.units > o.units AND p.sold BETWEEN o.sold AND o.sold + INTERVAL '1' HOUR`
+	for query, want := range map[string][]int64{
+		"SELECT 10 * o.units + COALESCE(p.units, 0) FROM " + joined:                                                  {14, 20, 40, 80},
+		"SELECT SUM(o.units) FROM " + joined + " GROUP BY TUMBLE(o.sold, INTERVAL '10' SECOND)":                      {13, 2},
+		"SELECT SUM(units) OVER (PARTITION BY shop ORDER BY sold) FROM sales":                                        {1, 2, 5, 8},
+		"SELECT units FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY shop ORDER BY sold) n FROM sales) WHERE n = 1": {1, 2, 8},
+	} {
+		sdktest.Run(t, func(p *sdk.Pipeline) {
+			s := withSales(p, saleAt(1, "a", 1), saleAt(20, "b", 2), saleAt(3, "a", 4), saleAt(2, "c", 8))
+			sdktest.Equal(table.ToAppend(sql.Query[int64](p, s, query)), want...)
+		})
+	}
+}
+
 func TestOnlyAFailureThatStaysFailsTheRun(t *testing.T) {
 	const query = "SELECT 6 / SUM(units) FROM sales GROUP BY shop"
 	result := sdktest.Run(t, func(p *sdk.Pipeline) {

@@ -74,9 +74,13 @@ type timetable struct {
 	lag time.Duration
 }
 
+// timetableOf also keeps batches before the operator from moving rows into later ticks.
 func timetableOf(inputs ...lineage.Collection) timetable {
 	var t timetable
 	for _, in := range inputs {
+		if !in.Edge().Bounded {
+			lineage.NeedTicks(in)
+		}
 		t = timetable{max(t.ticks, ticksOf(in.Pipeline(), in.Edge().Bounded)), max(t.lag, lineage.Lag(in))}
 	}
 	return t

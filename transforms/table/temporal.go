@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/lineage"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms"
 )
@@ -30,6 +31,7 @@ func VersionsOf[K, V any](t Table[sdk.KV[K, V]], at func(V) time.Time, opts ...s
 func VersionsFromUpserts[K, V any](in sdk.PCollection[Upsert[K, V]], opts ...sdk.Option) Versions[K, V] {
 	opts, leave := in.Pipeline().Composite("VersionsFromUpserts", opts)
 	defer leave()
+	lineage.NeedTimes(in, "VersionsFromUpserts")
 	return Versions[K, V]{transforms.TryMap(revisions(in), func(r sdk.KV[K, revision[V]]) (sdk.KV[K, revision[V]], error) {
 		if r.Value.Time == sdk.MinTime {
 			return r, errors.New("an upsert has no event time to hold from; give the source sdk.EventTime, or use transforms.WithEventTime")

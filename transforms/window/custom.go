@@ -41,8 +41,9 @@ func preassigned(assign assigner, s windowing.Strategy, err error) Windows {
 // Sessions are a key's bursts of activity. A session starts with its first row and ends gap after its
 // last, so rows exactly gap apart are in different sessions.
 //
-// A row that is behind the watermark by more than the allowed lateness is too late, even if its session
-// is still open: it might also belong to one that has gone, and sessions never overlap.
+// A row behind the watermark is too late only if the session that it joins or makes has expired. If it begins a session, it may
+// also belong to one that has gone, so it counts in sdk.MetricExpiredWindows. [LateRows] has to choose before keys are
+// known, and takes each row whose own gap has expired.
 func Sessions(gap time.Duration) Windows {
 	assign := func(t sdk.Time, dst []sdk.Window) []sdk.Window {
 		return append(dst, sdk.Window{Start: t, End: t.Add(gap)})
@@ -70,7 +71,7 @@ func Custom[T any](name string, assign func(v T, t sdk.Time, dst []sdk.Window) [
 // CustomMerging is [Custom] for windows that merge, as sessions do. A key's rows are taken in due order,
 // and merge is called with each of the key's windows that has not expired and the row's window as it
 // has grown so far. It returns a window that covers both, or false. Equal windows always merge.
-// A row that is behind the watermark by more than the allowed lateness is too late.
+// Rows behind the watermark are treated as in [Sessions].
 func CustomMerging[T any](name string, assign func(v T, t sdk.Time, dst []sdk.Window) []sdk.Window, merge func(a, b sdk.Window) (sdk.Window, bool)) Windows {
 	var err error
 	if name == "" || assign == nil {

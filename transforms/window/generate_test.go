@@ -105,6 +105,7 @@ type windowing struct {
 	trigger      trigger
 	accumulating bool
 	lateness     sdk.Time
+	offersLate   bool
 }
 
 func (w windowing) options() []sdk.Option {
@@ -141,7 +142,7 @@ func mergeWithin(distance sdk.Time) func(a, b sdk.Window) (sdk.Window, bool) {
 var kinds = []string{"global", "fixed", "sliding", "batches", "cumulating", "sessions", "sessionsBy", "count", "custom", "customMerging"}
 
 func drawWindowing(t *rapid.T, kind string) windowing {
-	w := windowing{trigger: drawTrigger(t), accumulating: rapid.Bool().Draw(t, "accumulating")}
+	w := windowing{trigger: drawTrigger(t), accumulating: rapid.Bool().Draw(t, "accumulating"), offersLate: rapid.Bool().Draw(t, "offers")}
 	if rapid.Bool().Draw(t, "lenient") {
 		w.lateness = drawTime(t, "lateness", 1, 25)
 	}
@@ -270,7 +271,7 @@ func drawScenario(t *rapid.T, w windowing) scenario {
 }
 
 // exact reports whether the input decides which rows each pane has.
-func (s scenario) exact() bool { return !s.shuffled || s.ordered || !s.trigger.early() }
+func (s scenario) exact() bool { return !s.shuffled || s.ordered || !s.trigger.early() && !s.hasLate }
 
 func (s scenario) read(p *sdk.Pipeline) sdk.PCollection[row] {
 	if s.feeding == bounded {

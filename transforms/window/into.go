@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/lineage"
 	"github.com/penstock-go/penstock/internal/windowing"
 	"github.com/penstock-go/penstock/sdk"
 )
@@ -65,6 +66,11 @@ func Into[T any](in sdk.PCollection[T], windows Windows, opts ...sdk.Option) sdk
 		p.Errorf("window.Into: %w", err)
 		// Any valid windows will do, so that the steps after this one report only their own mistakes.
 		g.Strategy = windowing.Strategy{Assigner: windowing.Preassigned("invalid windows")}
+	}
+	if slicer, sliced := g.Assigner.(windowing.Slicer); sliced && !g.IsGlobal() {
+		lineage.NeedSlices(in, slicer.Slice)
+	} else if err == nil && !g.IsGlobal() {
+		lineage.NeedTimes(in, g.Assigner.String())
 	}
 	out := sdk.ParDoWith(in.WithWindows(sdk.Windows{}), func(*sdk.Context) (sdk.DoFn[T, T], error) {
 		task := g
@@ -126,8 +132,9 @@ func (g *gate[T]) process(ctx *sdk.Context, in []T, out *sdk.Emitter[T]) error {
 	for i, v := range in {
 		ctx.Select(i)
 		stamp := sdk.Stamp{Time: ctx.Time(), Due: ctx.Due(), Window: sdk.GlobalWindow(), Origin: ctx.Stamp().Origin}
-		if g.bounded {
+		if g.bounded || stamp.Due < stamp.Time {
 			// An earlier step's pane or timer may have made the row due later, but bounded input is never late.
+			// EmitAt may have left it due earlier, within its old window.
 			stamp.Due = stamp.Time
 		}
 		switch {
@@ -178,7 +185,9 @@ func (g *gate[T]) emitAssigned(ctx *sdk.Context, v T, stamp sdk.Stamp, out *sdk.
 			return fmt.Errorf("%v: the window %v does not hold its element's time, %v", g.Assigner, w, stamp.Time)
 		}
 		w.Start, w.End = max(w.Start, sdk.MinTime), min(w.End, sdk.MaxTime)
-		if stamp.Due > g.Expiry(w) || g.Merging() && stamp.Due > stamp.Time.Add(g.AllowedLateness) {
+		// A window that has expired may still merge with an open one of its key. Only the step that merges
+		// can tell, and that cannot reach the output for late rows.
+		if stamp.Due > g.Expiry(w) && (!g.Merging() || g.late != nil) {
 			expired++
 			continue
 		}

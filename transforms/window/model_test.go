@@ -63,6 +63,9 @@ type model struct {
 	tooLate uint64
 	// missed counts expired windows, and windowless the rows with none.
 	missed, windowless int64
+	// unmerged counts the rows that were too late for what they merged into. hasLate says that there may be a late pane.
+	unmerged int64
+	hasLate  bool
 }
 
 // The model's time runs over these bounds, which hold every window of the generated rows.
@@ -79,11 +82,11 @@ func lastOnTime(w sdk.Window) sdk.Time {
 
 func (m *model) expiry(w sdk.Window) sdk.Time { return min(lastOnTime(w)+m.lateness, lastTick) }
 
-// arrive takes a row at once if it may and is punctual, and otherwise holds it until it is due.
+// arrive takes a row at once if it may, and otherwise holds it until it is due.
 func (m *model) arrive(r dueRow, atOnce bool) {
 	windows := m.assign(r.row)
 	open := slices.DeleteFunc(slices.Clone(windows), func(w sdk.Window) bool {
-		return r.due > m.expiry(w) || m.merge != nil && r.due > r.Time+m.lateness
+		return r.due > m.expiry(w) && (m.merge == nil || m.offersLate)
 	})
 	if len(windows) == 0 {
 		m.windowless++
@@ -95,7 +98,8 @@ func (m *model) arrive(r dueRow, atOnce bool) {
 	}
 	m.missed += int64(len(windows) - len(open))
 	for _, w := range open {
-		if atOnce && !m.ordered && r.due <= lastOnTime(w) && (m.merge == nil || r.due == r.Time) {
+		m.hasLate = m.hasLate || r.due > lastOnTime(w) && m.lateness > 0
+		if atOnce && !m.ordered {
 			m.add(heldRow{r, w})
 		} else {
 			m.held = append(m.held, heldRow{r, w})
@@ -132,7 +136,7 @@ func (m *model) ready(p *modelPane, passing bool) bool {
 }
 
 func (m *model) consider(p *modelPane) {
-	if len(p.fresh) > 0 && m.ready(p, false) {
+	if len(p.fresh) > 0 && m.expiry(p.window) >= m.watermark && m.ready(p, false) {
 		m.fire(p, false, false)
 	}
 }
@@ -176,6 +180,10 @@ func (m *model) advance(watermark sdk.Time) {
 
 // tick handles a pane as the watermark leaves a millisecond, and reports whether it has expired.
 func (m *model) tick(p *modelPane) bool {
+	if m.expiry(p.window) < m.watermark {
+		m.unmerged += int64(len(p.fresh))
+		return true
+	}
 	expires := m.expiry(p.window) == m.watermark
 	if lastOnTime(p.window) == m.watermark {
 		p.passed = true

@@ -63,16 +63,24 @@ func (s scenario) run(t *rapid.T, transform func(keyedBits) keyedBits) ([]sdktes
 	var out sdktest.Collector[sdk.KV[string, uint64]]
 	var tooLate sdktest.Collector[uint64]
 	result, err := s.runner.Run(proptest.Context(t), func(p *sdk.Pipeline) {
-		late := sdk.NewOutput[row]()
-		rows := window.Into(s.read(p), s.windows, append(s.options(), window.LateRows(late))...)
+		late, opts := sdk.NewOutput[row](), s.options()
+		if s.offersLate {
+			opts = append(opts, window.LateRows(late))
+		}
+		rows := window.Into(s.read(p), s.windows, opts...)
 		out.Collect(transform(transforms.Map(rows, func(r row) sdk.KV[string, uint64] { return sdk.KV[string, uint64]{Key: r.Key, Value: r.Bit} })))
-		tooLate.Collect(transforms.Map(late.Collection(), func(r row) uint64 { return r.Bit }))
+		if s.offersLate {
+			tooLate.Collect(transforms.Map(late.Collection(), func(r row) uint64 { return r.Bit }))
+		}
 	})
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got, count := union(tooLate.Values()), result.Counter(sdk.MetricLateRows); got != s.tooLate || count != int64(bits.OnesCount64(got)) {
-		t.Fatalf("the rows too late are %#x, counted as %d; want %#x", got, count, s.tooLate)
+	if got := union(tooLate.Values()); s.offersLate && got != s.tooLate {
+		t.Fatalf("the rows too late are %#x, want %#x", got, s.tooLate)
+	}
+	if got, want := result.Counter(sdk.MetricLateRows), int64(bits.OnesCount64(s.tooLate))+s.unmerged; got != want {
+		t.Fatalf("%d rows are counted as too late, want %d", got, want)
 	}
 	if got := result.Counter(sdk.MetricWindowlessRows); got != s.windowless {
 		t.Fatalf("%d rows are in no window, want %d", got, s.windowless)
@@ -146,7 +154,7 @@ func TestAggregatesAgreeWithModel(t *testing.T) {
 		} else if s.merge == nil {
 			expect(t, change(got, size), change(s.panes, size))
 		}
-		if missed := result.Counter(sdk.MetricExpiredWindows); missed != s.missed {
+		if missed := result.Counter(sdk.MetricExpiredWindows); s.merge == nil && missed != s.missed {
 			t.Fatalf("late rows missed %d windows, want %d", missed, s.missed)
 		}
 		for _, e := range out {

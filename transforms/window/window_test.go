@@ -46,7 +46,8 @@ func TestKnownPitfalls(t *testing.T) {
 		"length no multiple of slide":  {at(16*60_000, 25*60_000), window.Sliding(20*time.Minute, 15*time.Minute), []string{"[0,1200000) 1", "[900000,2100000) 2"}, nil},
 		"watermark between sessions":   {at(1).Watermark(3).Add(3, 3), window.Sessions(ms(2)), []string{"[1,3) 1", "[3,5) 1"}, nil},
 		"watermark after sessions":     {at(1, 3).Watermark(3), window.Sessions(ms(2)), []string{"[1,3) 1", "[3,5) 1"}, nil},
-		"late row by a closed session": {at(0).Watermark(6).Add(3, 3), window.Sessions(ms(5)), []string{"[0,5) 1"}, []sdk.Time{3}},
+		"late row by a closed session": {at(0).Watermark(6).Add(3, 3), window.Sessions(ms(5)), []string{"[0,5) 1", "[3,8) 1"}, nil},
+		"late row in a closed session": {at(0).Watermark(6).Add(1, 1), window.Sessions(ms(5)), []string{"[0,5) 1"}, []sdk.Time{1}},
 		// The checked runner restores the step from its saved state between rows.
 		"session across a restore": {at(0, 15).Watermark(0).Pause(0).Add(8, 8), window.Sessions(ms(10)), []string{"[0,25) 3"}, nil},
 		"late row is seen":         {at(1000).Watermark(20_000).Add(3000, 3000), window.Fixed(10 * second), []string{"[0,10000) 1"}, []sdk.Time{3000}},
@@ -226,4 +227,32 @@ func TestBadWindowsFailTheRun(t *testing.T) {
 		}), want)
 	}
 	wantError(t, sdktest.RunError(t, func(p *sdk.Pipeline) { window.Into(transforms.Create(p, 1), window.Fixed(second)) }), "has no event time")
+}
+
+func TestLatePaneComesWhileTheWatermarkIsStill(t *testing.T) {
+	var script sdktest.Script[uint64]
+	script.Add(0, 1).Watermark(70_000).Add(0, 2).Pause(time.Hour).Add(0, 4)
+	for _, windows := range []window.Windows{window.Fixed(time.Minute), window.Sessions(time.Minute)} {
+		sdktest.Run(t, func(p *sdk.Pipeline) {
+			rows := window.Into(transforms.KeyBy(script.Stream(p), func(uint64) string { return "a" }), windows,
+				window.AtWatermark().Late(window.AfterDelay(time.Minute)), window.AllowedLateness(time.Hour), window.Accumulating())
+			sdktest.Equal(transforms.Values(transforms.SumPerKey(rows)), 1, 3, 7)
+		})
+	}
+}
+
+func TestJoinMeetsRowsThatEmitAtHasMoved(t *testing.T) {
+	type pair = sdk.KV[string, uint64]
+	var script sdktest.Script[pair]
+	script.Add(0, pair{Key: "a", Value: 1})
+	sdktest.Run(t, func(p *sdk.Pipeline) {
+		rows := window.Into(script.Stream(p), window.Fixed(time.Minute))
+		moved := sdk.ParDo(rows, func(_ *sdk.Context, row pair, out *sdk.Emitter[pair]) error {
+			out.EmitAt(pair{Key: row.Key, Value: 2}, -90_000)
+			out.EmitAt(pair{Key: row.Key, Value: 4}, 90_000)
+			return nil
+		})
+		sums := transforms.MapValues(transforms.Join(rows, moved), func(j transforms.Joined[uint64, uint64]) uint64 { return j.Left + j.Right })
+		sdktest.Equal(transforms.Values(sums), 3, 5)
+	})
 }
