@@ -70,11 +70,17 @@ func ReplayAt(recordsPerSecond float64) sdk.Option {
 }
 
 // Watch reads the files as an endless stream, and looks for new ones at an interval. It takes a file
-// once, when the file is not empty and has not changed for that interval; a later change is logged and
-// not read. It passes over temporary names: _*, ~$*, *~, *.tmp, *.temp, *.part, *.partial, *.crdownload
-// and *.swp. It forgets a name an hour after its file has gone.
+// once, when the file is not empty and has not changed for that interval. A later change fails the run; a file that
+// comes after another of its name has gone is a new one. It passes over temporary names: _*, ~$*, *~, *.tmp, *.temp,
+// *.part, *.partial, *.crdownload and *.swp.
 func Watch(interval time.Duration) sdk.Option {
 	return reading("Watch", func(s *files.ReadSettings) { s.Watch = &interval })
+}
+
+// IgnoreChanges makes [Watch] go on if a file changes after it was taken, or is removed when it has been read in part.
+// The rows that it has not read are then lost.
+func IgnoreChanges() sdk.Option {
+	return reading("IgnoreChanges", func(s *files.ReadSettings) { s.IgnoreChanges = true })
 }
 
 // Shards sets the number of files for the output, or for each window or stretch of it. The default is 1.

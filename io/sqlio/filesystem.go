@@ -33,6 +33,7 @@ type fileTable struct {
 	sqlformat.Format
 	path            string
 	watch, rollover time.Duration
+	ignoreChanges   bool
 	// plugged, if set, takes the place of Format.
 	plugged *sqlformat.Plugged
 	// stores are given to each step.
@@ -43,6 +44,7 @@ func newFileTable(t connector.Table, opts []sdk.Option) *fileTable {
 	const watchKey, rolloverKey = "source.monitor-interval", "sink.rolling-policy.rollover-interval"
 	o := t.Options
 	f := &fileTable{Table: t, path: o.Required("path"), watch: o.Duration(watchKey, 0), rollover: o.Duration(rolloverKey, 0)}
+	f.ignoreChanges = o.Bool("source.ignore-changes", false)
 	if address, err := url.Parse(f.path); err == nil && address.Scheme == "file" && address.Host == "" {
 		f.path = address.Opaque + address.Path
 	}
@@ -139,6 +141,9 @@ func (f *fileTable) read(p *sdk.Pipeline, scan connector.Scan) sdk.PCollection[c
 	switch {
 	case f.watch > 0:
 		opts = append(append(opts, scan.StreamOptions...), fileio.Watch(f.watch))
+		if f.ignoreChanges {
+			opts = append(opts, fileio.IgnoreChanges())
+		}
 	case scan.Replay:
 		opts = append(append(opts, scan.StreamOptions...), fileio.Replay())
 	case scan.InOrder:

@@ -37,7 +37,7 @@ func TestAWatcherListsOnlyFilesThatLookFinished(t *testing.T) {
 		if settling != errors.Is(err, sdk.ErrMoreSplits) || !settling && err != nil {
 			t.Errorf("got %v, where a file is settling: %t", err, settling)
 		}
-		filetest.Same(t, names, got)
+		filetest.Same(t, names, namesOf(got))
 	}
 	want(true, done)
 	want(false, done, settle("growing", "xy"))
@@ -51,7 +51,7 @@ func TestAWatcherTakesAFileUnderOneName(t *testing.T) {
 		filetest.Link(t, target, filepath.Join(dir, link))
 		names, err := w.list(t.Context())
 		filetest.Same(t, nil, err)
-		listed = append(listed, names...)
+		listed = append(listed, namesOf(names)...)
 	}
 	filetest.Same(t, []string{filepath.Join(dir, "b")}, slices.Compact(listed))
 }
@@ -62,16 +62,66 @@ func TestAWatchedFileMayGoBeforeItIsOpened(t *testing.T) {
 	source := in.watch([]string{name})
 	names, err := source.Splits(t.Context())
 	filetest.Same(t, nil, errors.Join(err, os.Remove(name)))
-	filetest.Same(t, []string{name}, names)
+	filetest.Same(t, []string{name}, namesOf(names))
 
 	var logged strings.Builder
 	defer log.SetOutput(log.Writer())
 	log.SetOutput(&logged)
-	r, err := source.Open(t.Context(), name, position{})
+	r, err := source.Open(t.Context(), names[0], position{})
 	filetest.Same(t, nil, err)
 	if err := r.Read(t.Context(), nil); !errors.Is(err, io.EOF) || !strings.Contains(logged.String(), name) {
 		t.Errorf("got %v and the log %q, want the end of the split and a warning", err, logged.String())
 	}
 	_, err = source.Splits(t.Context())
 	filetest.Same(t, nil, errors.Join(err, r.Close()))
+}
+
+func namesOf(splits []string) (names []string) {
+	for _, split := range splits {
+		names = append(names, editionOf(split).name)
+	}
+	return names
+}
+
+func TestAWatchedFileThatChangesIsRefusedAndOneThatComesBackIsNew(t *testing.T) {
+	for _, restart := range []bool{false, true} {
+		dir := t.TempDir()
+		name, w := filetest.Save(t, dir, "a", "1\n"), newWatcher([]string{dir}, 0, &finder{sinks: new(sinks)})
+		first, err := w.list(t.Context())
+		filetest.Same(t, nil, err)
+		list := func() ([]string, error) {
+			if restart {
+				w = newWatcher([]string{dir}, 0, w.finder)
+				w.resume(first[0], position{})
+			}
+			return w.list(t.Context())
+		}
+
+		filetest.Same(t, nil, os.Chtimes(name, time.Time{}, time.Unix(1, 0)))
+		touched, err := list()
+		filetest.Same(t, nil, err)
+		filetest.Same(t, first, touched)
+		for _, content := range []string{"2\n", "1\n2\n"} {
+			filetest.Save(t, dir, "a", content)
+			_, err = list()
+			filetest.Says(t, err, "has changed since it was taken")
+		}
+
+		filetest.Same(t, nil, os.Remove(name))
+		_, err = list()
+		filetest.Same(t, nil, err)
+		filetest.Save(t, dir, "a", "3\n")
+		if again, err := w.list(t.Context()); err != nil || len(again) != 1 || again[0] == first[0] {
+			t.Errorf("got %q and %v, want a split other than %q", again, err, first)
+		}
+	}
+}
+
+func TestAWatchedFileOfFormatVersion1IsNotReadAgain(t *testing.T) {
+	dir := t.TempDir()
+	name, w := filetest.Save(t, dir, "a", "1\n"), newWatcher([]string{dir}, 0, &finder{sinks: new(sinks)})
+	w.resume(name, position{})
+	splits, err := w.list(t.Context())
+	filetest.Same(t, nil, err)
+	filetest.Same(t, []string{name}, splits)
 }

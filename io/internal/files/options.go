@@ -36,6 +36,7 @@ type ReadSettings struct {
 	Replay         bool
 	Pace           *float64
 	Watch          *time.Duration
+	IgnoreChanges  bool
 }
 
 func (s *ReadSettings) pace() float64 {
@@ -59,6 +60,8 @@ func readSettings(p *sdk.Pipeline, opts []sdk.Option) (ReadSettings, []sdk.Optio
 		p.Errorf("the pace is %v records a second, and must be positive", *s.Pace)
 	case s.Watch != nil && *s.Watch <= 0:
 		p.Errorf("the interval of Watch is %v, and must be positive", *s.Watch)
+	case s.Watch == nil && s.IgnoreChanges:
+		p.Errorf("IgnoreChanges is for Watch")
 	case s.Watch != nil && s.Replay:
 		p.Errorf("Watch does not go with Replay or ReplayAt")
 	}

@@ -127,10 +127,13 @@ func (in *input[T]) standardInput() sdk.Source[split, position, T] {
 
 func (in *input[T]) watch(patterns []string) sdk.Source[string, position, T] {
 	w := newWatcher(patterns, *in.Watch, &in.finder)
+	w.lenient = in.IgnoreChanges
 	return sdk.Source[string, position, T]{
 		Unbounded: true, Rediscover: *in.Watch, MaxOpen: maxWatchedOpen,
-		Splits: w.list,
-		Open: func(ctx context.Context, name string, from position) (sdk.Reader[position, T], error) {
+		Splits: w.list, Resume: w.resume,
+		ShareBy: func(split string) string { return editionOf(split).name },
+		Open: func(ctx context.Context, split string, from position) (sdk.Reader[position, T], error) {
+			name := editionOf(split).name
 			var written int64
 			if info, err := in.stat(ctx, name); err == nil {
 				written = info.ModTime().UnixNano()

@@ -76,6 +76,9 @@ func (r *reader[T]) Read(ctx context.Context, fetch *sdk.Fetch[T]) (err error) {
 	if r.cursor == nil {
 		r.cursor, err = r.open(ctx, r.waiting[0])
 		if r.Watch != nil && errors.Is(err, fs.ErrNotExist) {
+			if r.at.Name != "" && !r.IgnoreChanges {
+				return fmt.Errorf("%w; put it back or, %s", errGone(r.at), ignoreChangesHint)
+			}
 			slog.Warn("a watched file was removed before it could be read", "file", r.waiting[0].Name)
 			return io.EOF
 		} else if err != nil {

@@ -2,9 +2,7 @@ package files
 
 import (
 	"context"
-	"errors"
-	"io/fs"
-	"log/slog"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -19,10 +17,12 @@ type watcher struct {
 	patterns []string
 	quiet    time.Duration
 	finder   *finder
+	// lenient says that changes to a file that has been taken are passed over.
+	lenient bool
 
 	mu sync.Mutex
-	// taken has the names that were listed, as they were last seen.
-	taken map[string]sighting
+	// taken has the names that were listed or restored, as they were last seen.
+	taken map[string]*sighting
 	// targets has their real paths, so that a link made later does not bring a file back.
 	targets map[string]bool
 	// heldAt is when a listing last began to hold the watermark for files that were settling.
@@ -30,9 +30,17 @@ type watcher struct {
 }
 
 type sighting struct {
-	version
+	// split is the edition that was taken. Its content may be unknown, so content is kept beside it.
+	split   edition
+	content string
+	// version is zero until a restored file has been seen.
+	version  version
 	realPath string
 	at       time.Time
+	// gone says that a listing has missed the file, so that the next of its name is another.
+	gone bool
+	// restored says that split is from a checkpoint, and not from a listing.
+	restored bool
 }
 
 // watchMemory is how long a file that has gone is remembered, as it is by the source.
@@ -44,43 +52,41 @@ type version struct {
 }
 
 func newWatcher(patterns []string, quiet time.Duration, finder *finder) *watcher {
-	return &watcher{patterns: patterns, quiet: quiet, finder: finder, taken: map[string]sighting{}, targets: map[string]bool{}}
+	return &watcher{patterns: patterns, quiet: quiet, finder: finder, taken: map[string]*sighting{}, targets: map[string]bool{}}
+}
+
+// resume takes a split of a checkpoint. Of several with one name, the latest is the one that may still be there.
+func (w *watcher) resume(split string, _ position) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	saved := editionOf(split)
+	if known := w.taken[saved.name]; known == nil || !known.restored || known.split.modified < saved.modified {
+		w.taken[saved.name] = &sighting{split: saved, content: saved.content, at: time.Now(), restored: true}
+	}
 }
 
 func (w *watcher) list(ctx context.Context) ([]string, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	began := time.Now()
 	candidates, err := w.candidates(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var finished []string
+	var splits []string
 	settling := false
 	for _, file := range candidates {
-		info, err := file.info, error(nil)
-		if info == nil {
-			info, err = w.finder.stat(ctx, file.name)
-		}
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		} else if err := errors.Join(err, refuseUnreadable(file.name)); err != nil {
+		seen, fresh, err := w.look(ctx, file)
+		if err := unlessMissing(err); err != nil {
 			return nil, err
 		}
-		now := version{info.Size(), info.ModTime().UnixNano(), versionOf(info)}
-		switch before, listed := w.taken[file.name]; {
-		case !listed && (w.targets[file.realPath] || info.Size() == 0):
-			continue
-		case !listed && time.Since(info.ModTime()).Abs() < w.quiet:
-			settling = true
-			continue
-		case !listed:
-			w.targets[file.realPath] = true
-		case before.version != now:
-			slog.Warn("a watched file changed after it was taken, and is not read again; write each file under a temporary name and rename it to a new one", "file", file.name)
+		settling = settling || fresh
+		if seen != nil {
+			splits = append(splits, seen.split.split())
 		}
-		w.taken[file.name], finished = sighting{now, file.realPath, time.Now()}, append(finished, file.name)
 	}
 	for name, last := range w.taken {
+		last.gone = last.at.Before(began)
 		// A pattern that names one file would fail if that were unknown and missing.
 		if time.Since(last.at) > watchMemory && !slices.ContainsFunc(w.patterns, func(pattern string) bool { return filepath.Clean(pattern) == name }) {
 			delete(w.taken, name)
@@ -88,10 +94,48 @@ func (w *watcher) list(ctx context.Context) ([]string, error) {
 		}
 	}
 	if settling && w.holds() {
-		return finished, sdk.ErrMoreSplits
+		return splits, sdk.ErrMoreSplits
 	}
-	return finished, nil
+	return splits, nil
 }
+
+// look returns a file that is to be listed, or nil and whether that is because it is still settling.
+func (w *watcher) look(ctx context.Context, file found) (_ *sighting, settling bool, err error) {
+	info := file.info
+	if info == nil {
+		if info, err = w.finder.stat(ctx, file.name); err != nil {
+			return nil, false, err
+		}
+	}
+	if err := refuseUnreadable(file.name); err != nil {
+		return nil, false, err
+	}
+	now, seen := version{info.Size(), info.ModTime().UnixNano(), versionOf(info)}, w.taken[file.name]
+	isNew := seen == nil || seen.gone && seen.version != now
+	switch {
+	case isNew && (seen == nil && w.targets[file.realPath] || info.Size() == 0):
+		return nil, false, nil
+	case isNew && time.Since(info.ModTime()).Abs() < w.quiet:
+		return nil, true, nil
+	case isNew || seen.version != now:
+		content, err := contentOf(ctx, file.name, info)
+		switch {
+		case err != nil:
+			return nil, false, err
+		case isNew:
+			seen = &sighting{split: edition{file.name, content, now.modified}}
+		case seen.content != "" && seen.content != content && !w.lenient:
+			return nil, false, fmt.Errorf("the watched file %s has changed since it was taken, and its new rows would be lost; give them a file with a "+
+				"new name and remove this one, and write each file under a name that ends in .tmp until it is complete; %s", file.name, ignoreChangesHint)
+		}
+		seen.content = content
+	}
+	seen.version, seen.realPath, seen.at = now, file.realPath, time.Now()
+	w.taken[file.name], w.targets[file.realPath] = seen, true
+	return seen, false, nil
+}
+
+const ignoreChangesHint = "to go on without those rows, use fileio.IgnoreChanges (in SQL, 'source.ignore-changes' = 'true')"
 
 // holds reports whether the watermark is to wait for files that are settling. It waits as long as that takes, so files that
 // came together are merged. It then goes on for as long, since in a busy folder there is always such a file.
