@@ -1,7 +1,9 @@
 package runnertest
 
 import (
+	"context"
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/penstock-go/penstock/sdk"
@@ -22,7 +24,25 @@ const tieKeys, tieRows = 3, 600
 // tiedRow has values in no order, so that sorting by value cannot pass for the order of the source.
 func tiedRow(i int) intPair { return kv(i%tieKeys, i*7919%1009) }
 
-// buildTies reads rows of one time, from a list and from the two splits of a stream.
+type listReader struct {
+	rows []intPair
+	next int
+}
+
+func (r *listReader) Read(_ context.Context, fetch *sdk.Fetch[intPair]) error {
+	for ; r.next < len(r.rows); r.next++ {
+		if fetch.Full() {
+			return nil
+		}
+		fetch.Add(r.rows[r.next])
+	}
+	return io.EOF
+}
+
+func (r *listReader) Position() int { return r.next }
+func (r *listReader) Close() error  { return nil }
+
+// buildTies reads rows of one time, from a list, and from two splits that are bounded or a stream.
 func buildTies(p *sdk.Pipeline, _ string) {
 	var rows []intPair
 	splits := []*sdktest.Script[intPair]{{}, {}}
@@ -30,11 +50,24 @@ func buildTies(p *sdk.Pipeline, _ string) {
 		rows = append(rows, tiedRow(i))
 		splits[2*i/tieRows].Add(1500, tiedRow(i))
 	}
-	for _, in := range []sdk.PCollection[intPair]{sdk.Create(p, rows), sdktest.Streams(p, splits)} {
+	halves := sdk.Read(p, sdk.Source[int, int, intPair]{
+		Splits: func(context.Context) ([]int, error) { return []int{0, tieRows / 2}, nil },
+		Open: func(_ context.Context, start, from int) (sdk.Reader[int, intPair], error) {
+			return &listReader{rows[start:][:tieRows/2], from}, nil
+		},
+	})
+	var twos []intPair
+	for i := range tieRows {
+		if i/tieKeys%2 == 1 {
+			twos = append(twos, kv(rows[i].Key, rows[i-tieKeys].Value+rows[i].Value))
+		}
+	}
+	for _, in := range []sdk.PCollection[intPair]{sdk.Create(p, rows), halves, sdktest.Streams(p, splits)} {
 		in = transforms.Reshuffle(in)
 		t, tied := table.FromStream(in), func(int, int) int { return 0 }
 		sdktest.Equal(table.ToFinal(table.Last(t, tied)), rows[tieRows-tieKeys:]...)
 		sdktest.Equal(table.ToAppend(table.Take(t, 2, nil)), rows[:2*tieKeys]...)
+		sdktest.Equal(transforms.SumPerKey(window.Into(in, window.Count(2))), twos...)
 		numbered := sdk.Keyed(in, func(_ *sdk.Context, key *sdk.Key[int, int], v int, out *sdk.Emitter[intPair]) error {
 			out.Emit(kv(*key.State()*tieKeys+key.Key(), v))
 			*key.State()++

@@ -11,6 +11,7 @@
 //  4. Call Advance with a watermark W only when no row due before W is still to come. A keyed
 //     operator needs this once W passes [Timed.NextTimer], and with [Done] at the end. Other
 //     operators need only Flush, so a runner that cannot see watermarks may leave them out there.
+//     Pass W through [Step.Watermark] first.
 //  5. Before it takes the input so far for done, call Flush on the operators in graph order, and
 //     then [Stateful.Save] if it keeps state. A source that is saved need not be flushed.
 //  6. Run what [Committer.TakeCommits] returns, in order, once the state saved with it is durable.

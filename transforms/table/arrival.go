@@ -13,6 +13,14 @@ func (length ticks) compareArrival(a, b *sdk.Stamp) int {
 	if length == 0 {
 		return cmp.Or(a.Origin.Compare(b.Origin), cmp.Compare(a.Time, b.Time))
 	}
+	// Older checkpoints hold rows that have the tick's time and no origin. They came before any that has one.
+	if lacks := a.Origin == (sdk.Origin{}); lacks != (b.Origin == sdk.Origin{}) {
+		return a.Origin.Compare(b.Origin)
+	}
+	return compareTimes(a, b)
+}
+
+func compareTimes(a, b *sdk.Stamp) int {
 	return cmp.Or(cmp.Compare(a.Time, b.Time), a.Origin.Compare(b.Origin))
 }
 

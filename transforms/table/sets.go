@@ -65,7 +65,6 @@ func recount[T any](kind string, opts []sdk.Option, copies func(counts) int64, t
 			return sdk.KV[T, counts]{Key: c.Row, Value: counts{Right: c.Weight}}
 		}, sdk.Kind("ByRow")))
 	}
-	length := ticksOf(tables[0].Pipeline(), bounded)
 	apply := func(ctx *sdk.Context, s *sorter, row *sdk.Key[T, counts], due []counts, out *sdk.Emitter[change[T]]) error {
 		state := row.State()
 		before := *state
@@ -84,7 +83,11 @@ func recount[T any](kind string, opts []sdk.Option, copies func(counts) int64, t
 				before.Right = state.Right // what is taken away counts first, so that no copy is taken back
 			}
 			// Each copy gets the stamp of the row that brings it about.
-			for _, i := range s.sort(len(due), func(i, j int) int { return length.compareDue(ctx, i, j) }) {
+			byTime := func(i, j int) int {
+				a, b := ctx.StampOf(i), ctx.StampOf(j)
+				return compareTimes(&a, &b)
+			}
+			for _, i := range s.sort(len(due), byTime) {
 				after := counts{before.Left + due[i].Left, min(before.Right+due[i].Right, state.Right)}
 				if gained := copies(after) - copies(before); gained > 0 {
 					out.EmitStamped(change[T]{row.Key(), gained}, ctx.StampOf(i))
