@@ -17,7 +17,7 @@ type (
 	}
 	recounted struct {
 		Count int
-		Extra []float64
+		Extra []float64 `penstock:"new"`
 	}
 	miscounted struct{ Count string }
 )
