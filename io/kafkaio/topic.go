@@ -139,18 +139,18 @@ func (t *TLS) config() (*tls.Config, error) {
 }
 
 // connect resolves the secrets and returns a client, which dials at its first request.
-func (t Topic) connect(extra ...kgo.Opt) (*kgo.Client, error) {
+func (t Topic) connect(extra ...kgo.Opt) (_ *kgo.Client, err error) {
 	opts := []kgo.Opt{
 		kgo.SeedBrokers(items(t.Brokers, ",")...), kgo.ClientID(clientID), kgo.DisableClientMetrics(),
 		kgo.MetadataMinAge(metadataAge), kgo.RetryTimeout(requestRetryFor),
 	}
+	var config *tls.Config
 	if t.TLS != nil {
-		config, err := t.TLS.config()
-		if err != nil {
+		if config, err = t.TLS.config(); err != nil {
 			return nil, err
 		}
-		opts = append(opts, kgo.DialTLSConfig(config))
 	}
+	opts = append(opts, kgo.Dialer(dialer(config)))
 	if t.SASL.User != "" {
 		password, err := t.SASL.Password.Resolve()
 		if err != nil {
