@@ -86,8 +86,8 @@ func TestSQLStartupAndBoundedModes(t *testing.T) {
 
 func TestSQLWindowsExactlyOnce(t *testing.T) {
 	kafkatest.Each(t, func(t *testing.T, c *cluster) {
-		in, out := c.Topic(t, 2), c.Topic(t, 2)
-		in.ProduceText(t, 0, "2020-01-01 00:10:00", "2020-01-01 00:20:00", "2020-01-01 01:00:00", "2020-01-01 02:30:00")
+		in, out := c.Topic(t, 1), c.Topic(t, 2)
+		in.ProduceText(t, 0, "2020-01-01 00:10:00", "2020-01-01 00:20:00", "2020-01-01 01:00:00", "2020-01-01 02:00:00")
 		start(t, script(declare(c, "i", "t TIMESTAMP(3), WATERMARK FOR t AS t", in, "'format' = 'csv'")+
 			declare(c, "o", "h BIGINT, n BIGINT", out, "'format' = 'json', 'sink.delivery-guarantee' = 'exactly-once', 'sink.transactional-id-prefix' = '"+out.Name+"'")+
 			"INSERT INTO o SELECT HOUR(window_start), COUNT(*) FROM TABLE(TUMBLE(TABLE i, DESCRIPTOR(t), INTERVAL '1' HOUR)) GROUP BY window_start, window_end", ""))

@@ -118,10 +118,10 @@ func TestWindowsCloseOnEventTimeFromAField(t *testing.T) {
 		q.PublishText(t, texts...)
 		j := start(t, func(p *sdk.Pipeline) sdk.PCollection[string] {
 			hours := Read(p, from(q), asText, via(s.Addr), Settle(time.Second), sdk.AcknowledgeEarly(), sdk.EventTime(func(text string) time.Time {
-				d, _ := time.ParseDuration(text + "h")
+				d, _ := time.ParseDuration(text + "s")
 				return time.Unix(0, 0).Add(d)
 			}, 0))
-			return transforms.Map(transforms.Count(window.Into(hours, window.Fixed(100*time.Hour))), func(n int64) string { return fmt.Sprint(n) })
+			return transforms.Map(transforms.Count(window.Into(hours, window.Fixed(100*time.Second))), func(n int64) string { return fmt.Sprint(n) })
 		})
 		wantSame(t, "counts", j.results(3), []string{"100", "100", "100"})
 	})

@@ -47,19 +47,19 @@ func TestSQLMetadataBothWays(t *testing.T) {
 func TestSQLWindows(t *testing.T) {
 	pubsubtest.Each(t, func(t *testing.T, s *server) {
 		in, out := s.Queue(t, false), s.Queue(t, false)
-		in.PublishText(t, "2020-01-01 02:30:00", "2020-01-01 00:10:00", "2020-01-01 01:00:00", "2020-01-01 00:20:00")
+		in.PublishText(t, "2020-01-01 00:02:30", "2020-01-01 00:00:10", "2020-01-01 00:01:00", "2020-01-01 00:00:20")
 		startScript(t, declare(s, "i", "t TIMESTAMP(3), WATERMARK FOR t AS t", in, "'format' = 'csv', 'scan.settle' = '1 s'")+
-			declare(s, "o", "h BIGINT, n BIGINT", out, "'format' = 'json'")+
-			"INSERT INTO o SELECT HOUR(window_start), COUNT(*) FROM TABLE(TUMBLE(TABLE i, DESCRIPTOR(t), INTERVAL '1' HOUR)) GROUP BY window_start, window_end")
-		wantSame(t, "counts", textsOf(out.Receive(t, 2)), []string{`{"h":0,"n":2}`, `{"h":1,"n":1}`})
+			declare(s, "o", "m BIGINT, n BIGINT", out, "'format' = 'json'")+
+			"INSERT INTO o SELECT MINUTE(window_start), COUNT(*) FROM TABLE(TUMBLE(TABLE i, DESCRIPTOR(t), INTERVAL '1' MINUTE)) GROUP BY window_start, window_end")
+		wantSame(t, "counts", textsOf(out.Receive(t, 2)), []string{`{"m":0,"n":2}`, `{"m":1,"n":1}`})
 	})
 }
 
-func TestSQLWindowsOfPublishTimeCloseOnAQuietSubscription(t *testing.T) {
+func TestSQLWindowsOfPublishTimeCloseOnAnIdleSubscription(t *testing.T) {
 	pubsubtest.Each(t, func(t *testing.T, s *server) {
 		in, out := s.Queue(t, false), s.Queue(t, false)
 		in.PublishText(t, "/home")
-		startScript(t, declare(s, "i", "page STRING, t TIMESTAMP_LTZ(3) METADATA FROM 'publish-time', WATERMARK FOR t AS t", in, "'format' = 'raw', 'scan.settle' = '1 s'")+
+		startScript(t, "SET 'table.exec.source.idle-timeout' = '1 s';"+declare(s, "i", "page STRING, t TIMESTAMP_LTZ(3) METADATA FROM 'publish-time', WATERMARK FOR t AS t", in, "'format' = 'raw', 'scan.settle' = '1 s'")+
 			declare(s, "o", "page STRING, n BIGINT", out, "'format' = 'csv'")+
 			"INSERT INTO o SELECT page, COUNT(*) FROM TABLE(TUMBLE(TABLE i, DESCRIPTOR(t), INTERVAL '1' SECOND)) GROUP BY page, window_start, window_end")
 		wantSame(t, "counts", textsOf(out.Receive(t, 1)), []string{"/home,1"})

@@ -322,7 +322,7 @@ func TestStateIsNotDroppedWhereTheSourcesCouldLoseTheirs(t *testing.T) {
 		"is not the file _metadata": "savepoint_test.go",
 		"pass --environment_type=":  "testdata/savepoints/v2/_metadata",
 	} {
-		opts := flink.Options{Savepoint: remote, SavepointMetadata: metadata, AllowNonRestoredState: true}
+		opts := flink.Options{Savepoint: remote, SavepointMetadata: metadata, AllowNonRestoredState: true, CheckpointInterval: time.Second, CheckpointDir: t.TempDir()}
 		opts.EnvironmentType, opts.Settings.Parallelism = portable.Docker, 2
 		_, err := flink.New(opts).Run(t.Context(), billing(t.TempDir()).Build)
 		beamtest.WantLine(t, err, want)

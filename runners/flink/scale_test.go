@@ -41,7 +41,7 @@ var countViews = define("count views", func(p *sdk.Pipeline, at places) {
 		}
 		return page, err
 	}
-	pages := kafkaio.Read(p, kafkaio.Topic{Brokers: at.Server, Name: at.From}, decode, kafkaio.RecordTime(0), kafkaio.Group(viewsGroup))
+	pages := kafkaio.Read(p, kafkaio.Topic{Brokers: at.Server, Name: at.From}, decode, kafkaio.RecordTime(0), kafkaio.Group(viewsGroup), sdk.IdleAfter(time.Second))
 	counts := transforms.CountPerElement(window.Into(pages, window.Fixed(time.Hour)))
 	lines := sdk.ParDo(counts, func(ctx *sdk.Context, count sdk.KV[string, int64], out *sdk.Emitter[string]) error {
 		out.Emit(fmt.Sprint(ctx.Window().Start.UTC().Unix()/3600, " ", count.Key, " ", count.Value))
