@@ -109,8 +109,7 @@ func (m *model) q3() {
 	for _, p := range m.people {
 		for _, a := range m.auctions {
 			if a.Seller == p.ID && a.Category == 10 && slices.Contains([]string{"OR", "ID", "CA"}, p.State) {
-				tick := slices.MaxFunc([]time.Time{p.At, a.At}, time.Time.Compare).Truncate(time.Second)
-				m.print(tick.Add(time.Second-time.Millisecond), suggestion{p.Name, p.City, p.State, a.ID})
+				m.print(slices.MaxFunc([]time.Time{p.At, a.At}, time.Time.Compare), suggestion{p.Name, p.City, p.State, a.ID})
 			}
 		}
 	}

@@ -63,6 +63,7 @@ func TestTiesGoInSourceOrder(t *testing.T) {
 		ranked("t", "k ORDER BY CAST(ts AS DATE) DESC", "n = 1"):                last,
 		ranked("t", "k ORDER BY CAST(ts AS DATE)", "n = 1"):                     first,
 		ranked("t", "k ORDER BY ts DESC", "n <= 3"):                             func(all texts) texts { return all[len(all)-3:] },
+		ranked("t", "k ORDER BY CHAR_LENGTH(v) / 9 DESC", "n <= 3"):             func(all texts) texts { return all[:3] },
 		ranked("t", "k ORDER BY ts DESC", "n * 2 = 2"):                          last,
 		ranked(tumble, "k, window_start, window_end ORDER BY ts DESC", "n = 1"): last,
 

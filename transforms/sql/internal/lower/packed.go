@@ -45,8 +45,8 @@ type ranked string
 
 const lengthBytes = 4
 
-// rank keeps the first width columns.
-func (p *packer) rank(r row.Row, order []plan.SortKey, width int) ranked {
+// rank keeps the first width columns. A further one is that of [withArrival], and breaks ties, if reversed for the last to come.
+func (p *packer) rank(r row.Row, order []plan.SortKey, width int, reversed bool) ranked {
 	const nullFirst, notNull, nullLast = 1, 2, 3
 	p.bytes = p.bytes[:0]
 	for _, k := range order {
@@ -62,6 +62,14 @@ func (p *packer) rank(r row.Row, order []plan.SortKey, width int) ranked {
 			for i := start; k.Descending && i < len(p.bytes); i++ {
 				p.bytes[i] = ^p.bytes[i]
 			}
+		}
+	}
+	if len(r) > width {
+		// No packed row starts with this byte or its inverse, so a row that was saved without an arrival counts as the earlier.
+		start := len(p.bytes)
+		p.bytes = append(append(p.bytes, 0xff), r[width].Text()...)
+		for i := start; reversed && i < len(p.bytes); i++ {
+			p.bytes[i] = ^p.bytes[i]
 		}
 	}
 	length := len(p.bytes)

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/penstock-go/penstock/sdk"
-	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 	"github.com/penstock-go/penstock/transforms/table"
@@ -15,20 +14,27 @@ import (
 // everything is a limit that no group reaches.
 const everything = math.MaxInt / 4
 
-// lastFirst reports whether, of rows that tie, the last to come goes first. A descending order is the reverse of the ascending one.
-func lastFirst(order []plan.SortKey) bool { return len(order) > 0 && order[len(order)-1].Descending }
+// lastFirst reports whether, of rows that tie, the last to come goes first. It does where a query asks for the one last row,
+// or for the latest rows. Other rankings keep the rows that came first, as Flink's do.
+func lastFirst(order []plan.SortKey, limit int) bool {
+	if len(order) == 0 {
+		return false
+	}
+	last := order[len(order)-1]
+	return last.Descending && (limit == 1 || last.Column.Type.Kind.IsTimestamp())
+}
 
 // firstRows is the combiner of the first rows of a group, in order. Ties go by the column of [withArrival], which follows
 // the first width, and which the results lack. Rows that do not have it tie by their values.
 func firstRows(order []plan.SortKey, limit, width int) sdk.Combiner[row.Row, []row.Row, []row.Row] {
-	byKeys := plan.Compare(order)
+	byKeys, reversed := plan.Compare(order), lastFirst(order, limit)
 	first := func(all []row.Row) []row.Row {
 		slices.SortFunc(all, func(a, b row.Row) int {
 			if sign := byKeys(a, b); sign != 0 {
 				return sign
 			}
 			sign := a[width:].Compare(b[width:])
-			if lastFirst(order) {
+			if reversed {
 				sign = -sign
 			}
 			if sign != 0 {
@@ -93,16 +99,16 @@ func (l *Lowerer) topN(in *plan.Node, op plan.TopN, t rows) rows {
 
 func ranking(op plan.TopN, t rows, width int) rows {
 	type entry = sdk.KV[row.Key, ranked]
-	partition, order, own := plan.Indexes(op.Partition), op.Order, width-1
+	partition, reversed := plan.Indexes(op.Partition), lastFirst(op.Order, op.Limit)
 	// With one place, package table breaks ties by arrival, and need not store that.
 	single := op.Limit == 1 && t.AppendOnly()
 	if t.AppendOnly() && !single {
-		t, order = withArrival(t), append(slices.Clip(order), plan.SortKey{Column: expr.Column(own, row.Of(row.VarChar)), Descending: lastFirst(order)})
+		t = withArrival(t)
 	}
 	entries := table.FlatMapWith(t, func(emit func(entry)) func(row.Row) error {
 		p := new(packer)
 		return func(r row.Row) error {
-			emit(entry{Key: p.key(r, partition), Value: p.rank(r, order, own)})
+			emit(entry{Key: p.key(r, partition), Value: p.rank(r, op.Order, width-1, reversed)})
 			return nil
 		}
 	}, sdk.Kind("Pack"))
@@ -116,7 +122,7 @@ func ranking(op plan.TopN, t rows, width int) rows {
 		})
 	}
 	var kept table.Table[entry]
-	if single && lastFirst(order) {
+	if single && reversed {
 		kept = table.Last(entries, leads, sdk.Kind("Top")) // checkpoints know the step by that name
 	} else {
 		kept = table.Top(entries, op.Limit, leads)
