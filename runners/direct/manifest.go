@@ -9,7 +9,8 @@ import (
 )
 
 // manifestVersion covers the manifest and the entries of the steps. docs/checkpoint-format.md describes them.
-const manifestVersion = 1
+// Version 2 only adds to what an entry may hold, so version 1 is read as it is.
+const manifestVersion = 2
 
 // manifest says what a checkpoint holds. It is stored as JSON.
 type manifest struct {
@@ -59,9 +60,10 @@ func parseManifest(text []byte) (*manifest, error) {
 		return m, nil
 	}
 	err := json.Unmarshal(text, m)
-	if m.Version != manifestVersion {
-		return nil, fmt.Errorf("it is in format %d, and this program reads format %d; build it with the Penstock that wrote it, or a later one", m.Version, manifestVersion)
+	if m.Version < 1 || m.Version > manifestVersion {
+		return nil, fmt.Errorf("it is in format %d, and this program reads formats up to %d; build it with the Penstock that wrote it, or a later one", m.Version, manifestVersion)
 	}
+	m.Version = manifestVersion
 	return m, err
 }
 
