@@ -226,6 +226,7 @@ func (r *splitReader[S, P, T]) run(ctx context.Context, from P, frontier frontie
 			return release()
 		}
 		d.frontier, d.disorder = frontier, r.disorder
+		d.leaps.SetClock(TimeOf(d.clock.Now()))
 		d.err = protect(func() (err error) {
 			if reader == nil {
 				if reader, err = r.spec.open(ctx, r.split, from); err != nil {

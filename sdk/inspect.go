@@ -53,7 +53,7 @@ func (o *parDoOperator) Size() driver.StateSize {
 func (s *streamSeat[S, P, T]) Splits(most int) ([]driver.SplitState, int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	now, all := s.clock.Now(), slices.Concat(s.open, s.unopened)
+	now, all := s.clock.Now(), slices.Concat(s.open, s.unopened[:min(most, len(s.unopened))])
 	holds := func(split *streamSplit[S, P, T]) Time {
 		if s.idle(split, now) {
 			return driver.Done
@@ -73,5 +73,5 @@ func (s *streamSeat[S, P, T]) Splits(most int) ([]driver.SplitState, int) {
 			states[i].Quiet = now.Sub(split.lastNews)
 		}
 	}
-	return states, len(all)
+	return states, len(s.open) + len(s.unopened)
 }

@@ -22,7 +22,7 @@ func (f *frontier) follow(t, disorder Time) { f.watermark = max(f.watermark, t-d
 // appendEvidence appends what the next watermark depends on.
 func (f *frontier) appendEvidence(dst []byte) []byte {
 	l := &f.leaps
-	for _, t := range []Time{l.Newest, l.Low, l.High, l.Far} {
+	for _, t := range []Time{l.Newest, l.Low, l.High, l.Far, l.Horizon} {
 		dst = appendTime(dst, t)
 	}
 	dst = binary.AppendUvarint(binary.AppendVarint(binary.AppendVarint(dst, l.Votes), l.Doubts), f.ahead.Rows)
@@ -35,7 +35,7 @@ func (f *frontier) appendEvidence(dst []byte) []byte {
 }
 
 func (f *frontier) readEvidence(r *wireReader) {
-	f.leaps = eventtime.Leaps{Newest: r.time(), Low: r.time(), High: r.time(), Far: r.time(), Votes: r.varint(), Doubts: int64(uint8(r.varint()))}
+	f.leaps = eventtime.Leaps{Newest: r.time(), Low: r.time(), High: r.time(), Far: r.time(), Horizon: r.time(), Votes: r.varint(), Doubts: int64(uint8(r.varint()))}
 	f.ahead.Rows = r.uvarint()
 	if f.ahead.Rows > 0 {
 		for i := range f.ahead.Earliest {

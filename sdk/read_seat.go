@@ -108,7 +108,8 @@ func (s *streamSeat[S, P, T]) record(split *streamSplit[S, P, T], d *delivery[P,
 	split.taking, split.started, split.lastTaken = false, true, time.Now()
 	s.changed(split)
 	split.trail[split.trailAt], split.trailAt = d.watermark, (split.trailAt+1)%maxLead
-	s.reached, s.idleSince = max(s.reached, d.watermark), time.Time{}
+	s.reach(d.watermark)
+	s.idleSince = time.Time{}
 	s.owe(split)
 	if d.ended {
 		s.endSplit(split)
@@ -214,6 +215,9 @@ func (s *stream[S, P, T]) appendSplit(split *streamSplit[S, P, T]) ([]byte, erro
 		return nil, err
 	}
 	value, err = s.spec.positions.Append(appendTime(appendBool(value, split.ended), split.watermark), &split.position)
+	if split.ended && s.spec.Stored {
+		return value, err // Nothing will follow it, and there may be very many.
+	}
 	return split.appendEvidence(appendOrigin(value, split.last, Origin{})), err
 }
 
@@ -259,10 +263,10 @@ func (s *streamSeat[S, P, T]) loadSplit(r *wireReader) {
 		split.last = r.origin(Origin{})
 		split.readEvidence(r)
 	} else if split.watermark > MinTime {
-		split.leaps.Newest = split.watermark + split.disorder
+		split.leaps.Newest, split.leaps.Low = split.watermark+split.disorder, MinTime
 	}
-	s.reached = max(s.reached, split.watermark)
-	if s.reached > MinTime {
+	s.reach(split.watermark)
+	if split.watermark > MinTime {
 		s.activity.note(s.clock.Now())
 	}
 	if s.spec.Resume != nil && r.err == nil {

@@ -17,6 +17,8 @@ const (
 	maxLead = 8
 	// stallAfter is how long a split that has a backlog and delivers nothing keeps others waiting.
 	stallAfter = 100 * time.Millisecond
+	// maxSamples ends the founding of a stream that always has a split open.
+	maxSamples = 1024
 	// forgetAfter is how long a split that has ended is remembered once Splits no longer lists it.
 	forgetAfter = time.Hour
 )
@@ -93,6 +95,10 @@ type stream[S, P, T any] struct {
 	watermark      Time
 	// reached is the greatest watermark of any split.
 	reached Time
+	// While the stream is founding, its first splits have no others to be compared with. Those that end are kept as samples,
+	// and count together in the end.
+	founding bool
+	samples  []eventtime.Sample
 	// leaps is that of the splits that have ended. Each new split starts from it, so that a small file has neighbours too.
 	leaps    eventtime.Leaps
 	activity activity
@@ -110,7 +116,7 @@ func newStream[S, P, T any](spec *readSpec[S, P, T], envs []*driver.Env) *stream
 	return &stream[S, P, T]{
 		spec: spec, envs: envs, clock: envs[0].Clock, share: envs[0].Share,
 		known: map[string]*streamSplit[S, P, T]{}, watermark: MinTime, reached: MinTime,
-		leaps: eventtime.NewLeaps(), activity: activity{last: envs[0].Clock.Now()},
+		founding: spec.comeAndGo() && spec.of != nil, leaps: eventtime.NewLeaps(), activity: activity{last: envs[0].Clock.Now()},
 	}
 }
 
@@ -127,6 +133,7 @@ func (s *stream[S, P, T]) begin(seat *streamSeat[S, P, T]) {
 	defer s.mu.Unlock()
 	seat.opened = true
 	if s.reading.Err() == nil && !slices.ContainsFunc(s.seats, func(other *streamSeat[S, P, T]) bool { return !other.opened }) {
+		s.found()
 		s.group.Go(s.discover)
 	}
 }
@@ -225,8 +232,12 @@ func (s *stream[S, P, T]) list(ctx context.Context) (added bool, _ error) {
 		if split == nil && owned {
 			split, added = s.addSplit(id, &found[i]), true
 		}
-		if split != nil {
-			split.lastListed, split.last.Split = now, cmp.Or(split.last.Split, firstRank+uint64(i))
+		if split == nil {
+			continue
+		}
+		split.lastListed = now
+		if split.last.Split == 0 {
+			split.last.Split = firstRank + uint64(i)
 		}
 	}
 	return added, nil
@@ -238,7 +249,7 @@ const listedBits = 20
 // firstRank returns the Split of the origins of the first split in a listing. Splits that come and go, such as files, rank
 // by when they were first listed, and the others by their places in the list. It needs mu.
 func (s *stream[S, P, T]) firstRank(now time.Time) uint64 {
-	if s.spec.Rediscover <= 0 || s.spec.MaxOpen <= 0 || !s.listed && !s.hasRun {
+	if !s.spec.comeAndGo() || !s.listed && !s.hasRun {
 		return 1
 	}
 	return uint64(max(now.UnixMilli(), 1)) << listedBits
@@ -282,6 +293,9 @@ func (s *stream[S, P, T]) changed(split *streamSplit[S, P, T]) {
 
 // openSplits gives unopened splits to the operators that have fewest. It needs mu.
 func (s *stream[S, P, T]) openSplits() {
+	if len(s.samples) >= maxSamples || len(s.open)+len(s.unopened) == 0 && !s.moreSplits {
+		s.found()
+	}
 	maxOpen := s.spec.MaxOpen
 	if s.share != nil && maxOpen > 0 {
 		maxOpen = max(maxOpen/int(s.share.Of), 1)
@@ -320,11 +334,4 @@ func (s *stream[S, P, T]) endSplit(split *streamSplit[S, P, T]) {
 	s.open, split.seat.splits = slices.DeleteFunc(s.open, this), slices.DeleteFunc(split.seat.splits, this)
 	split.ended, split.reader, split.seat = true, nil, nil
 	s.inherit(split)
-}
-
-// inherit keeps what a split that has ended has learnt about the time. It needs mu.
-func (s *stream[S, P, T]) inherit(split *streamSplit[S, P, T]) {
-	if split.leaps.Newest >= s.leaps.Newest {
-		s.leaps = split.leaps
-	}
 }

@@ -1,10 +1,13 @@
 package sdk
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
+	"math"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/eventtime"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 
@@ -106,9 +109,40 @@ func (s *stream[S, P, T]) standing(now time.Time) driver.Standing {
 	return standing
 }
 
+// inherit keeps what a split that has ended has learnt about the time. It needs mu.
+func (s *stream[S, P, T]) inherit(split *streamSplit[S, P, T]) {
+	switch {
+	case split.leaps.Furthest() == MinTime:
+	case s.founding:
+		// A split of format version 1 has no count of its rows.
+		s.samples = append(s.samples, eventtime.Sample{Leaps: split.leaps, Rows: cmp.Or(split.last.Position, math.MaxUint64)})
+	case split.leaps.Newest >= s.leaps.Newest:
+		s.leaps = split.leaps
+	}
+}
+
+// found ends the founding, if any split has ended. It needs mu.
+func (s *stream[S, P, T]) found() {
+	if len(s.samples) == 0 {
+		return
+	}
+	s.leaps = eventtime.Merge(s.samples, TimeOf(s.clock.Now()), eventtime.MaxStep.Add(s.spec.disorder))
+	s.founding, s.samples, s.reached = false, nil, max(s.reached, s.leaps.Newest.Add(-s.spec.disorder))
+}
+
+// reach counts the watermark of a split in that of the stream. It needs mu.
+func (s *stream[S, P, T]) reach(watermark Time) {
+	if !s.founding {
+		s.reached = max(s.reached, watermark)
+	}
+}
+
 // heldBy returns where a split holds the watermark. A patient stream of lasting splits, such as partitions, passes a time only once
 // a listing has shown that no new split had come by then. A split with a long backlog is far behind any new one anyway.
 func (s *stream[S, P, T]) heldBy(split *streamSplit[S, P, T], now time.Time) Time {
+	if s.founding && split.leaps.Horizon == MaxTime {
+		return MinTime // It is ahead of the clock, which only the other splits can explain.
+	}
 	every := s.spec.Rediscover
 	if s.spec.idleness.Patient && s.spec.MaxOpen <= 0 && every > 0 && every <= longestAwaitedListing && (split.caughtUp || now.Sub(split.lastCaughtUp) < patience) {
 		return split.cleared
@@ -138,7 +172,7 @@ func (s *stream[S, P, T]) idle(split *streamSplit[S, P, T], now time.Time) bool 
 
 // noticeWait logs why a stream that has been read to its end, or one of whose splits has, gives no further results.
 func (s *stream[S, P, T]) noticeWait(now time.Time) {
-	if s.reached == MinTime || !s.noticed.IsZero() && now.Sub(s.noticed) < waitNoticeEvery {
+	if !s.listed || s.activity.first.IsZero() || !s.noticed.IsZero() && now.Sub(s.noticed) < waitNoticeEvery {
 		return
 	}
 	awaited, at, since := "a new split, such as a file", s.reached, s.activity.last

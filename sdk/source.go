@@ -189,6 +189,9 @@ func (s *readSpec[S, P, T]) takeTimeOptions(b *stepBuilder) {
 // byArrival reports whether records are stamped with the clock.
 func (s *readSpec[S, P, T]) byArrival() bool { return s.Unbounded && !s.Timed && s.of == nil }
 
+// comeAndGo reports whether splits keep appearing and ending, as the files of a watched folder do.
+func (s *readSpec[S, P, T]) comeAndGo() bool { return s.Rediscover > 0 && s.MaxOpen > 0 }
+
 func newReadSpec[S, P, T any](b *stepBuilder, source Source[S, P, T]) *readSpec[S, P, T] {
 	spec := &readSpec[S, P, T]{Source: source, splits: KeyCoderFor[S](b.p), positions: CoderFor[P](b.p)}
 	if source.Open == nil {

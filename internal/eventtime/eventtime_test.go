@@ -24,6 +24,7 @@ func TestRowsOfAWrongClockDoNotLeadTheWatermark(t *testing.T) {
 			for seed := range uint64(20) {
 				random, leaps, followed := rand.New(rand.NewPCG(seed, 0)), NewLeaps(), driver.MinTime //nolint:gosec // It is seeded on purpose.
 				now := 50 * year
+				leaps.SetClock(60 * year)
 				for i := range 20_000 {
 					// Many rows share a second, and halfway the stream has a true gap.
 					if i%50 == 0 {
@@ -82,5 +83,57 @@ func TestTheLookaheadStaysBehindItsLastRows(t *testing.T) {
 	}
 	if want := 2*blocks + 1; moves != want {
 		t.Errorf("the watermark has moved %d times, want %d", moves, want)
+	}
+}
+
+// observed returns a split that has had n rows, a second apart from first.
+func observed(l Leaps, now, first driver.Time, n int) Leaps {
+	l.SetClock(now)
+	for i := range n {
+		l.Observe(first+driver.Time(1000*i), MaxStep)
+	}
+	l.Rest(now, 0, MaxStep, true)
+	return l
+}
+
+func TestNoRunOfRowsConfirmsALeapAheadOfTheClock(t *testing.T) {
+	const now = 50 * year
+	if got := observed(observed(NewLeaps(), now, now, 1), now, now+2*MaxStep, 1000); got.Newest != now {
+		t.Errorf("a fast clock has led the split to %v", got.Newest)
+	}
+	// A split in a zone east of UTC is always ahead, and still has gaps.
+	if got := observed(observed(NewLeaps(), now, now+8*MaxStep, leastVotes), now, now+10*MaxStep, leastVotes); got.Newest < now+10*MaxStep {
+		t.Errorf("a split that was ahead before has stayed at %v", got.Newest)
+	}
+}
+
+func TestASparseStreamCatchesUpAfterABacklog(t *testing.T) {
+	const now, day = 50 * year, 24 * MaxStep
+	leaps := observed(NewLeaps(), now, now-3*day, 1)
+	leaps.Observe(now-day, MaxStep)
+	leaps.Observe(now, MaxStep)
+	leaps.Observe(now+day, MaxStep)
+	if got := leaps.Rest(now+day, day, MaxStep, true); got != now+day {
+		t.Errorf("the watermark follows %v", got)
+	}
+}
+
+func TestFirstFilesAreComparedWithEachOther(t *testing.T) {
+	const now = 50 * year
+	file := func(first driver.Time, rows int) Sample {
+		return Sample{observed(NewLeaps(), now, first, rows), uint64(rows)} //nolint:gosec // It is positive.
+	}
+	for name, c := range map[string]struct {
+		samples []Sample
+		want    driver.Time
+	}{
+		"a row with the wrong year": {[]Sample{file(now-year, 1), file(now-2*year, 3)}, now - 2*year + 2000},
+		"a fast clock":              {[]Sample{file(now+2*MaxStep, 100), file(now, 1)}, now},
+		"a file for each year":      {[]Sample{file(now-year, 21), file(now-2*year, 21)}, now - year + 20_000},
+		"a zone east of UTC":        {[]Sample{file(now, 20_001), file(now-1000, 1)}, now + 20_000_000},
+	} {
+		if got := Merge(c.samples, now, MaxStep).Newest; got != c.want {
+			t.Errorf("%s: the stream is at %v, want %v", name, got, c.want)
+		}
 	}
 }

@@ -25,10 +25,21 @@ type Leaps struct {
 	// They count while there are Votes.
 	Low, High, Far driver.Time
 	Votes, Doubts  int64
+	// Horizon is the latest time that votes can confirm a leap to: a little ahead of the clock or, once the split has
+	// been ahead of that, as one is whose local times are taken for UTC, MaxTime.
+	Horizon driver.Time
 }
 
 // NewLeaps returns the state of a split that has had no row. Its first rows are a leap too.
-func NewLeaps() Leaps { return Leaps{Newest: driver.MinTime} }
+func NewLeaps() Leaps { return Leaps{Newest: driver.MinTime, Horizon: driver.MinTime} }
+
+// SetClock tells the time. It has to be called before the first row.
+func (l *Leaps) SetClock(now driver.Time) {
+	l.Horizon = max(l.Horizon, now+MaxStep)
+	if l.Newest > l.Horizon {
+		l.Horizon = driver.MaxTime
+	}
+}
 
 // Observe takes the time of the next row, and returns a time that the watermark may follow, or MinTime.
 // A row is near another if it is at most reach after it.
@@ -64,10 +75,14 @@ func (l *Leaps) leap(t, reach driver.Time) driver.Time {
 		l.High = max(l.High, t)
 	}
 	l.Far, l.Votes = max(l.Far, t), l.Votes+1
-	if l.Votes < leastVotes<<l.Doubts {
+	if !l.carried() {
 		return driver.MinTime
 	}
 	return l.confirm()
+}
+
+func (l *Leaps) carried() bool {
+	return l.Votes >= leastVotes<<l.Doubts && (l.Low <= l.Horizon || l.Newest == driver.MinTime)
 }
 
 func (l *Leaps) confirm() driver.Time {
@@ -91,9 +106,15 @@ func (l *Leaps) Opening(t, reach driver.Time) driver.Time {
 // so it confirms a leap that the clock bears out. quietFor is how long the split had nothing before the read, and
 // drained says that it has nothing more now.
 func (l *Leaps) Rest(now, quietFor, reach driver.Time, drained bool) driver.Time {
+	l.SetClock(now)
+	defer l.SetClock(now)
 	switch {
 	case l.Votes == 0:
-	case l.Newest > driver.MinTime && l.Low <= l.Newest+quietFor+reach:
+	case l.Votes > 1 && quietFor >= MaxStep && l.Far <= now:
+		// Each row of a sparse stream is a leap. After a backlog the first of them is too far back for any silence to explain.
+		l.High = l.Far
+		return l.confirm()
+	case l.carried() || l.Newest > driver.MinTime && l.Low <= l.Newest+quietFor+reach:
 		return l.confirm()
 	case l.Newest == driver.MinTime && (drained || l.Votes > 1) && l.High <= now+MaxStep:
 		return l.confirm()

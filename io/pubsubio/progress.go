@@ -51,6 +51,7 @@ type hold struct {
 func newProgress(s *settings, newest *times) *progress {
 	p := &progress{settings: s, oldest: sdk.MaxTime, events: map[sdk.Time]sdk.Time{}, newest: times{sdk.MinTime, sdk.MinTime}, watermark: sdk.MinTime}
 	p.leads = eventtime.NewLeaps()
+	p.leads.SetClock(0)
 	if newest != nil {
 		p.noteEvent(newest.Published, newest.Event)
 	}

@@ -19,6 +19,9 @@ type edition struct {
 	modified int64
 }
 
+// gone is the content of an edition without rows, by which a checkpoint remembers that a listing has missed the file.
+const gone = "gone"
+
 // split returns the edition as checkpoints hold it.
 func (e edition) split() string {
 	if e.content == "" {
@@ -27,7 +30,7 @@ func (e edition) split() string {
 	return fmt.Sprintf("%s (content %s, modified %d)", e.name, e.content, e.modified)
 }
 
-var editionPattern = regexp.MustCompile(`(?s)^(.*) \(content (\d+-[0-9a-f]{8}), modified (-?\d+)\)$`)
+var editionPattern = regexp.MustCompile(`(?s)^(.*) \(content (gone|\d+-[0-9a-f]{8}), modified (-?\d+)\)$`)
 
 func editionOf(split string) edition {
 	parts := editionPattern.FindStringSubmatch(split)

@@ -89,10 +89,13 @@ func TestAWatchedFileThatChangesIsRefusedAndOneThatComesBackIsNew(t *testing.T) 
 		name, w := filetest.Save(t, dir, "a", "1\n"), newWatcher([]string{dir}, 0, &finder{sinks: new(sinks)})
 		first, err := w.list(t.Context())
 		filetest.Same(t, nil, err)
+		saved := slices.Clone(first)
 		list := func() ([]string, error) {
 			if restart {
 				w = newWatcher([]string{dir}, 0, w.finder)
-				w.resume(first[0], position{})
+				for _, split := range saved {
+					w.resume(split, position{})
+				}
 			}
 			return w.list(t.Context())
 		}
@@ -108,10 +111,11 @@ func TestAWatchedFileThatChangesIsRefusedAndOneThatComesBackIsNew(t *testing.T) 
 		}
 
 		filetest.Same(t, nil, os.Remove(name))
-		_, err = list()
+		missed, err := list()
 		filetest.Same(t, nil, err)
+		saved = append(saved, missed...)
 		filetest.Save(t, dir, "a", "3\n")
-		if again, err := w.list(t.Context()); err != nil || len(again) != 1 || again[0] == first[0] {
+		if again, err := list(); err != nil || len(again) != 1 || again[0] == first[0] {
 			t.Errorf("got %q and %v, want a split other than %q", again, err, first)
 		}
 	}
@@ -124,4 +128,19 @@ func TestAWatchedFileOfFormatVersion1IsNotReadAgain(t *testing.T) {
 	splits, err := w.list(t.Context())
 	filetest.Same(t, nil, err)
 	filetest.Same(t, []string{name}, splits)
+}
+
+func TestTheWatermarkWaitsForAFileThatCameJustAfterOneThatIsTaken(t *testing.T) {
+	dir := t.TempDir()
+	w := newWatcher([]string{dir}, time.Hour, &finder{sinks: new(sinks)})
+	holds := func() bool {
+		_, err := w.list(t.Context())
+		return errors.Is(err, sdk.ErrMoreSplits)
+	}
+	filetest.Same(t, false, holds())
+	first := filetest.Save(t, dir, "a", "1\n")
+	filetest.Save(t, dir, "b", "1\n")
+	filetest.Same(t, false, holds())
+	filetest.Same(t, nil, os.Chtimes(first, time.Time{}, time.Unix(1, 0)))
+	filetest.Same(t, true, holds())
 }

@@ -133,11 +133,22 @@ func (in *input[T]) watch(patterns []string) sdk.Source[string, position, T] {
 		Splits: w.list, Resume: w.resume,
 		ShareBy: func(split string) string { return editionOf(split).name },
 		Open: func(ctx context.Context, split string, from position) (sdk.Reader[position, T], error) {
-			name := editionOf(split).name
-			var written int64
-			if info, err := in.stat(ctx, name); err == nil {
+			file := editionOf(split)
+			if file.content == gone {
+				return noRows[T]{}, nil
+			}
+			name, written := file.name, int64(0)
+			info, err := in.stat(ctx, name)
+			if err == nil {
 				written = info.ModTime().UnixNano()
-			} else if unlessMissing(err) != nil { // The reader tells of a file that is gone.
+			}
+			if err == nil && from.Name != "" && file.content != "" && in.IgnoreChanges {
+				// The position means nothing in other bytes.
+				if content, err := contentOf(ctx, name, info); err != nil || content != file.content {
+					return noRows[T]{}, err
+				}
+			}
+			if unlessMissing(err) != nil { // The reader tells of a file that is gone.
 				return nil, err
 			}
 			return in.openSplit(ctx, wholeFile(name, written), from)

@@ -108,3 +108,10 @@ func (r *reader[T]) Close() error {
 	r.cursor = nil
 	return c.close()
 }
+
+// noRows reads a split that is empty.
+type noRows[T any] struct{}
+
+func (noRows[T]) Read(context.Context, *sdk.Fetch[T]) error { return io.EOF }
+func (noRows[T]) Position() position                        { return position{} }
+func (noRows[T]) Close() error                              { return nil }

@@ -26,7 +26,8 @@ type watcher struct {
 	// targets has their real paths, so that a link made later does not bring a file back.
 	targets map[string]bool
 	// heldAt is when a listing last began to hold the watermark for files that were settling.
-	heldAt time.Time
+	heldAt  time.Time
+	started bool
 }
 
 type sighting struct {
@@ -60,8 +61,9 @@ func (w *watcher) resume(split string, _ position) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	saved := editionOf(split)
-	if known := w.taken[saved.name]; known == nil || !known.restored || known.split.modified < saved.modified {
-		w.taken[saved.name] = &sighting{split: saved, content: saved.content, at: time.Now(), restored: true}
+	known := w.taken[saved.name]
+	if known == nil || !known.restored || known.split.modified < saved.modified || known.split.modified == saved.modified && saved.content == gone {
+		w.taken[saved.name] = &sighting{split: saved, content: saved.content, at: time.Now(), gone: saved.content == gone, restored: true}
 	}
 }
 
@@ -74,26 +76,31 @@ func (w *watcher) list(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	var splits []string
-	settling := false
+	settling, took := false, !w.started
+	w.started = true
 	for _, file := range candidates {
+		before := w.taken[file.name]
 		seen, fresh, err := w.look(ctx, file)
 		if err := unlessMissing(err); err != nil {
 			return nil, err
 		}
 		settling = settling || fresh
 		if seen != nil {
-			splits = append(splits, seen.split.split())
+			splits, took = append(splits, seen.split.split()), took || seen != before
 		}
 	}
 	for name, last := range w.taken {
 		last.gone = last.at.Before(began)
+		if last.gone {
+			splits = append(splits, edition{name, gone, last.split.modified}.split())
+		}
 		// A pattern that names one file would fail if that were unknown and missing.
 		if time.Since(last.at) > watchMemory && !slices.ContainsFunc(w.patterns, func(pattern string) bool { return filepath.Clean(pattern) == name }) {
 			delete(w.taken, name)
 			delete(w.targets, last.realPath)
 		}
 	}
-	if settling && w.holds() {
+	if settling && w.holds(took) {
 		return splits, sdk.ErrMoreSplits
 	}
 	return splits, nil
@@ -137,10 +144,10 @@ func (w *watcher) look(ctx context.Context, file found) (_ *sighting, settling b
 
 const ignoreChangesHint = "to go on without those rows, use fileio.IgnoreChanges (in SQL, 'source.ignore-changes' = 'true')"
 
-// holds reports whether the watermark is to wait for files that are settling. It waits as long as that takes, so files that
-// came together are merged. It then goes on for as long, since in a busy folder there is always such a file.
-func (w *watcher) holds() bool {
-	if time.Since(w.heldAt) >= 2*w.quiet {
+// holds reports whether the watermark is to wait for files that are settling. It waits as long as that takes, from the start of the job or
+// from the taking of a file, so files that came together are merged. It then goes on for as long, since in a busy folder one is always settling.
+func (w *watcher) holds(took bool) bool {
+	if took && time.Since(w.heldAt) >= 2*w.quiet {
 		w.heldAt = time.Now()
 	}
 	return time.Since(w.heldAt) < w.quiet
