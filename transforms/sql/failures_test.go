@@ -72,11 +72,14 @@ func TestAFailingRowOfALiveStreamFailsItsTick(t *testing.T) {
 	}
 }
 
+func collecting(into *sdktest.Collector[connector.Record]) connector.Connector {
+	return connector.Connector{Name: "collect", Sink: func(connector.Table) (connector.Sink, error) {
+		return connector.Sink{Write: func(records sdk.PCollection[connector.Record], _ connector.Insert) { into.Collect(records) }}, nil
+	}}
+}
+
 func TestEachQueryWritesItsOwnDeadLetters(t *testing.T) {
 	var letters sdktest.Collector[connector.Record]
-	collect := connector.Connector{Name: "collect", Sink: func(connector.Table) (connector.Sink, error) {
-		return connector.Sink{Write: func(records sdk.PCollection[connector.Record], _ connector.Insert) { letters.Collect(records) }}, nil
-	}}
 	const window = " FROM TUMBLE(TABLE sales, DESCRIPTOR(sold), INTERVAL '5' SECOND)"
 	queries := []string{
 		"SELECT MAX(units + 1)" + window + " GROUP BY window_start, window_end",
@@ -88,7 +91,7 @@ func TestEachQueryWritesItsOwnDeadLetters(t *testing.T) {
 	sdktest.Run(t, func(p *sdk.Pipeline) {
 		var script sdktest.Script[sale]
 		script.Add(20_000, saleAt(20, "a", 1)).Watermark(30_000).Add(1000, saleAt(1, "a", 77))
-		s := sql.NewSession(collect)
+		s := sql.NewSession(collecting(&letters))
 		sql.RegisterStream(s, "sales", script.Stream(p), sql.TimeColumn("sold"))
 		s.Exec(p, `CREATE TABLE rejects (record STRING) WITH ('connector' = 'collect');
 			SET 'table.exec.dead-letter-table' = 'rejects'; SET 'table.exec.failed-rows' = 'skip'`)
@@ -99,6 +102,20 @@ func TestEachQueryWritesItsOwnDeadLetters(t *testing.T) {
 	got := letters.Values()
 	if len(got) != len(queries) || slices.ContainsFunc(got, func(r connector.Record) bool { return !strings.Contains(r.Row[0].Text(), ":77") }) {
 		t.Errorf("%d queries have set aside %v", len(queries), got)
+	}
+}
+
+func TestTheCauseOfASkippedRowShowsNoSecret(t *testing.T) {
+	var letters sdktest.Collector[connector.Record]
+	sdktest.Run(t, func(p *sdk.Pipeline) {
+		s := sql.NewSession(collecting(&letters))
+		sql.RegisterStream(s, "sales", sdk.Create(p, []sale{saleAt(1, "postgres://me:hunter2@db/shop", 1)}))
+		s.Exec(p, `CREATE TABLE rejects (record STRING, cause STRING) WITH ('connector' = 'collect');
+			SET 'table.exec.dead-letter-table' = 'rejects'; SET 'table.exec.failed-rows' = 'skip'`)
+		sql.Query[int64](p, s, "SELECT CAST(shop AS BIGINT) FROM sales")
+	})
+	if got := letters.Values(); len(got) != 1 || !strings.Contains(got[0].Row[1].Text(), "me:xxxxx@db") {
+		t.Errorf("the letters are %v", got)
 	}
 }
 

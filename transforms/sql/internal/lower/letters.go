@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/penstock-go/penstock/sdk"
+	"github.com/penstock-go/penstock/sdk/secret"
 	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
 	"github.com/penstock-go/penstock/transforms/sql/row"
@@ -26,7 +27,7 @@ func LetterTable(plans []*plan.Node) *plan.Table {
 }
 
 func letter(kind, record, cause, place string) row.Row {
-	return plan.Map([]string{kind, record, cause, place}, row.TextValue)
+	return plan.Map([]string{kind, record, secret.Redact(cause), place}, row.TextValue)
 }
 
 // Letters is the INSERT that writes a [LetterTable].
