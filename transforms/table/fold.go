@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/penstock-go/penstock/internal/keytable"
+	"github.com/penstock-go/penstock/internal/lineage"
 	"github.com/penstock-go/penstock/internal/timeline"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/coder"
@@ -43,10 +44,12 @@ type fold[T, K, A any] struct {
 
 func foldLocally[T, K, A, R any](t Table[T], open func() accumulator[T, A, R], newPlacer func() placer[T, K], opts ...sdk.Option) sdk.PCollection[sdk.KV[K, group[A]]] {
 	keys := sdk.KeyCoderFor[K](t.Pipeline())
-	return sdk.ParDoWith(t.changes, func(*sdk.Context) (sdk.DoFn[change[T], sdk.KV[K, group[A]]], error) {
+	groups := sdk.ParDoWith(t.changes, func(*sdk.Context) (sdk.DoFn[change[T], sdk.KV[K, group[A]]], error) {
 		f := &fold[T, K, A]{keys: keys, place: newPlacer(), add: open().add, open: map[sdk.Time]*keytable.Table[K, group[A]]{}}
 		return sdk.DoFn[change[T], sdk.KV[K, group[A]]]{ProcessBatch: f.process, OnWatermark: f.emitBefore, Flush: f.flush, Held: f.held}, nil
 	}, append(opts, sdk.Named("Local"))...)
+	lineage.NewStamps(groups)
+	return groups
 }
 
 func (f *fold[T, K, A]) process(ctx *sdk.Context, in []change[T], out *sdk.Emitter[sdk.KV[K, group[A]]]) error {

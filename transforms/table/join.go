@@ -3,6 +3,7 @@ package table
 import (
 	"fmt"
 
+	"github.com/penstock-go/penstock/internal/lineage"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms"
 )
@@ -150,16 +151,19 @@ func join[K, L, R, Out any](kind string, left Table[sdk.KV[K, L]], right Table[s
 		}, sdk.Named("Right")))
 	enriches := left.appendOnly && rightFixed && shape.Right == nil || right.appendOnly && leftFixed && shape.Left == nil
 	appendOnly := enriches || growing && shape.Right == nil && (shape.Left == nil || shape.leftIfMatched)
+	var stampsAreRead func() bool
 	changes := sdk.KeyedWith(both, func(*sdk.Context) (sdk.KeyedFn[K, joinChange[L, R], joinState[L, R], change[sdk.KV[K, Out]]], error) {
 		j := newJoiner[K](shape, on, lefts, rights)
 		j.left.forgetMatched = forgetMatched
 		j.left.otherFixed, j.right.otherFixed = rightFixed, leftFixed
 		apply := j.apply
-		if appendOnly || leftFixed && rightFixed {
+		// Rows that keep their stamps cannot be netted, so each of many equal ones would visit all its partners.
+		if (appendOnly || leftFixed && rightFixed) && stampsAreRead() {
 			apply = j.applyInserts
 		}
 		return sdk.KeyedFn[K, joinChange[L, R], joinState[L, R], change[sdk.KV[K, Out]]]{ProcessDue: apply}, nil
 	}, applyOptions(opts, stateGrows, "the rows of both tables; see table.Retain and table.IntervalJoin", lefts.large, rights.large)...)
+	stampsAreRead = lineage.StampsAreRead(changes)
 	bothAlone := on != nil && shape.Left != nil && shape.Right != nil
 	return Table[sdk.KV[K, Out]]{
 		changes:    changes,

@@ -41,7 +41,7 @@ func (j *joiner[K, L, R, Out]) applyInserts(ctx *sdk.Context, key *sdk.Key[K, jo
 }
 
 // arrange returns the order in which to take a tick's rows. A side that is looked up goes first, so that the rows of the other
-// keep their stamps: in an outer join the inner side, and among rows of one time the smaller side, or else the right.
+// keep their stamps: in an outer or a semi-join the inner side, and among rows of one time the smaller side, or else the right.
 func (j *joiner[K, L, R, Out]) arrange(ctx *sdk.Context, due []joinChange[L, R]) []int {
 	lefts := 0
 	for i := range due {
@@ -50,7 +50,7 @@ func (j *joiner[K, L, R, Out]) arrange(ctx *sdk.Context, due []joinChange[L, R])
 		}
 	}
 	leftLast, bySide := 2*lefts >= len(due), false
-	if j.left.single != nil && !j.left.ifMatched || j.right.single != nil {
+	if j.left.single != nil || j.right.single != nil {
 		leftLast, bySide = j.left.single != nil, true
 	}
 	return j.sorter.sort(len(due), func(a, b int) int {
@@ -71,6 +71,9 @@ func (j *joiner[K, L, R, Out]) arrange(ctx *sdk.Context, due []joinChange[L, R])
 
 // admit adds a row to those that are due.
 func (s *joinSide[T, U, Out]) admit(c *change[T], stamp sdk.Stamp) {
+	if s.pair == nil && s.single == nil && len(s.stamps) > 0 {
+		stamp = s.stamps[0] // The rows are in no result, so they may as well be netted.
+	}
 	s.due, s.stamps = append(s.due, change[tallied[T]]{tallied[T]{Row: c.Row}, c.Weight}), append(s.stamps, stamp)
 }
 

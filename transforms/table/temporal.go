@@ -82,6 +82,7 @@ func joinAsOf[K, L, R, Out any](kind string, left Table[sdk.KV[K, L]], at func(L
 	both := sdk.Flatten(
 		transforms.MapValues(byTime(left, at, when, false), func(c change[timed[L]]) asOf[L, R] { return asOf[L, R]{Probe: c} }, sdk.Named("Left")),
 		transforms.MapValues(versions.revisions, func(r revision[R]) asOf[L, R] { return asOf[L, R]{Version: r} }, sdk.Named("Right")))
+	lineage.ReadStamps(versions.revisions)
 	history, order := sdk.NewSortedMap[sdk.Time, revision[R]](p, "versions"), sdk.KeyCoderFor[revision[R]](p)
 	changes := sdk.KeyedWith(both, func(*sdk.Context) (sdk.KeyedFn[K, asOf[L, R], struct{}, output], error) {
 		var arrived []int

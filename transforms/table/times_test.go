@@ -3,12 +3,15 @@ package table_test
 import (
 	"cmp"
 	"fmt"
+	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"pgregory.net/rapid"
 
 	"github.com/penstock-go/penstock/internal/proptest"
+	"github.com/penstock-go/penstock/runners/direct"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/sdktest"
 	"github.com/penstock-go/penstock/transforms"
@@ -92,4 +95,57 @@ func TestRowsKeepTheirTimes(t *testing.T) {
 			t.Errorf("%d rows are late", late)
 		}
 	})
+}
+
+// Sessions show any change of a row's time, whatever the tick.
+func TestSessionsAreTheSameAfterATable(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		const gap = 30 * time.Second
+		var script sdktest.Script[pair]
+		now := 0
+		for _, step := range rapid.SliceOfN(rapid.SampledFrom([]int{0, 1, 1900, 29_200, 29_999, 30_000, 30_700}), 1, 12).Draw(t, "steps") {
+			now += step
+			script.Watermark(sdk.Time(now)).Add(sdk.Time(now), pair{Value: now})
+		}
+		var plain, appended, joined sdktest.Collector[sdktest.Stamped[sdk.KV[int, int64]]]
+		tick := rapid.SampledFrom([]time.Duration{time.Second, time.Minute}).Draw(t, "tick")
+		proptest.Run(t, func(p *sdk.Pipeline) {
+			sessions := func(in sdk.PCollection[pair]) sdk.PCollection[sdktest.Stamped[sdk.KV[int, int64]]] {
+				return sdktest.WithStamps(transforms.CountPerKey(window.Into(in, window.Sessions(gap))))
+			}
+			in := script.Stream(p)
+			rows, fixed := table.FromStream(in), table.FromStream(sdk.Create(p, []pair{{}}))
+			plain.Collect(sessions(in))
+			appended.Collect(sessions(table.ToAppend(rows)))
+			joined.Collect(sessions(table.ToAppend(table.MapValues(table.Join(rows, fixed), func(j transforms.Joined[int, int]) int { return j.Left }))))
+		}, direct.BatchInterval(tick))
+		// One task puts out the sessions of a key, in order.
+		if want := plain.Values(); len(want) == 0 || !slices.Equal(appended.Values(), want) || !slices.Equal(joined.Values(), want) {
+			t.Errorf("the sessions are\n%v\nand after a table\n%v\nand after a join\n%v", want, appended.Values(), joined.Values())
+		}
+	})
+}
+
+func TestAJoinNetsRowsWhoseStampsDoNotShow(t *testing.T) {
+	const n = 100
+	var visits atomic.Int64
+	visit := table.On(func(_, _ int) bool { return visits.Add(1) > 0 })
+	sdktest.Run(t, func(p *sdk.Pipeline) {
+		// All rows are in one tick, and the equal ones come last.
+		var distinct, equal sdktest.Script[pair]
+		var all []pair
+		for i := range n {
+			all = append(all, pair{Value: i})
+			distinct.Add(sdk.Time(i), all[i])
+			equal.Add(sdk.Time(n+i), pair{})
+		}
+		left, right := table.FromStream(distinct.Stream(p)), table.FromStream(equal.Stream(p))
+		pairs := table.MapValues(table.Join(left, right, visit), func(j transforms.Joined[int, int]) int { return j.Left })
+		counts := table.AggregateWindows(pairs, key, func(r pair) time.Time { return at(r.Value) }, window.Fixed(time.Second), table.Count[pair]())
+		sdktest.Equal(table.ToAppend(table.Values(counts)), n*n)
+		sdktest.Equal(table.ToAppend(table.SemiJoin(left, right, visit)), all...)
+	})
+	if visits.Load() > 2*n {
+		t.Errorf("two joins of %d rows with as many equal ones have tested %d pairs", n, visits.Load())
+	}
 }
