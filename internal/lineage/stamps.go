@@ -5,33 +5,49 @@ import (
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 
-// stampUses is true for the collections whose stamps a later step reads, and false for those whose stamps are new.
-type stampUses map[*driver.Collection]bool
+// Stamps says which elements need an event time and an origin of their own.
+type Stamps int
 
-func stampUsesOf(c Collection) stampUses {
+// Each includes those before it.
+const (
+	NoStamps Stamps = iota
+	// FirstStamps are those of the first among equal elements.
+	FirstStamps
+	AllStamps
+)
+
+// stampUses has what later steps read of each collection, and what some steps keep of their inputs.
+type stampUses struct{ read, kept map[*driver.Collection]Stamps }
+
+func stampUsesOf(c Collection) *stampUses {
 	all := sdk.PerPipeline[stampUses](c.Pipeline())
-	if *all == nil {
-		*all = stampUses{}
+	if all.read == nil {
+		*all = stampUses{map[*driver.Collection]Stamps{}, map[*driver.Collection]Stamps{}}
 	}
-	return *all
+	return all
+}
+
+func (u *stampUses) add(edge *driver.Collection, read Stamps) {
+	if read <= u.read[edge] {
+		return
+	}
+	u.read[edge] = read
+	if kept, limited := u.kept[edge]; limited {
+		read = min(read, kept)
+	}
+	for _, in := range edge.Producer.Inputs {
+		u.add(in, read)
+	}
 }
 
 // ReadStamps records that a step goes by the event time or the origin of each element of c.
-func ReadStamps(c Collection) {
-	uses := stampUsesOf(c)
-	for left := []*driver.Collection{c.Edge()}; len(left) > 0; left = left[1:] {
-		if _, known := uses[left[0]]; !known {
-			uses[left[0]], left = true, append(left, left[0].Producer.Inputs...)
-		}
-	}
-}
+func ReadStamps(c Collection) { stampUsesOf(c).add(c.Edge(), AllStamps) }
 
-// NewStamps records that the step which has just made c keeps no event time or origin of its input.
-func NewStamps(c Collection) { stampUsesOf(c)[c.Edge()] = false }
+// KeepsOnly records that the step which has just made c passes on only some of its input's stamps.
+func KeepsOnly(c Collection, kept Stamps) { stampUsesOf(c).kept[c.Edge()] = kept }
 
-// StampsAreRead returns the function that reports, once the graph is complete, whether the elements of c need event
-// times and origins of their own. Any task may call that.
-func StampsAreRead(c Collection) func() bool {
+// StampsRead returns the function that tells, once the graph is complete, what later steps read of c. Any task may call that.
+func StampsRead(c Collection) func() Stamps {
 	uses, edge := stampUsesOf(c), c.Edge()
-	return func() bool { return uses[edge] }
+	return func() Stamps { return uses.read[edge] }
 }

@@ -48,7 +48,7 @@ func foldLocally[T, K, A, R any](t Table[T], open func() accumulator[T, A, R], n
 		f := &fold[T, K, A]{keys: keys, place: newPlacer(), add: open().add, open: map[sdk.Time]*keytable.Table[K, group[A]]{}}
 		return sdk.DoFn[change[T], sdk.KV[K, group[A]]]{ProcessBatch: f.process, OnWatermark: f.emitBefore, Flush: f.flush, Held: f.held}, nil
 	}, append(opts, sdk.Named("Local"))...)
-	lineage.NewStamps(groups)
+	lineage.KeepsOnly(groups, lineage.NoStamps)
 	return groups
 }
 

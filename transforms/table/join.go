@@ -151,19 +151,19 @@ func join[K, L, R, Out any](kind string, left Table[sdk.KV[K, L]], right Table[s
 		}, sdk.Named("Right")))
 	enriches := left.appendOnly && rightFixed && shape.Right == nil || right.appendOnly && leftFixed && shape.Left == nil
 	appendOnly := enriches || growing && shape.Right == nil && (shape.Left == nil || shape.leftIfMatched)
-	var stampsAreRead func() bool
+	var stampsRead func() lineage.Stamps
 	changes := sdk.KeyedWith(both, func(*sdk.Context) (sdk.KeyedFn[K, joinChange[L, R], joinState[L, R], change[sdk.KV[K, Out]]], error) {
 		j := newJoiner[K](shape, on, lefts, rights)
 		j.left.forgetMatched = forgetMatched
 		j.left.otherFixed, j.right.otherFixed = rightFixed, leftFixed
 		apply := j.apply
 		// Rows that keep their stamps cannot be netted, so each of many equal ones would visit all its partners.
-		if (appendOnly || leftFixed && rightFixed) && stampsAreRead() {
-			apply = j.applyInserts
+		if (appendOnly || leftFixed && rightFixed) && stampsRead() != lineage.NoStamps {
+			apply, j.firstStamps = j.applyInserts, stampsRead() == lineage.FirstStamps
 		}
 		return sdk.KeyedFn[K, joinChange[L, R], joinState[L, R], change[sdk.KV[K, Out]]]{ProcessDue: apply}, nil
 	}, applyOptions(opts, stateGrows, "the rows of both tables; see table.Retain and table.IntervalJoin", lefts.large, rights.large)...)
-	stampsAreRead = lineage.StampsAreRead(changes)
+	stampsRead = lineage.StampsRead(changes)
 	bothAlone := on != nil && shape.Left != nil && shape.Right != nil
 	return Table[sdk.KV[K, Out]]{
 		changes:    changes,

@@ -49,6 +49,8 @@ type joiner[K, L, R, Out any] struct {
 	left   joinSide[L, R, Out]
 	right  joinSide[R, L, Out]
 	sorter sorter
+	// firstStamps gives equal rows the stamp of the first among them.
+	firstStamps bool
 }
 
 func newJoiner[K, L, R, Out any](shape JoinShape[L, R, Out], on func(L, R) bool, lefts bagStore[tallied[L]], rights bagStore[tallied[R]]) *joiner[K, L, R, Out] {

@@ -2,6 +2,7 @@ package table
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/penstock-go/penstock/sdk"
 )
@@ -11,7 +12,11 @@ import (
 func (j *joiner[K, L, R, Out]) applyInserts(ctx *sdk.Context, key *sdk.Key[K, joinState[L, R]], due []joinChange[L, R], out *sdk.Emitter[change[sdk.KV[K, Out]]]) error {
 	left, right, state := &j.left, &j.right, key.State()
 	left.due, left.stamps, right.due, right.stamps = left.due[:0], left.stamps[:0], right.due[:0], right.stamps[:0]
-	for order := j.arrange(ctx, due); len(order) > 0; {
+	order := j.arrange(ctx, due)
+	if j.firstStamps && len(order) > 2 {
+		order = j.netIntoFirsts(due, order)
+	}
+	for len(order) > 0 {
 		fromLeft, fromRight, isLeft := len(left.due), len(right.due), due[order[0]].Left.Weight != 0
 		for ; len(order) > 0 && due[order[0]].Left.Weight != 0 == isLeft; order = order[1:] {
 			if c := &due[order[0]]; isLeft {
@@ -67,6 +72,31 @@ func (j *joiner[K, L, R, Out]) arrange(ctx *sdk.Context, due []joinChange[L, R])
 		first, second := ctx.StampOf(a), ctx.StampOf(b)
 		return cmp.Or(cmp.Compare(first.Time, second.Time), side, first.Origin.Compare(second.Origin))
 	})
+}
+
+// netIntoFirsts moves the weights of equal rows to the first of them in an order, and returns the order of those that remain.
+func (j *joiner[K, L, R, Out]) netIntoFirsts(due []joinChange[L, R], order []int) []int {
+	j.left.netIntoFirsts(slices.Clone(order), func(i int) *change[L] { return &due[i].Left })
+	j.right.netIntoFirsts(slices.Clone(order), func(i int) *change[R] { return &due[i].Right })
+	return slices.DeleteFunc(order, func(i int) bool { return due[i].Left.Weight == 0 && due[i].Right.Weight == 0 })
+}
+
+func (s *joinSide[T, U, Out]) netIntoFirsts(order []int, at func(int) *change[T]) {
+	order = slices.DeleteFunc(order, func(i int) bool { return at(i).Weight == 0 })
+	var a, b tallied[T]
+	compare := func(i, j int) int {
+		a.Row, b.Row = at(i).Row, at(j).Row
+		return s.rows.compare(&a, &b)
+	}
+	slices.SortStableFunc(order, compare)
+	for first, i := 0, 1; i < len(order); i++ {
+		if compare(order[first], order[i]) != 0 {
+			first = i
+			continue
+		}
+		at(order[first]).Weight += at(order[i]).Weight
+		at(order[i]).Weight = 0
+	}
 }
 
 // admit adds a row to those that are due.

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"github.com/penstock-go/penstock/internal/lineage"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms"
 )
@@ -106,5 +107,8 @@ func recount[T any](kind string, opts []sdk.Option, copies func(counts) int64, t
 			return apply(ctx, s, row, due, out)
 		}}, nil
 	}, applyOptions(opts, endless, "every distinct row; see table.Retain")...)
+	if max(copies(counts{2, 0}), copies(counts{2, 2})) == 1 {
+		lineage.KeepsOnly(changes, lineage.FirstStamps)
+	}
 	return Table[T]{changes: changes, endless: endless}
 }

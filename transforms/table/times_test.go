@@ -36,6 +36,9 @@ func TestRowsKeepTheirTimes(t *testing.T) {
 		"LeftJoin": func(a, _, fixed rows) rows {
 			return table.MapValues(table.LeftJoin(a, fixed), func(j transforms.Joined[int, transforms.Optional[int]]) int { return j.Left })
 		},
+		"distinct pairs": func(a, b, _ rows) rows {
+			return table.Distinct(table.MapValues(table.Join(a, b), later))
+		},
 		"AntiJoin":  func(a, _, fixed rows) rows { return table.AntiJoin(a, fixed) },
 		"Distinct":  func(a, _, _ rows) rows { return table.Distinct(a) },
 		"Intersect": func(a, b, _ rows) rows { return table.IntersectAll(a, b) },
@@ -144,6 +147,7 @@ func TestAJoinNetsRowsWhoseStampsDoNotShow(t *testing.T) {
 		counts := table.AggregateWindows(pairs, key, func(r pair) time.Time { return at(r.Value) }, window.Fixed(time.Second), table.Count[pair]())
 		sdktest.Equal(table.ToAppend(table.Values(counts)), n*n)
 		sdktest.Equal(table.ToAppend(table.SemiJoin(left, right, visit)), all...)
+		sdktest.Equal(table.ToAppend(table.Distinct(pairs)), all...)
 	})
 	if visits.Load() > 2*n {
 		t.Errorf("two joins of %d rows with as many equal ones have tested %d pairs", n, visits.Load())
