@@ -3,6 +3,7 @@ package sdk
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/penstock-go/penstock/sdk/driver"
 )
@@ -39,20 +40,41 @@ func (l *Lateness) count(ctx *Context, counter Counter, n int64) {
 	case !given:
 		panic(errors.New("a Lateness is used in a step that was not given it as an option"))
 	case fails && n > 0:
-		Fail(fmt.Errorf("a row of a replayed file, dated %v, comes when the watermark is at %v, and would be lost; sort the file by time, "+
-			"declare more disorder, or read it as bounded input (in SQL, SET 'execution.runtime-mode' = 'batch'); to go on without such rows, "+
-			"use LateRows or sdk.DropLateRows (in SQL, SET 'table.exec.late-rows' = 'drop')", ctx.Time(), ctx.Due()))
+		Fail(fmt.Errorf("a row from %s is too far out of order: it comes when the watermark is at %v, and would be lost or leave a result wrong; sort "+
+			"each file by time, declare more disorder, or read the files as bounded input (in SQL, SET 'execution.runtime-mode' = 'batch'); a job that "+
+			"an earlier release began has one watermark for all its files, and has to be started anew; to go on without such rows, use LateRows or "+
+			"sdk.DropLateRows (in SQL, SET 'table.exec.late-rows' = 'drop')", strings.Join(replaysBefore(ctx.step), " or "), ctx.Due()))
 	}
 	counter.Add(ctx, n)
 }
 
-type dropLateRows bool
+// replaysBefore names the streams that a step's rows come from.
+func replaysBefore(step *driver.Step) (names []string) {
+	seen := map[*driver.Step]bool{}
+	for queue := []*driver.Step{step}; len(queue) > 0; queue = queue[1:] {
+		if len(queue[0].Inputs) == 0 {
+			names = append(names, queue[0].Name)
+		}
+		for _, in := range queue[0].Inputs {
+			if !in.Bounded && !seen[in.Producer] {
+				seen[in.Producer], queue = true, append(queue, in.Producer)
+			}
+		}
+	}
+	return names
+}
 
-func (dropLateRows) OptionName() string { return "DropLateRows" }
+type lookAhead bool
+
+func (lookAhead) OptionName() string { return "DropLateRows or LookAhead" }
 
 // DropLateRows gives replayed files the lateness of a live stream: a row that is further out of order than the declared disorder
 // can be late, and is then counted and left out. LateRows and AllowedLateness on a later step have the same effect.
-func DropLateRows() Option { return dropLateRows(true) }
+func DropLateRows() Option { return lookAhead(false) }
+
+// LookAhead keeps the lookahead of replayed files although a later step has LateRows or AllowedLateness. Only the rows
+// that would otherwise fail the run are then late.
+func LookAhead() Option { return lookAhead(true) }
 
 // lateUse is what the steps after a source do about late rows.
 type lateUse struct{ judged, expected bool }

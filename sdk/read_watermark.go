@@ -188,6 +188,13 @@ func (s *stream[S, P, T]) noticeWait(now time.Time) {
 	if slowest != nil {
 		awaited = fmt.Sprintf("a later row in the split %+v", slowest.split)
 	}
+	leaps := &s.leaps
+	if slowest != nil {
+		leaps = &slowest.leaps
+	}
+	if leaps.Votes > 0 {
+		awaited = fmt.Sprintf("more rows that confirm the leap to %v", leaps.Low)
+	}
 	s.noticed = now
 	slog.Info("the watermark waits, so that no row is late, and results wait with it; "+driver.IdlenessHint,
 		"step", s.seats[0].ctx.step.Name, "waits_for", awaited, "watermark", at.String())

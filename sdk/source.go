@@ -170,7 +170,7 @@ type readSpec[S, P, T any] struct {
 func (s *readSpec[S, P, T]) takeTimeOptions(b *stepBuilder) {
 	idle, opts := TakeOptions[idleAfter](b.opts)
 	toClock, opts := TakeOption(opts, idleToClock(false))
-	drop, opts := TakeOption(opts, dropLateRows(false))
+	looks, opts := TakeOptions[lookAhead](opts)
 	b.opts, s.idleAfter = opts, DefaultIdleAfter
 	if len(idle) > 0 {
 		s.idleAfter = time.Duration(idle[len(idle)-1])
@@ -178,11 +178,15 @@ func (s *readSpec[S, P, T]) takeTimeOptions(b *stepBuilder) {
 	s.idleness = driver.Idleness{Never: s.idleAfter < 0, ToClock: bool(toClock), Disorder: s.disorder}
 	b.p.late.sources[b.step] = func(use lateUse) bool {
 		s.judged = use.judged && !s.byArrival()
-		s.lossless = s.judged && s.Stored && !use.expected && !bool(drop)
+		ahead := !use.expected
+		if len(looks) > 0 {
+			ahead = bool(looks[len(looks)-1])
+		}
+		s.lossless = s.judged && s.Stored && ahead
 		if s.judged && len(idle) == 0 && !bool(toClock) {
 			s.idleAfter, s.idleness.Never, s.idleness.Patient = patience, true, true
 		}
-		return s.lossless
+		return s.lossless && !use.expected
 	}
 }
 
@@ -208,7 +212,7 @@ func newReadSpec[S, P, T any](b *stepBuilder, source Source[S, P, T]) *readSpec[
 }
 
 // Read returns the records of a source. It takes [EventTime] and [DeadLetters] as options, and for a
-// stream [IdleAfter], [IdleToClock] and [DropLateRows]. The direct runner keeps the order of each split's records up to the next exchange.
+// stream [IdleAfter], [IdleToClock], [DropLateRows] and [LookAhead]. The direct runner keeps the order of each split's records up to the next exchange.
 func Read[S, P, T any](p *Pipeline, source Source[S, P, T], opts ...Option) PCollection[T] {
 	if source.Splits == nil {
 		p.Errorf("a Source needs Splits")

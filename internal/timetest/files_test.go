@@ -109,8 +109,23 @@ func TestARowBeyondTheLookaheadFailsTheJobUnlessLateRowsAreAskedFor(t *testing.T
 	if n, err := countInWindows(t, from(far, sdk.DropLateRows())); n != rows || err != nil {
 		t.Errorf("with DropLateRows: %d rows, %v", n, err)
 	}
+	if n, err := countInWindows(t, from(near, sdk.LookAhead()), window.AllowedLateness(time.Second)); n != rows+1 || err != nil {
+		t.Errorf("with LookAhead: %d rows, %v", n, err)
+	}
 	if n, err := countInWindows(t, from(near), window.AllowedLateness(time.Second)); n != rows || err != nil {
 		t.Errorf("with AllowedLateness: %d rows, %v", n, err)
+	}
+}
+
+func TestAVersionBeyondTheLookaheadFailsTheJob(t *testing.T) {
+	rows, versions := t.TempDir(), t.TempDir()
+	save(t, rows, 0, ticking(10, 1))
+	save(t, versions, 0, append(ticking(2000, 2*eventtime.LookaheadRows), ticking(0, 1)...))
+	_, err := direct.Run(t.Context(), func(p *sdk.Pipeline) {
+		runSQL(queries[len(queries)-1], replay(p, rows), replay(p, versions, sdk.Named("versions")))
+	})
+	if err == nil || !strings.Contains(err.Error(), "versions") || !strings.Contains(err.Error(), "too far out of order") {
+		t.Errorf("got %v, want an error that names the source", err)
 	}
 }
 

@@ -37,6 +37,7 @@ func buildLetters(p *sdk.Pipeline, dir string) {
 	sql.NewSession(sqlio.Connectors()...).Exec(p, strings.ReplaceAll(`
 		SET 'table.local-time-zone' = 'America/New_York';
 		SET 'table.exec.failed-rows' = 'skip';
+		SET 'table.exec.late-rows' = 'drop';
 		SET 'table.exec.dead-letter-table' = 'rejects';
 		CREATE TABLE events (ms BIGINT, n INT, note STRING, ts AS TO_TIMESTAMP_LTZ(ms, 3), WATERMARK FOR ts AS ts)
 		WITH ('connector' = 'filesystem', 'path' = 'DIR/in.csv', 'format' = 'csv', 'csv.ignore-parse-errors' = 'true');

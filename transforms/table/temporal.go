@@ -42,7 +42,7 @@ func VersionsFromUpserts[K, V any](in sdk.PCollection[Upsert[K, V]], opts ...sdk
 
 // TemporalJoin pairs each value of an append-only table with the version that its key had at the value's
 // time, in the tick that holds that time. The result is append-only, so a version that comes after that tick
-// serves only later rows. It also takes [On].
+// serves only later rows, and counts in sdk.MetricExpiredWindows. It also takes [On].
 //
 // Whenever a key has a row or a version, those before its current version are dropped. A left row that comes after its
 // tick gets its version if that is still kept, and is otherwise late: see [LateRows].
@@ -98,6 +98,10 @@ func joinAsOf[K, L, R, Out any](kind string, left Table[sdk.KV[K, L]], at func(L
 			slices.SortFunc(arrived, func(i, j int) int { return compareRevisions(ctx, order, &due[i].Version, &due[j].Version, i, j) })
 			for _, i := range arrived {
 				version := &due[i].Version
+				// A change log dates a delete by the row that it removes, so that is nearly always old.
+				if !version.Deleted && when.due(version.Time) < ctx.Due() {
+					late.judge.Missed(ctx, 1)
+				}
 				if rival, taken := known.Get(version.Time); !taken || cmp.Or(cmp.Compare(version.Version, rival.Version), cmp.Compare(version.Sequence, rival.Sequence)) >= 0 {
 					known.Put(version.Time, order.Canonical(version))
 				}

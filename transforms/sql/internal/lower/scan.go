@@ -72,6 +72,9 @@ func (l *Lowerer) scan(scan plan.Scan) rows {
 	}
 	if l.DropLateRows {
 		request.StreamOptions = append(request.StreamOptions, sdk.DropLateRows())
+	} else if l.Letters != nil {
+		// The table may be meant for unreadable rows only, and must not take rows from the result.
+		request.StreamOptions = append(request.StreamOptions, sdk.LookAhead())
 	}
 	if l.Letters != nil {
 		request.Unreadable = l.unreadable
