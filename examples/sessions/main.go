@@ -57,14 +57,18 @@ func parse(line string) (click, error) {
 }
 
 func report(clicks sdk.PCollection[click], gap, lateness time.Duration) sdk.PCollection[string] {
-	tooLate := sdk.NewOutput[click]()
-	inSessions := window.Into(clicks, window.Sessions(gap), window.AllowedLateness(lateness), window.Accumulating(), window.LateRows(tooLate))
-	counts := transforms.CountPerKey(transforms.KeyBy(inSessions, func(c click) string { return c.User }))
+	// With the key known, a late click is judged by its user's sessions.
+	byUser := transforms.KeyBy(clicks, func(c click) string { return c.User })
+	tooLate := sdk.NewOutput[sdk.KV[string, click]]()
+	inSessions := window.Into(byUser, window.Sessions(gap), window.AllowedLateness(lateness), window.Accumulating(), window.LateRows(tooLate))
+	counts := transforms.CountPerKey(inSessions)
 
 	sessions := sdk.ParDo(counts, func(ctx *sdk.Context, count sdk.KV[string, int64], out *sdk.Emitter[string]) error {
 		out.Emit(fmt.Sprintf("%s %v %v, clicks: %d", count.Key, ctx.Window(), ctx.Pane().Timing, count.Value))
 		return nil
 	})
-	missed := transforms.Map(tooLate.Collection(), func(c click) string { return fmt.Sprintf("%s %v too late", c.User, sdk.TimeOf(c.At)) })
+	missed := transforms.Map(tooLate.Collection(), func(c sdk.KV[string, click]) string {
+		return fmt.Sprintf("%s %v too late", c.Key, sdk.TimeOf(c.Value.At))
+	})
 	return transforms.Flatten(window.Into(sessions, window.Global()), missed)
 }

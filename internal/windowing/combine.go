@@ -12,11 +12,10 @@ func Combine[K, V, A, R any](in sdk.PCollection[sdk.KV[K, V]], combiner sdk.Comb
 	combiner.Check(p)
 	s, _ := Of(in)
 	opts = append(append(opts[:len(opts):len(opts)], s.Trigger.keyedOptions()...), sdk.Named("Merge"), sdk.Note(s.String()), sdk.StateMeaning(s.String()))
-	if s.Ordered || s.CustomMerge != nil {
+	if s.Ordered {
 		opts = append(opts, sdk.InDueOrder())
 	} else if s.Merging() {
-		// A row waits only for the sessions that pass or expire before it is due.
-		opts = append(opts, sdk.HoldUntil(func(due sdk.Time, _ sdk.Window) sdk.Time { return due - 1 }))
+		opts = append(opts, s.mergeOrder())
 	}
 	if s.IsGlobal() && !in.Bounded() {
 		opts = append(opts, sdk.Note("state grows without bound: it keeps a pane for every key"))

@@ -7,6 +7,15 @@ type byEnd struct{ End, Start sdk.Time }
 
 func (b byEnd) window() sdk.Window { return sdk.Window{Start: b.Start, End: b.End} }
 
+// mergeOrder returns the option that says how long rows wait in a step that merges their windows.
+func (s Strategy) mergeOrder() sdk.Option {
+	if s.CustomMerge != nil {
+		return sdk.InDueOrder()
+	}
+	// A row waits only for the sessions that pass or expire before it is due.
+	return sdk.HoldUntil(func(due sdk.Time, _ sdk.Window) sdk.Time { return due - 1 })
+}
+
 // merging keeps the panes of a key's windows, which merge as rows come. One timer of each sort serves
 // them all; it may fire with nothing to do, after the window that it was set for has grown.
 //

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/penstock-go/penstock/internal/lineage"
 	"github.com/penstock-go/penstock/runners/direct/internal/checkpoint"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
@@ -206,7 +207,7 @@ func (u *upgrade) checkSources(h *holder, s *saved) error {
 		}
 		from, hadRows := u.Holders[source.Name], slices.Contains(s.Reads, source.Name)
 		switch goesOn := u.carried[source.Name]; {
-		case goesOn && !hadRows && source.Bounded() && u.hasEntries(from.Space):
+		case goesOn && !hadRows && source.Bounded() && !lineage.CanStartEmpty(h.step) && u.hasEntries(from.Space):
 			return fmt.Errorf("it is new to the bounded input %s, which has been read; pass --drop_state=%s to read that again", source.Name, shellWord(source.Name))
 		case !goesOn && hadRows:
 			return fmt.Errorf("it has had rows of %s, which is to be read again; pass --drop_state=%s too", source.Name, shellWord(h.name))

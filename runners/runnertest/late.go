@@ -12,8 +12,8 @@ import (
 
 func init() {
 	cases = append(cases, testCase{name: "rows stay in their windows and sessions", build: buildStragglers, check: func(t *testing.T, _ string, result *sdk.Result) {
-		wantCounter(t, result, sdk.MetricLateRows, 2)
-		wantCounter(t, result, sdk.MetricExpiredWindows, 2)
+		wantCounter(t, result, sdk.MetricLateRows, 3)
+		wantCounter(t, result, sdk.MetricExpiredWindows, 3)
 	}})
 }
 
@@ -23,13 +23,18 @@ func buildStragglers(p *sdk.Pipeline, _ string) {
 	visits.Add(0, kv("a", 1)).Add(20_000, kv("a", 2)).Add(40_000, kv("a", 4)).Watermark(45_000)
 	// The first is in an open session, the second has none, and the third begins one.
 	visits.Add(5000, kv("a", 8), kv("b", 16)).Add(30_000, kv("c", 32))
-	sessions := window.Into(visits.Stream(p), window.Sessions(30*time.Second))
+	in := visits.Stream(p)
+	sessions := window.Into(in, window.Sessions(30*time.Second))
 	sdktest.Equal(inWindows(transforms.SumPerKey(sessions)), "a [0,70) 15", "c [30,60) 32")
 	sdktest.Equal(inWindows(totalAtExpiry(sessions)), "a [0,70) 15", "c [30,60) 32")
+	tooLate := sdk.NewOutput[pair]()
+	sessions = window.Into(in, window.Sessions(30*time.Second), window.LateRows(tooLate), sdk.Named("Visits"))
+	sdktest.Equal(inWindows(transforms.SumPerKey(sessions)), "a [0,70) 15", "c [30,60) 32")
+	sdktest.Equal(tooLate.Collection(), kv("b", 16))
 
 	var calls sdktest.Script[pair]
 	calls.Add(59_900, kv("a", 1)).Add(60_100, kv("a", 2)).Add(59_950, kv("a", 4))
-	in := calls.Stream(p)
+	in = calls.Stream(p)
 	unbatched := transforms.FlatMap(transforms.BatchPerKey(in, 10), func(batch sdk.KV[string, []int]) (rows []pair) {
 		for _, v := range batch.Value {
 			rows = append(rows, kv(batch.Key, v))

@@ -42,8 +42,8 @@ func preassigned(assign assigner, s windowing.Strategy, err error) Windows {
 // last, so rows exactly gap apart are in different sessions.
 //
 // A row behind the watermark is too late only if the session that it joins or makes has expired. If it begins a session, it may
-// also belong to one that has gone, so it counts in sdk.MetricExpiredWindows. [LateRows] has to choose before keys are
-// known, and takes each row whose own gap has expired.
+// also belong to one that has gone, so it counts in sdk.MetricExpiredWindows. To use [LateRows], make the
+// pairs before [Into].
 func Sessions(gap time.Duration) Windows {
 	assign := func(t sdk.Time, dst []sdk.Window) []sdk.Window {
 		return append(dst, sdk.Window{Start: t, End: t.Add(gap)})

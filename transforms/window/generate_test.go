@@ -40,6 +40,18 @@ type trigger struct {
 // early reports whether the trigger can fire before the watermark.
 func (t trigger) early() bool { return t.ready(situation{rows: 100, waited: 100}) }
 
+// timed reports whether the clock can decide when the trigger fires.
+func (t trigger) timed() bool {
+	for rows := 1; rows <= 4; rows++ {
+		for _, passed := range []bool{false, true} {
+			if t.ready(situation{rows: rows, passed: passed}) != t.ready(situation{rows: rows, passed: passed, waited: 100}) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 func atWatermark() trigger {
 	return trigger{window.AtWatermark(), func(s situation) bool { return s.passed }, true}
 }
@@ -106,7 +118,12 @@ type windowing struct {
 	accumulating bool
 	lateness     sdk.Time
 	offersLate   bool
+	// paired says that rows get their keys before their windows, which are then ofPairs.
+	paired  bool
+	ofPairs window.Windows
 }
+
+type keyedRow = sdk.KV[string, row]
 
 func (w windowing) options() []sdk.Option {
 	opts := []sdk.Option{window.AllowedLateness(ms(w.lateness))}
@@ -173,9 +190,11 @@ func drawWindowing(t *rapid.T, kind string) windowing {
 		w.assign = search(length, func(w sdk.Window) bool { return (w.Start-offset)%length == 0 && (w.End-w.Start)%period == 0 })
 	case "sessions":
 		w.windows, w.merge = window.Sessions(ms(length)), mergeWithin(0)
+		w.ofPairs = w.windows
 		w.assign = func(r row) []sdk.Window { return []sdk.Window{{Start: r.Time, End: r.Time + length}} }
 	case "sessionsBy":
 		w.windows, w.merge = window.SessionsBy(func(r row) time.Duration { return ms(gapOf(r)) }), mergeWithin(0)
+		w.ofPairs = window.SessionsBy(func(r keyedRow) time.Duration { return ms(gapOf(r.Value)) })
 		w.assign = func(r row) []sdk.Window { return []sdk.Window{{Start: r.Time, End: r.Time + gapOf(r)}} }
 	case "custom":
 		w.assign = func(r row) []sdk.Window {
@@ -187,7 +206,9 @@ func drawWindowing(t *rapid.T, kind string) windowing {
 		w.assign = func(r row) []sdk.Window { return []sdk.Window{{Start: r.Time - period, End: r.Time + length}} }
 		w.merge, w.ordered = mergeWithin(2), true
 		w.windows = window.CustomMerging("neighbourhoods", custom, w.merge)
+		w.ofPairs = window.CustomMerging("neighbourhoods", func(r keyedRow, t sdk.Time, dst []sdk.Window) []sdk.Window { return custom(r.Value, t, dst) }, w.merge)
 	}
+	w.paired = w.merge != nil && rapid.Bool().Draw(t, "paired")
 	return w
 }
 

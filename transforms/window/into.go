@@ -29,12 +29,20 @@ func AllowedLateness(d time.Duration) sdk.Option { return allowedLateness(d) }
 type lateRows struct {
 	output sdk.Option
 	of     reflect.Type
+	// pairs is a pairsGate of that type.
+	pairs any
 }
 
 func (lateRows) OptionName() string { return "LateRows" }
 
 // LateRows sends the rows that are too late for all their windows to an output, with no window.
-func LateRows[T any](output *sdk.Output[T]) sdk.Option { return lateRows{output, reflect.TypeFor[T]()} }
+//
+// With windows that merge, give [Into] [sdk.KV] pairs that have the key of the sessions. The output then gets only the rows that are
+// too late for the session that they join or make, once the watermark has passed their due time. Other elements
+// have no key yet, so it gets each one whose own window has expired.
+func LateRows[T any](output *sdk.Output[T]) sdk.Option {
+	return lateRows{output, reflect.TypeFor[T](), pairsGate[T](gatePairs[T])}
+}
 
 // Into puts each element of in into windows by its event time, in place of those that it was in.
 // It takes a [Trigger], [Accumulating], [AllowedLateness] and [LateRows] as options.
@@ -57,7 +65,6 @@ func Into[T any](in sdk.PCollection[T], windows Windows, opts ...sdk.Option) sdk
 		opts = append(opts, g.lateness)
 	}
 	if late.output != nil {
-		opts = append(opts, late.output)
 		if g.late, _ = late.output.(*sdk.Output[T]); g.late == nil {
 			err = errors.Join(err, fmt.Errorf("the output of LateRows is of %v, and the collection has %v", late.of, reflect.TypeFor[T]()))
 		}
@@ -72,10 +79,19 @@ func Into[T any](in sdk.PCollection[T], windows Windows, opts ...sdk.Option) sdk
 	} else if err == nil && !g.IsGlobal() {
 		lineage.NeedTimes(in, g.Assigner.String())
 	}
-	out := sdk.ParDoWith(in.WithWindows(sdk.Windows{}), func(*sdk.Context) (sdk.DoFn[T, T], error) {
+	in, opts = in.WithWindows(sdk.Windows{}), append(opts, sdk.Kind("Window"), sdk.Note(g.String()))
+	if g.late != nil && g.Merging() && !g.bounded {
+		if out, ok := late.pairs.(pairsGate[T])(in, g, opts); ok {
+			return out.WithWindows(sdk.Windows{Windowing: g.Strategy, Assigned: true})
+		}
+	}
+	if late.output != nil {
+		opts = append(opts, late.output)
+	}
+	out := sdk.ParDoWith(in, func(*sdk.Context) (sdk.DoFn[T, T], error) {
 		task := g
 		return sdk.DoFn[T, T]{ProcessBatch: task.process}, nil
-	}, append(opts, sdk.Kind("Window"), sdk.Note(g.String()))...)
+	}, opts...)
 	if g.IsGlobal() && g.Trigger.WaitsForWatermark() {
 		return out
 	}
@@ -131,24 +147,18 @@ func (g *gate[T]) process(ctx *sdk.Context, in []T, out *sdk.Emitter[T]) error {
 	}
 	for i, v := range in {
 		ctx.Select(i)
-		stamp := sdk.Stamp{Time: ctx.Time(), Due: ctx.Due(), Window: sdk.GlobalWindow(), Origin: ctx.Stamp().Origin}
-		if g.bounded || stamp.Due < stamp.Time {
-			// An earlier step's pane or timer may have made the row due later, but bounded input is never late.
-			// EmitAt may have left it due earlier, within its old window.
-			stamp.Due = stamp.Time
-		}
+		stamp := g.stamp(ctx)
 		switch {
 		case g.IsGlobal():
 			out.EmitStamped(v, stamp)
-		case !g.bounded && stamp.Time >= sdk.MaxTime-1:
-			// What the global window had left when the stream ended comes after every other window.
+		case g.isLeftOver(stamp):
 			g.setAside(ctx, v, stamp)
-		case !hasTime(stamp.Time):
-			return errNoEventTime
 		case g.assign != nil:
 			if err := g.emitAssigned(ctx, v, stamp, out); err != nil {
 				return err
 			}
+		case !hasTime(stamp.Time):
+			return errNoEventTime
 		case g.gaps && !g.hasWindowAfter(stamp.Time, stamp.Time):
 			g.windowless.Add(ctx, 1)
 		case stamp.Due > stamp.Time && !g.hasWindowAfter(stamp.Time, stamp.Due.Add(-g.AllowedLateness)):
@@ -159,6 +169,20 @@ func (g *gate[T]) process(ctx *sdk.Context, in []T, out *sdk.Emitter[T]) error {
 	}
 	return nil
 }
+
+// stamp returns that of the current element, out of its old window.
+func (g *gate[T]) stamp(ctx *sdk.Context) sdk.Stamp {
+	stamp := sdk.Stamp{Time: ctx.Time(), Due: ctx.Due(), Window: sdk.GlobalWindow(), Origin: ctx.Stamp().Origin}
+	if g.bounded || stamp.Due < stamp.Time {
+		// An earlier step's pane or timer may have made the row due later, but bounded input is never late.
+		// EmitAt may have left it due earlier, within its old window.
+		stamp.Due = stamp.Time
+	}
+	return stamp
+}
+
+// isLeftOver reports that a row is what the global window had left when the stream ended, which comes after every other window.
+func (g *gate[T]) isLeftOver(stamp sdk.Stamp) bool { return !g.bounded && stamp.Time >= sdk.MaxTime-1 }
 
 func hasTime(t sdk.Time) bool { return t > sdk.MinTime && t < sdk.MaxTime-1 }
 
@@ -177,16 +201,32 @@ func (g *gate[T]) hasWindowAfter(t, after sdk.Time) bool {
 	return ok
 }
 
+// assignWindows sets g.windows to those of v, and counts v if it has none.
+func (g *gate[T]) assignWindows(ctx *sdk.Context, v T, t sdk.Time) error {
+	if !hasTime(t) {
+		return errNoEventTime
+	}
+	g.windows = g.assign(v, t, g.windows[:0])
+	for i, w := range g.windows {
+		if w.Start > t || w.End <= t {
+			return fmt.Errorf("%v: the window %v does not hold its element's time, %v", g.Assigner, w, t)
+		}
+		g.windows[i] = sdk.Window{Start: max(w.Start, sdk.MinTime), End: min(w.End, sdk.MaxTime)}
+	}
+	if len(g.windows) == 0 {
+		g.windowless.Add(ctx, 1)
+	}
+	return nil
+}
+
 func (g *gate[T]) emitAssigned(ctx *sdk.Context, v T, stamp sdk.Stamp, out *sdk.Emitter[T]) error {
-	g.windows = g.assign(v, stamp.Time, g.windows[:0])
+	if err := g.assignWindows(ctx, v, stamp.Time); err != nil || len(g.windows) == 0 {
+		return err
+	}
 	expired := 0
 	for _, w := range g.windows {
-		if w.Start > stamp.Time || w.End <= stamp.Time {
-			return fmt.Errorf("%v: the window %v does not hold its element's time, %v", g.Assigner, w, stamp.Time)
-		}
-		w.Start, w.End = max(w.Start, sdk.MinTime), min(w.End, sdk.MaxTime)
-		// A window that has expired may still merge with an open one of its key. Only the step that merges
-		// can tell, and that cannot reach the output for late rows.
+		// A window that has expired may still merge with an open one of its key. With no key here, only the step that
+		// merges can tell, and that cannot reach the output for late rows.
 		if stamp.Due > g.Expiry(w) && (!g.Merging() || g.late != nil) {
 			expired++
 			continue
@@ -194,8 +234,6 @@ func (g *gate[T]) emitAssigned(ctx *sdk.Context, v T, stamp sdk.Stamp, out *sdk.
 		out.EmitStamped(v, sdk.Stamp{Time: stamp.Time, Due: stamp.Due, Window: w, Origin: stamp.Origin})
 	}
 	switch {
-	case len(g.windows) == 0:
-		g.windowless.Add(ctx, 1)
 	case expired == len(g.windows):
 		g.setAside(ctx, v, stamp)
 	case expired > 0:

@@ -63,8 +63,8 @@ type model struct {
 	tooLate uint64
 	// missed counts expired windows, and windowless the rows with none.
 	missed, windowless int64
-	// unmerged counts the rows that were too late for what they merged into. hasLate says that there may be a late pane.
-	unmerged int64
+	// unmerged has the rows that were too late for what they merged into. hasLate says that there may be a late pane.
+	unmerged uint64
 	hasLate  bool
 }
 
@@ -86,7 +86,7 @@ func (m *model) expiry(w sdk.Window) sdk.Time { return min(lastOnTime(w)+m.laten
 func (m *model) arrive(r dueRow, atOnce bool) {
 	windows := m.assign(r.row)
 	open := slices.DeleteFunc(slices.Clone(windows), func(w sdk.Window) bool {
-		return r.due > m.expiry(w) && (m.merge == nil || m.offersLate)
+		return r.due > m.expiry(w) && (m.merge == nil || m.offersLate && !m.paired)
 	})
 	if len(windows) == 0 {
 		m.windowless++
@@ -116,6 +116,12 @@ func (m *model) add(r heldRow) {
 			merged, ok = m.merge(other.window, p.window)
 		}
 		if ok && other.key == p.key {
+			if m.offersLate && m.expiry(other.window) < m.watermark {
+				// Rows that might have gone to LateRows reach their pane only now, so a delay runs from here.
+				for j := range other.fresh {
+					other.fresh[j].arrived = m.clock
+				}
+			}
 			p.window, p.all, p.fresh = merged, p.all|other.all, append(p.fresh, other.fresh...)
 			p.fired, p.spent = max(p.fired, other.fired), p.spent || other.spent
 			m.open, i = slices.Delete(m.open, i, i+1), -1
@@ -181,7 +187,7 @@ func (m *model) advance(watermark sdk.Time) {
 // tick handles a pane as the watermark leaves a millisecond, and reports whether it has expired.
 func (m *model) tick(p *modelPane) bool {
 	if m.expiry(p.window) < m.watermark {
-		m.unmerged += int64(len(p.fresh))
+		m.unmerged |= p.all
 		return true
 	}
 	expires := m.expiry(p.window) == m.watermark

@@ -58,28 +58,38 @@ var aggregates = []func(keyedBits) keyedBits{
 	},
 }
 
+// into returns the rows in their windows, and those that LateRows takes if the scenario has it.
+func into[T any](s scenario, in sdk.PCollection[T], windows window.Windows) (rows, late sdk.PCollection[T]) {
+	if !s.offersLate {
+		return window.Into(in, windows, s.options()...), sdk.Empty[T](in.Pipeline())
+	}
+	output := sdk.NewOutput[T]()
+	rows = window.Into(in, windows, append(s.options(), window.LateRows(output))...)
+	return rows, output.Collection()
+}
+
 // run returns the output of a transform, once it has checked the rows that were too late.
 func (s scenario) run(t *rapid.T, transform func(keyedBits) keyedBits) ([]sdktest.Stamped[sdk.KV[string, uint64]], *sdk.Result) {
 	var out sdktest.Collector[sdk.KV[string, uint64]]
 	var tooLate sdktest.Collector[uint64]
 	result, err := s.runner.Run(proptest.Context(t), func(p *sdk.Pipeline) {
-		late, opts := sdk.NewOutput[row](), s.options()
-		if s.offersLate {
-			opts = append(opts, window.LateRows(late))
+		var rows, late sdk.PCollection[row]
+		if s.paired {
+			pairs, latePairs := into(s, transforms.KeyBy(s.read(p), func(r row) string { return r.Key }), s.ofPairs)
+			rows, late = transforms.Values(pairs), transforms.Values(latePairs)
+		} else {
+			rows, late = into(s, s.read(p), s.windows)
 		}
-		rows := window.Into(s.read(p), s.windows, opts...)
 		out.Collect(transform(transforms.Map(rows, func(r row) sdk.KV[string, uint64] { return sdk.KV[string, uint64]{Key: r.Key, Value: r.Bit} })))
-		if s.offersLate {
-			tooLate.Collect(transforms.Map(late.Collection(), func(r row) uint64 { return r.Bit }))
-		}
+		tooLate.Collect(transforms.Map(late, func(r row) uint64 { return r.Bit }))
 	})
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got := union(tooLate.Values()); s.offersLate && got != s.tooLate {
-		t.Fatalf("the rows too late are %#x, want %#x", got, s.tooLate)
+	if got, want := union(tooLate.Values()), s.tooLate|s.unmerged; s.offersLate && got != want {
+		t.Fatalf("the rows too late are %#x, want %#x", got, want)
 	}
-	if got, want := result.Counter(sdk.MetricLateRows), int64(bits.OnesCount64(s.tooLate))+s.unmerged; got != want {
+	if got, want := result.Counter(sdk.MetricLateRows), int64(bits.OnesCount64(s.tooLate|s.unmerged)); got != want {
 		t.Fatalf("%d rows are counted as too late, want %d", got, want)
 	}
 	if got := result.Counter(sdk.MetricWindowlessRows); got != s.windowless {
@@ -163,6 +173,28 @@ func TestAggregatesAgreeWithModel(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestLateRowsChangesNoSession(t *testing.T) {
+	for _, kind := range []string{"sessions", "sessionsBy", "customMerging"} {
+		t.Run(kind, rapid.MakeCheck(func(t *rapid.T) {
+			w := drawWindowing(t, kind)
+			w.paired, w.offersLate = true, false
+			s := drawScenario(t, w)
+			without, plain := s.run(t, aggregates[0])
+			s.offersLate = true
+			with, offered := s.run(t, aggregates[0])
+			s.expectTotals(t, panesOf(with))
+			// A delay can start later for a row that was in doubt.
+			if s.exact() && !w.trigger.timed() {
+				expect(t, panesOf(with), panesOf(without))
+			}
+			// This count depends on the order in which rows that are due together arrive, with or without LateRows.
+			if got, want := offered.Counter(sdk.MetricExpiredWindows), plain.Counter(sdk.MetricExpiredWindows); !s.shuffled && got != want {
+				t.Fatalf("late rows missed %d windows, and %d without LateRows", got, want)
+			}
+		}))
+	}
 }
 
 func TestRegroupedPanesKeepEveryRow(t *testing.T) {
