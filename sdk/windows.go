@@ -71,8 +71,8 @@ func AssignWindows[T any](in PCollection[T]) PCollection[T] {
 }
 
 func assignWindows(p *Pipeline, in *driver.Collection, windowing Windowing) *driver.Collection {
-	expired, lateness, merging := NewCounter(p, MetricExpiredWindows), windowing.Lateness(), windowing.Merging()
-	b := newStep(p, driver.ParDo, "AssignWindows", []Option{Note(windowing.String())})
+	expired, lateness, merging := NewLateness(p, false), windowing.Lateness(), windowing.Merging()
+	b := newStep(p, driver.ParDo, "AssignWindows", []Option{Note(windowing.String()), expired})
 	b.addEdge(p, in, Windows{})
 	edge := b.newEdge(in.Type, in.Schema, in.NewBatch)
 	edge.Upgrade = in.Upgrade
@@ -94,7 +94,7 @@ func assignWindows(p *Pipeline, in *driver.Collection, windowing Windowing) *dri
 				assigned = windowing.Assign(times.Event, assigned[:0])
 				for _, w := range assigned {
 					if !merging && times.Due > expiry(w, lateness) {
-						expired.Add(ctx, 1)
+						expired.Missed(ctx, 1)
 					} else if rows, frames = append(rows, int32(row)), append(frames, driver.Frame{Window: w}); len(rows) >= out.limit {
 						if emit(in); ctx.failure != nil || ctx.Err() != nil {
 							return ctx.Err()

@@ -117,6 +117,20 @@ func TestARowBeyondTheLookaheadFailsTheJobUnlessLateRowsAreAskedFor(t *testing.T
 	}
 }
 
+func TestARowThatMissesSomeOfItsWindowsFailsTheJob(t *testing.T) {
+	dir := t.TempDir()
+	save(t, dir, 0, append(ticking(0, 2*eventtime.LookaheadRows), ticking(0, 1)...))
+	// The first trigger has the rows folded by slice, and the second has each assigned to its windows.
+	for _, trigger := range []window.Trigger{window.AtWatermark(), window.AtWatermark().Early(window.AfterCount(1 << 30))} {
+		_, err := direct.Run(t.Context(), func(p *sdk.Pipeline) {
+			transforms.Count(window.Into(replay(p, dir), window.Sliding(4*time.Minute, time.Minute), trigger))
+		})
+		if err == nil || !strings.Contains(err.Error(), "too far out of order") {
+			t.Errorf("got %v, want an error about the row", err)
+		}
+	}
+}
+
 func TestAVersionBeyondTheLookaheadFailsTheJob(t *testing.T) {
 	rows, versions := t.TempDir(), t.TempDir()
 	save(t, rows, 0, ticking(10, 1))

@@ -40,7 +40,7 @@ type localFold[K, V, A, Out any] struct {
 	// framed says that the output is to carry its slice as its window.
 	framed bool
 	// missed, if set, counts the windows that late rows miss, where no later step assigns windows and would.
-	missed *sdk.Counter
+	missed *sdk.Lateness
 
 	open    map[sdk.Window]*localSlice[K, A]
 	closing timeline.Queue[*localSlice[K, A]]
@@ -65,15 +65,16 @@ func foldLocallyWith[K, V, A, R, Out any](in sdk.PCollection[sdk.KV[K, V]], slic
 	shared := localFold[K, V, A, Out]{keys: sdk.KeyCoderFor[K](p), add: combiner.Add, pack: pack, slicer: slicer, budget: maxLocalAccs}
 	shared.framed = slicer == nil || !slicer.Overlaps()
 	windows.Assigned = shared.framed
+	opts := []sdk.Option{sdk.Named("Local")}
 	if countMissed {
-		missed := sdk.NewCounter(p, sdk.MetricExpiredWindows)
-		shared.missed = &missed
+		shared.missed = sdk.NewLateness(p, false)
+		opts = append(opts, shared.missed)
 	}
 	return sdk.ParDoWith(in.WithWindows(sdk.Windows{}), func(*sdk.Context) (sdk.DoFn[sdk.KV[K, V], Out], error) {
 		f := shared
 		f.open, f.single = map[sdk.Window]*localSlice[K, A]{}, keytable.New[K, A](f.keys)
 		return sdk.DoFn[sdk.KV[K, V], Out]{ProcessBatch: f.process, OnWatermark: f.emitBefore, Flush: f.flush, Held: f.held}, nil
-	}, sdk.Named("Local")).WithWindows(windows)
+	}, opts...).WithWindows(windows)
 }
 
 func (f *localFold[K, V, A, Out]) process(ctx *sdk.Context, in []sdk.KV[K, V], out *sdk.Emitter[Out]) error {
@@ -167,7 +168,7 @@ func (f *localFold[K, V, A, Out]) passLate(ctx *sdk.Context, row *sdk.KV[K, V], 
 	t, due := ctx.Time(), ctx.Due()
 	if f.missed != nil {
 		for w, ok := f.slicer.FirstAfter(t, t); ok && w.End <= due; w, ok = f.slicer.FirstAfter(t, w.End) {
-			f.missed.Add(ctx, 1)
+			f.missed.Missed(ctx, 1)
 		}
 	}
 	f.add(f.single.Value(f.single.Insert(&row.Key)), row.Value)
