@@ -37,7 +37,9 @@ func TestAPublisherGoesOnAfterItsConnectionFreezes(t *testing.T) {
 	}
 	b.await(t, "a record", func() bool { return published() > 0 })
 	network.FreezeOpen()
-	b.await(t, "a retry", func() bool { return len(job.Status().Retries) > 0 })
+	// The runner sees no failure if the first silent call is the check of the claim, after which the writer connects anew by itself.
+	frozen := network.Opened()
+	b.await(t, "a new connection", func() bool { return network.Opened() > frozen })
 	before := published()
 	b.await(t, "more records", func() bool { return published() > before })
 }

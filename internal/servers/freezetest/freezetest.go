@@ -50,6 +50,13 @@ func (n *Network) To(server string) string {
 	return n.addrs[server]
 }
 
+// Opened returns the number of connections that there have been.
+func (n *Network) Opened() int {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.opened
+}
+
 // FreezeOpen silences the connections that are open, for good.
 func (n *Network) FreezeOpen() {
 	n.mu.Lock()
