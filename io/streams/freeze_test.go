@@ -36,9 +36,9 @@ func TestAPublisherGoesOnAfterItsConnectionFreezes(t *testing.T) {
 		return info.Records
 	}
 	b.await(t, "a record", func() bool { return published() > 0 })
+	frozen := network.Opened()
 	network.FreezeOpen()
 	// The runner sees no failure if the first silent call is the check of the claim, after which the writer connects anew by itself.
-	frozen := network.Opened()
 	b.await(t, "a new connection", func() bool { return network.Opened() > frozen })
 	before := published()
 	b.await(t, "more records", func() bool { return published() > before })
