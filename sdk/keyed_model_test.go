@@ -134,7 +134,9 @@ type modelTimer struct {
 }
 
 type modelKey struct {
-	name           string
+	name string
+	// hasOrigins says that elements which tie go in the order of the events, and not by value.
+	hasOrigins     bool
 	watermark, now sdk.Time
 	state          []int64
 	entries        map[int64]int64
@@ -143,9 +145,9 @@ type modelKey struct {
 	reports        []sdktest.Stamped[report]
 }
 
-func modelReports(events []event, name string, ordered bool) []sdktest.Stamped[report] {
+func modelReports(events []event, name string, ordered, hasOrigins bool) []sdktest.Stamped[report] {
 	m := &modelKey{
-		name: name, watermark: sdk.MinTime, now: sdk.TimeOf(sdktest.Epoch()),
+		name: name, hasOrigins: hasOrigins, watermark: sdk.MinTime, now: sdk.TimeOf(sdktest.Epoch()),
 		entries: map[int64]int64{}, timers: map[int64]modelTimer{}, clocks: map[int64]modelTimer{},
 	}
 	for _, e := range events {
@@ -227,9 +229,12 @@ func (m *modelKey) fireClocks() {
 }
 
 func (m *modelKey) advance(watermark sdk.Time) {
-	slices.SortFunc(m.held, func(a, b sdktest.Stamped[command]) int {
-		return cmp.Or(cmp.Compare(a.Stamp.Due, b.Stamp.Due), cmp.Compare(a.Stamp.Time, b.Stamp.Time),
-			cmp.Compare(a.Value.Verb, b.Value.Verb), cmp.Compare(a.Value.Tag, b.Value.Tag), cmp.Compare(a.Value.Arg, b.Value.Arg))
+	slices.SortStableFunc(m.held, func(a, b sdktest.Stamped[command]) int {
+		byTime := cmp.Or(cmp.Compare(a.Stamp.Due, b.Stamp.Due), cmp.Compare(a.Stamp.Time, b.Stamp.Time))
+		if m.hasOrigins {
+			return byTime
+		}
+		return cmp.Or(byTime, cmp.Compare(a.Value.Verb, b.Value.Verb), cmp.Compare(a.Value.Tag, b.Value.Tag), cmp.Compare(a.Value.Arg, b.Value.Arg))
 	})
 	for {
 		tags, next := tagsInOrder(m.timers), driver.Done

@@ -77,7 +77,7 @@ func TestSpillingChangesNothing(t *testing.T) {
 			d.maybeRestart(t, d.watermark)
 		}
 		d.finish(spill)
-		matchModel(t, d.emitted, events, ordered)
+		matchModel(t, d.emitted, events, ordered, false)
 	})
 }
 

@@ -19,11 +19,11 @@ import (
 	"github.com/penstock-go/penstock/transforms/window"
 )
 
-func matchModel(t rapid.TB, got []sdktest.Stamped[report], events []event, ordered bool) {
+func matchModel(t rapid.TB, got []sdktest.Stamped[report], events []event, ordered, hasOrigins bool) {
 	t.Helper()
 	for _, name := range []string{"a", "b", "c"} {
 		own := slices.DeleteFunc(slices.Clone(got), func(r sdktest.Stamped[report]) bool { return r.Value.Key != name })
-		if want := modelReports(events, name, ordered); !slices.Equal(own, want) {
+		if want := modelReports(events, name, ordered, hasOrigins); !slices.Equal(own, want) {
 			t.Fatalf("key %s (-model +step):\n%s", name, cmp.Diff(want, own, cmpopts.EquateEmpty()))
 		}
 	}
@@ -45,7 +45,7 @@ func TestKeyedFollowsTheModel(t *testing.T) {
 		}
 		var got sdktest.Collector[report]
 		proptest.Run(t, func(p *sdk.Pipeline) { got.Collect(interpreter(script.Stream(p), ordered)) })
-		matchModel(t, got.Stamped(), events, ordered)
+		matchModel(t, got.Stamped(), events, ordered, ordered)
 	})
 }
 
@@ -71,7 +71,7 @@ func TestSavingAndRestartingChangeNothing(t *testing.T) {
 			}
 		}
 		d.advance(driver.Done)
-		matchModel(t, d.emitted, events, ordered)
+		matchModel(t, d.emitted, events, ordered, false)
 		if d.save(!d.env.Durable); len(d.saved) > 0 {
 			t.Fatalf("state is left after the end: %q", d.saved)
 		}
@@ -124,7 +124,7 @@ func TestTimersInSetCases(t *testing.T) {
 			must(t, d.Open())
 			d.play(c.events...)
 			d.advance(driver.Done)
-			matchModel(t, d.emitted, c.events, false)
+			matchModel(t, d.emitted, c.events, false, false)
 			commands := slices.DeleteFunc(slices.Clone(c.events), func(e event) bool { return e.key == "" })
 			if fired := len(d.emitted) - len(commands); fired != c.fired {
 				t.Errorf("%d timers fired, want %d", fired, c.fired)

@@ -17,7 +17,10 @@ func (copies) OptionName() string { return "Copies" }
 // Copies sets how many copies [Broadcast] keeps of the rules, and so the most workers that it can use.
 func Copies(n int) sdk.Option { return copies(n) }
 
-// ruled is a change of the rules, or else a row. Changes sort first.
+// rowsLast is the bit of an origin's split that puts a row after the changes of its time.
+const rowsLast = 1 << 63
+
+// ruled is a change of the rules, or else a row.
 type ruled[K, V, C any] struct {
 	Row    transforms.Optional[sdk.KV[K, V]]
 	Change C
@@ -28,7 +31,7 @@ type ruled[K, V, C any] struct {
 // which it must not change. A state that process leaves at the zero S takes no memory.
 //
 // Rows and changes are taken in due order, and a change before a row of the same time, so which rules a
-// row meets depends on the data alone. Changes of one time come in order of value. A row waits until the
+// row meets depends on the data alone. Changes of one time come in the order of their source. A row waits until the
 // watermarks of both inputs have passed it, so a live source of changes needs sdk.IdleToClock.
 // Neither input may be windowed. It takes [Copies], sdk.Output, sdk.View and sdk.DeadLetters as options.
 func Broadcast[K, V, C, R, S, Out any](
@@ -47,8 +50,11 @@ func Broadcast[K, V, C, R, S, Out any](
 		p.Errorf("the rules can have from 1 to %d copies, not %d", maxTasks, n)
 		n = 1
 	}
-	rows := transforms.Map(in, func(row sdk.KV[K, V]) message {
-		return message{Row: transforms.Optional[sdk.KV[K, V]]{Value: row, Present: true}}
+	rows := sdk.ParDo(in, func(ctx *sdk.Context, row sdk.KV[K, V], out *sdk.Emitter[message]) error {
+		stamp := ctx.Stamp()
+		stamp.Origin.Split |= rowsLast
+		out.EmitStamped(message{Row: transforms.Optional[sdk.KV[K, V]]{Value: row, Present: true}}, stamp)
+		return nil
 	}, sdk.Named("Rows"))
 	amendments := transforms.Map(changes, func(change C) message { return message{Change: change} }, sdk.Named("Changes"))
 	messages := Fields(rows, func(m message) K { return m.Row.Value.Key }).And(All(amendments))

@@ -43,7 +43,7 @@ func drawStream(t *rapid.T, name string) (*sdktest.Script[pair], []event) {
 }
 
 func dueOrder(a, b event) int {
-	return cmp.Or(cmp.Compare(a.due, b.due), cmp.Compare(a.time, b.time), cmp.Compare(a.Key, b.Key), cmp.Compare(a.Value, b.Value))
+	return cmp.Or(cmp.Compare(a.due, b.due), cmp.Compare(a.time, b.time), cmp.Compare(a.Value, b.Value))
 }
 
 func TestDeduplicate(t *testing.T) {
