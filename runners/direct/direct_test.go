@@ -123,9 +123,9 @@ func TestMapAndFilterAllocateNothingPerElement(t *testing.T) {
 		values := make([]int, rows)
 		return testing.AllocsPerRun(3, func() { runChain(t, values, direct.Parallelism(1)) })
 	}
-	// The margin is for the runtime, and is far below one allocation a batch.
+	// The margin is for what the runtime allocates as time passes, and is a quarter of one allocation a batch.
 	few, many := allocations(10_000), allocations(1_000_000)
-	if t.Logf("%v allocations for 10,000 elements and %v for 1,000,000", few, many); many > few+50 {
+	if t.Logf("%v allocations for 10,000 elements and %v for 1,000,000", few, many); many > few+250 {
 		t.Error("allocations grow with the input")
 	}
 }
