@@ -3,6 +3,7 @@ package sdk
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/penstock-go/penstock/sdk/driver"
@@ -50,16 +51,13 @@ func (l *Lateness) count(ctx *Context, counter Counter, n int64) {
 
 // replaysBefore names the streams that a step's rows come from.
 func replaysBefore(step *driver.Step) (names []string) {
-	seen := map[*driver.Step]bool{}
-	for queue := []*driver.Step{step}; len(queue) > 0; queue = queue[1:] {
-		if len(queue[0].Inputs) == 0 {
-			names = append(names, queue[0].Name)
-		}
-		for _, in := range queue[0].Inputs {
-			if !in.Bounded && !seen[in.Producer] {
-				seen[in.Producer], queue = true, append(queue, in.Producer)
+	for _, in := range step.Inputs {
+		fromAny(in, func(source *driver.Step) bool {
+			if !slices.Contains(names, source.Name) {
+				names = append(names, source.Name)
 			}
-		}
+			return false // The walk is to reach every source.
+		}, nil)
 	}
 	return names
 }
