@@ -77,7 +77,7 @@ func Watch(interval time.Duration) sdk.Option {
 	return reading("Watch", func(s *files.ReadSettings) { s.Watch = &interval })
 }
 
-// IgnoreChanges makes [Watch] go on if a file changes after it was taken, or is removed when it has been read in part.
+// IgnoreChanges makes [Watch] go on if a file changes after it was taken, or is removed before all of it is read.
 // The rows that it has not read are then lost.
 func IgnoreChanges() sdk.Option {
 	return reading("IgnoreChanges", func(s *files.ReadSettings) { s.IgnoreChanges = true })

@@ -56,7 +56,7 @@ func TestAWatcherTakesAFileUnderOneName(t *testing.T) {
 	filetest.Same(t, []string{filepath.Join(dir, "b")}, slices.Compact(listed))
 }
 
-func TestAWatchedFileMayGoBeforeItIsOpened(t *testing.T) {
+func TestAWatchedFileThatGoesUnreadIsRefusedUnlessChangesAreIgnored(t *testing.T) {
 	name := filetest.Save(t, t.TempDir(), "gone", "x")
 	in := &input[string]{ReadSettings: ReadSettings{Watch: new(time.Duration(0))}, finder: finder{sinks: new(sinks)}}
 	source := in.watch([]string{name})
@@ -69,6 +69,8 @@ func TestAWatchedFileMayGoBeforeItIsOpened(t *testing.T) {
 	log.SetOutput(&logged)
 	r, err := source.Open(t.Context(), names[0], position{})
 	filetest.Same(t, nil, err)
+	filetest.Says(t, r.Read(t.Context(), nil), "fileio.IgnoreChanges")
+	in.IgnoreChanges = true
 	if err := r.Read(t.Context(), nil); !errors.Is(err, io.EOF) || !strings.Contains(logged.String(), name) {
 		t.Errorf("got %v and the log %q, want the end of the split and a warning", err, logged.String())
 	}

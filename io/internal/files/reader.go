@@ -76,8 +76,8 @@ func (r *reader[T]) Read(ctx context.Context, fetch *sdk.Fetch[T]) (err error) {
 	if r.cursor == nil {
 		r.cursor, err = r.open(ctx, r.waiting[0])
 		if r.Watch != nil && errors.Is(err, fs.ErrNotExist) {
-			if r.at.Name != "" && !r.IgnoreChanges {
-				return fmt.Errorf("%w; put it back or, %s", errGone(r.at), ignoreChangesHint)
+			if !r.IgnoreChanges {
+				return fmt.Errorf("the watched file %s was removed or renamed before all its rows were read; put it back or, %s", r.waiting[0].Name, ignoreChangesHint)
 			}
 			slog.Warn("a watched file was removed before it could be read", "file", r.waiting[0].Name)
 			return io.EOF
