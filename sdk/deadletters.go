@@ -108,13 +108,10 @@ func Reject[T any](ctx *Context, element T, cause error) error {
 	return nil
 }
 
-// takesLetter reports whether an element that failed with cause goes to the step's dead letters.
+// takesLetter reports whether an element that failed with cause goes to the step's dead letters. A transient cause says nothing against it.
 func (c *Context) takesLetter(cause error) bool {
-	return c.deadLetters != nil && c.Err() == nil && !errors.As(cause, new(panicked)) && !isTransient(cause)
+	return c.deadLetters != nil && c.Err() == nil && !errors.As(cause, new(panicked)) && !driver.IsTransient(cause)
 }
-
-// isTransient reports whether err says nothing against the record on which it came.
-func isTransient(err error) bool { return errors.As(err, new(*driver.TransientError)) }
 
 // letterCoders has the coders of what one step rejects, which may be of any type. Any goroutine may use it.
 type letterCoders struct {

@@ -98,7 +98,7 @@ func (f *Fetch[T]) renewFuture() Time {
 // has dead letters it goes there and Reject returns nil. Otherwise, or if cause is [Transient], Read returns
 // the error that Reject does.
 func (f *Fetch[T]) Reject(record, place string, cause error) error {
-	if !f.keepLetters || isTransient(cause) {
+	if !f.keepLetters || driver.IsTransient(cause) {
 		return fmt.Errorf("%s: %w", place, cause)
 	}
 	f.letters = append(f.letters, DeadLetter{Record: record, Cause: cause.Error(), Place: place})

@@ -61,7 +61,7 @@ func TestATimeoutIsADeadLetterOnlyIfItIsPermanent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		sdktest.Run(t, build(transforms.Permanent, 1))
 		err := sdktest.RunError(t, build(func(err error) error { return err }))
-		if !errors.Is(err, context.DeadlineExceeded) || !errors.As(err, new(*driver.TransientError)) {
+		if !errors.Is(err, context.DeadlineExceeded) || !driver.IsTransient(err) {
 			t.Errorf("got %v, want a transient timeout", err)
 		}
 	})

@@ -80,7 +80,7 @@ func TestARequestIsGivenUpOnlyForSilence(t *testing.T) {
 					_, err = io.ReadAll(response.Body)
 					err = errors.Join(err, response.Body.Close())
 				}
-				if gaveUp := errors.As(err, new(*driver.TransientError)); gaveUp != (silentAt < steps) || time.Since(began) != want {
+				if gaveUp := driver.IsTransient(err); gaveUp != (silentAt < steps) || time.Since(began) != want {
 					t.Errorf("%s, silent at step %d: got %v after %v, want an end after %v", name, silentAt, err, time.Since(began), want)
 				}
 			})

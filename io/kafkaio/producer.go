@@ -55,7 +55,7 @@ func producingSink(topic Topic, settings *writeSettings) sdk.Sink[outgoing, stru
 		// A writer's error restarts the job, so brokers that are away get as long here as they do for a record.
 		for start := time.Now(); ; {
 			client, err := newProducer(ctx, topic, settings, kgo.AllowIdempotentProduceCancellation())
-			if !errors.As(err, new(*driver.TransientError)) || time.Since(start) > patience*stall.Limit(ctx) || stall.Stopping(ctx) {
+			if !driver.IsTransient(err) || time.Since(start) > patience*stall.Limit(ctx) || stall.Stopping(ctx) {
 				return client, err
 			}
 			slog.Warn("Kafka cannot be reached, and is tried again", "cause", err)

@@ -2,7 +2,6 @@ package pubsubio
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strconv"
 	"time"
@@ -138,7 +137,7 @@ func (u *unpacker[T]) unpack(fetch *sdk.Fetch[record[T]], m Message, id mark, fa
 		return latest, nil
 	}
 	place := fmt.Sprintf("%v, message %s", u.subscription, m.ID)
-	if id.ID == "" || errors.As(err, new(*driver.TransientError)) {
+	if id.ID == "" || driver.IsTransient(err) {
 		return latest, fetch.Reject(string(m.Data), place, err)
 	}
 	fetch.AddAt(record[T]{Mark: id.part(-1), Letter: &sdk.DeadLetter{Record: string(m.Data), Place: place, Cause: err.Error()}}, fallback)

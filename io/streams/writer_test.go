@@ -1,7 +1,6 @@
 package streams
 
 import (
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -191,7 +190,7 @@ func TestAnotherJobIsRefusedAfterATakeover(t *testing.T) {
 		owner := s.worker()
 		s.commit(owner, 1)
 		err := s.worker().write(s.t.Context(), streamlog.Turn{Job: "jo", First: true, Mark: markFor(-1)})
-		if err == nil || !strings.Contains(err.Error(), "one publisher at a time") || errors.As(err, new(*driver.TransientError)) {
+		if err == nil || !strings.Contains(err.Error(), "one publisher at a time") || driver.IsTransient(err) {
 			s.t.Errorf("another job gets %v", err)
 		}
 		s.commit(owner, 2)

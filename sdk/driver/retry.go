@@ -17,6 +17,12 @@ type TransientError struct{ Err error }
 func (e *TransientError) Error() string { return e.Err.Error() }
 func (e *TransientError) Unwrap() error { return e.Err }
 
+// IsTransient reports whether err is or wraps a [TransientError].
+func IsTransient(err error) bool {
+	_, transient := errors.AsType[*TransientError](err)
+	return transient
+}
+
 // RetryPolicy says how work is repeated after a [TransientError]. The zero policy never repeats it.
 type RetryPolicy struct {
 	// The pause doubles from FirstPause up to MaxPause, and each is cut by up to a half at random.
@@ -49,7 +55,7 @@ func (e exhausted) Unwrap() error { return e.error }
 
 // Wait returns nil after a pause if the work that failed with err is to be repeated, and otherwise the error to report.
 func (b *Backoff) Wait(ctx context.Context, err error) error {
-	if b.Policy.For <= 0 || ctx.Err() != nil || !errors.As(err, new(*TransientError)) || errors.As(err, new(exhausted)) {
+	if b.Policy.For <= 0 || ctx.Err() != nil || !IsTransient(err) || errors.As(err, new(exhausted)) {
 		return err
 	}
 	if b.since.IsZero() {

@@ -99,7 +99,7 @@ func newFailures(p *sdk.Pipeline, wait patience, skips bool) *failures {
 func (f *failures) open(ctx *sdk.Context) func(err error, weight int64) bool {
 	logged := false
 	return func(err error, weight int64) bool {
-		if !f.waits && !f.skips || isTransient(err) {
+		if !f.waits && !f.skips || driver.IsTransient(err) {
 			return false
 		}
 		if !logged && f.skips {
@@ -138,6 +138,3 @@ func (f *failures) watch() {
 		return errors.New(cause)
 	}, sdk.Kind("Fail"))
 }
-
-// isTransient reports whether err says nothing against the row on which it came, so that the row must not be left out.
-func isTransient(err error) bool { return err != nil && errors.As(err, new(*driver.TransientError)) }

@@ -2,6 +2,7 @@ package table
 
 import (
 	"github.com/penstock-go/penstock/sdk"
+	"github.com/penstock-go/penstock/sdk/driver"
 	"github.com/penstock-go/penstock/transforms"
 )
 
@@ -20,7 +21,7 @@ func TryMap[In, Out any](t Table[In], fn func(In) (Out, error), opts ...sdk.Opti
 		if err == nil {
 			out.Emit(change[Out]{row, c.Weight})
 		}
-		if dead == nil || isTransient(err) {
+		if dead == nil || driver.IsTransient(err) {
 			return err
 		}
 		for n := c.Weight; n > 0 && err != nil; n-- {

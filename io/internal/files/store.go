@@ -115,8 +115,7 @@ func (s *Store) call(ctx context.Context, op, name string, request func(c Client
 // spoilsClient reports whether an error may come from what the client read when it was made, such as credentials
 // that have expired since. A runner that retries in this process would otherwise meet it for ever.
 func spoilsClient(err error) bool {
-	_, transient := errors.AsType[*driver.TransientError](err)
-	return err != nil && !transient && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, ErrReplaced)
+	return err != nil && !driver.IsTransient(err) && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, ErrReplaced)
 }
 
 // forget leaves the client open for the requests that are under way.

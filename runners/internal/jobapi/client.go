@@ -200,7 +200,7 @@ func (c *client) state(ctx context.Context, id string) (state jobpb.JobState_Enu
 func (c *client) whileAnswering(ctx context.Context, id string) (_ context.Context, release func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	watch := stall.Start(stall.Limit(ctx), func(int) bool {
-		if _, err := c.state(ctx, id); errors.As(err, new(*driver.TransientError)) {
+		if _, err := c.state(ctx, id); driver.IsTransient(err) {
 			cancel(err)
 		}
 		return ctx.Err() == nil

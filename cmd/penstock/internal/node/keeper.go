@@ -197,14 +197,12 @@ func (k *keeper) moveIn(run *fleet.Run) error {
 	return tasks.WriteDurably(path, []byte(strconv.Itoa(run.Stay)))
 }
 
-func isTransient(err error) bool { return errors.As(err, new(*driver.TransientError)) }
-
 // change waits through an outage of the broker.
 func (k *keeper) change(ctx context.Context, change func(*fleet.Run) error) error {
 	for {
 		asking, cancel := context.WithTimeout(ctx, askFor)
 		err := k.catalog.ChangeRun(asking, k.order.Name, change)
-		if cancel(); !isTransient(err) || !pause(ctx, firstPause) {
+		if cancel(); !driver.IsTransient(err) || !pause(ctx, firstPause) {
 			return err
 		}
 	}

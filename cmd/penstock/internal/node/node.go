@@ -121,7 +121,7 @@ func (n *node) follow(ctx context.Context) error {
 		err := n.reconcile(ctx)
 		if ctx.Err() != nil {
 			return nil
-		} else if err != nil && !isTransient(err) {
+		} else if err != nil && !driver.IsTransient(err) {
 			return err
 		} else if err != nil && !cutOff {
 			slog.Warn("the catalog is out of reach, and the instances run on", "error", err)

@@ -1,7 +1,6 @@
 package lower
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -130,7 +129,7 @@ func decodeOrSkip[Out any](l *Lowerer, records sdk.PCollection[connector.Record]
 			switch made, err := rowOf(ctx, &record); {
 			case err == nil:
 				out.Emit(wrap(&record, made))
-			case errors.As(err, new(*driver.TransientError)):
+			case driver.IsTransient(err):
 				return err
 			case record.Op != table.Delete:
 				count.Add(ctx, 1)
