@@ -62,11 +62,15 @@ func withEncoding(v any, exact encoded) (string, error) {
 	return fmt.Sprintf(`%s%s,"$value":%s}`, encodedPrefix, head, shown), nil
 }
 
-// Parse reads a text of [Format] into *v. T may have changed since, as far as a migration allows.
+// Parse reads a text of [Format] into *v. T may have changed since: an encoded element is migrated, and JSON must have
+// a field for each of its members.
 func Parse[T any](c *coder.Coder[T], text string, v *T) error {
 	rest, isEncoded := strings.CutPrefix(text, encodedPrefix)
 	if !isEncoded {
-		return parsePlain(text, v)
+		if err := parsePlain(text, v); err != nil {
+			return fmt.Errorf("%w; if the type has changed since the letter was written, decode it with the old type and convert that", err)
+		}
+		return nil
 	}
 	data, err := migrate(rest, c.MigrationFrom)
 	if err == nil {
@@ -80,7 +84,16 @@ func parsePlain(text string, v any) error {
 		*s = text
 		return nil
 	}
-	return json.Unmarshal([]byte(text), v)
+	// A member that no field takes may be the value of one that has been renamed.
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(v); err != nil {
+		return err
+	}
+	if strings.TrimSpace(text[decoder.InputOffset():]) != "" {
+		return errors.New("text follows the element")
+	}
+	return nil
 }
 
 // migrate returns, in today's encoding, the encoded element with which text starts.

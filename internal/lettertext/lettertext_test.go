@@ -3,6 +3,7 @@ package lettertext_test
 import (
 	"encoding/json"
 	"math"
+	"strings"
 	"testing"
 	"time"
 	"unicode/utf8"
@@ -79,5 +80,22 @@ func TestOrdinaryElementsArePlainJSON(t *testing.T) {
 	var back order
 	if err := json.Unmarshal([]byte(roundTrip(t, v)), &back); err != nil || back.ID != v.ID {
 		t.Errorf("beside its encoding, JSON has %+v, %v", back, err)
+	}
+}
+
+func TestARenamedFieldIsNotLostInSilence(t *testing.T) {
+	type before struct{ Total int }
+	type after struct {
+		Amount int `penstock:"was=Total"`
+	}
+	c, err := coder.For[after]()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for text, cause := range map[string]string{roundTrip(t, before{7}): `"Total"`, `{"Amount":7} {"Amount":8}`: "follows"} {
+		var back after
+		if err := lettertext.Parse(c, text, &back); err == nil || !strings.Contains(err.Error(), cause) {
+			t.Errorf("%s gives %+v and %v, want an error with %s", text, back, err, cause)
+		}
 	}
 }
