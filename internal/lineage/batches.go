@@ -78,6 +78,15 @@ func NeedTimes(c Collection, what string) {
 	}
 }
 
+// Batched returns the name of a step whose batches give the elements of c their times, if there is one.
+// Such elements have lost their order.
+func Batched(c Collection) (step string, ok bool) {
+	if edges := batchesBefore(c); len(edges) > 0 {
+		return edges[0].Producer.Name, true
+	}
+	return "", false
+}
+
 // batchesBefore returns the collections of batches from which the times of c come.
 func batchesBefore(c Collection) (found []*driver.Collection) {
 	all, seen := *sdk.PerPipeline[marks](c.Pipeline()), map[*driver.Collection]bool{}

@@ -3,6 +3,7 @@ package route
 import (
 	"fmt"
 
+	"github.com/penstock-go/penstock/internal/lineage"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms"
 )
@@ -45,6 +46,8 @@ func Broadcast[K, V, C, R, S, Out any](
 	opts, leave := p.Composite("Broadcast", opts)
 	defer leave()
 	refuseWindows(p, in.Windows(), changes.Windows())
+	lineage.NeedTimes(in, "Broadcast")
+	lineage.NeedTimes(changes, "Broadcast")
 	n, opts := sdk.TakeOption(opts, copies(DefaultCopies))
 	if n < 1 || n > maxTasks {
 		p.Errorf("the rules can have from 1 to %d copies, not %d", maxTasks, n)

@@ -3,6 +3,7 @@ package route
 import (
 	"time"
 
+	"github.com/penstock-go/penstock/internal/lineage"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms"
 )
@@ -18,6 +19,7 @@ func Deduplicate[T, K any](in sdk.PCollection[T], id func(T) K, span time.Durati
 	opts, leave := p.Composite("Deduplicate", opts)
 	defer leave()
 	refuseWindows(p, in.Windows())
+	lineage.NeedTimes(in, "Deduplicate")
 	if span < time.Millisecond {
 		p.Errorf("the span is %v, and must be at least 1ms", span)
 	}

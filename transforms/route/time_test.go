@@ -169,3 +169,26 @@ func TestTimeMistakes(t *testing.T) {
 		}
 	}
 }
+
+func TestStepsInDueOrderAreRefusedAfterBatches(t *testing.T) {
+	type rows = sdk.PCollection[pair]
+	broadcast := func(in, changes rows) {
+		route.Broadcast(in, changes, func(*int, pair) {}, func(*sdk.Context, int, *int, pair, *sdk.Emitter[int]) error { return nil })
+	}
+	for name, step := range map[string]func(plain, batched rows){
+		"Deduplicate":         func(_, batched rows) { route.Deduplicate(batched, func(row pair) int { return row.Key }, time.Second) },
+		"Broadcast's rows":    func(plain, batched rows) { broadcast(batched, plain) },
+		"Broadcast's changes": broadcast,
+	} {
+		build := func(opts ...sdk.Option) func(*sdk.Pipeline) {
+			return func(p *sdk.Pipeline) {
+				in := new(sdktest.Script[pair]).Add(1, pair{}).Stream(p)
+				step(in, transforms.FlatMap(transforms.Batch(in, 2, opts...), func(batch []pair) []pair { return batch }))
+			}
+		}
+		if err := sdktest.RunError(t, build()); !strings.Contains(err.Error(), "transforms.MixTimes") {
+			t.Errorf("%s: the error does not name the way out: %v", name, err)
+		}
+		sdktest.Run(t, build(transforms.MixTimes()))
+	}
+}
