@@ -146,3 +146,40 @@ func TestTheWatermarkWaitsForAFileThatCameJustAfterOneThatIsTaken(t *testing.T) 
 	filetest.Same(t, nil, os.Chtimes(first, time.Time{}, time.Unix(1, 0)))
 	filetest.Same(t, true, holds())
 }
+
+func TestTheWatermarkWaitsForAFileThatCameJustAfterTheStart(t *testing.T) {
+	dir := t.TempDir()
+	first, w := filetest.Save(t, dir, "a", "1\n"), newWatcher([]string{dir}, time.Hour, &finder{sinks: new(sinks)})
+	_, err := w.list(t.Context())
+	filetest.Same(t, true, errors.Is(err, sdk.ErrMoreSplits))
+	// An interval passes.
+	w.heldAt = w.heldAt.Add(-time.Hour)
+	filetest.Same(t, nil, os.Chtimes(first, time.Time{}, time.Unix(1, 0)))
+	filetest.Save(t, dir, "b", "1\n")
+	_, err = w.list(t.Context())
+	filetest.Same(t, true, errors.Is(err, sdk.ErrMoreSplits))
+}
+
+func TestAnUnreadFileIsNotReadFromItsSuccessor(t *testing.T) {
+	for _, ignore := range []bool{false, true} {
+		for _, next := range []string{"old\n", "new\n"} {
+			dir := t.TempDir()
+			name := filetest.Save(t, dir, "a", "old\n")
+			filetest.Same(t, nil, os.Chtimes(name, time.Time{}, time.Unix(1, 0)))
+			in := &input[string]{ReadSettings: ReadSettings{Watch: new(time.Duration(0)), IgnoreChanges: ignore}, finder: finder{sinks: new(sinks)}}
+			source := in.watch([]string{dir})
+			taken, err := source.Splits(t.Context())
+			filetest.Same(t, nil, errors.Join(err, os.Remove(name)))
+			_, err = source.Splits(t.Context())
+			filetest.Same(t, nil, err)
+			filetest.Save(t, dir, "a", next)
+
+			r, err := source.Open(t.Context(), taken[0], position{})
+			if !ignore {
+				filetest.Says(t, err, "was replaced before all its rows were read")
+			} else if _, empty := r.(noRows[string]); !empty || err != nil {
+				t.Errorf("got a %T and %v, want a split without rows", r, err)
+			}
+		}
+	}
+}

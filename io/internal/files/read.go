@@ -142,9 +142,8 @@ func (in *input[T]) watch(patterns []string) sdk.Source[string, position, T] {
 			if err == nil {
 				written = info.ModTime().UnixNano()
 			}
-			if err == nil && from.Name != "" && file.content != "" && in.IgnoreChanges {
-				// The position means nothing in other bytes.
-				if content, err := contentOf(ctx, name, info); err != nil || content != file.content {
+			if err == nil && file.content != "" {
+				if readable, err := w.stillHas(ctx, file, info, from.Name != ""); !readable {
 					return noRows[T]{}, err
 				}
 			}

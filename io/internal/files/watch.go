@@ -3,6 +3,7 @@ package files
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -76,7 +77,7 @@ func (w *watcher) list(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	var splits []string
-	settling, took := false, !w.started
+	settling, took, first := false, false, !w.started
 	w.started = true
 	for _, file := range candidates {
 		before := w.taken[file.name]
@@ -100,7 +101,8 @@ func (w *watcher) list(ctx context.Context) ([]string, error) {
 			delete(w.targets, last.realPath)
 		}
 	}
-	if settling && w.holds(took) {
+	// The first listing starts no wait, so that the next can still wait for a file that came just after the start.
+	if settling && (first || w.holds(took)) {
 		return splits, sdk.ErrMoreSplits
 	}
 	return splits, nil
@@ -142,10 +144,32 @@ func (w *watcher) look(ctx context.Context, file found) (_ *sighting, settling b
 	return seen, false, nil
 }
 
+// stillHas reports whether an edition can be read from the file that now has its name. begun says that a part of it has been read.
+// If its rows are lost and changes are not to be ignored, there is an error too.
+func (w *watcher) stillHas(ctx context.Context, file edition, info fs.FileInfo, begun bool) (bool, error) {
+	content, err := contentOf(ctx, file.name, info)
+	if err != nil {
+		return unlessMissing(err) == nil, unlessMissing(err) // The reader tells of a file that is gone.
+	}
+	w.mu.Lock()
+	seen := w.taken[file.name]
+	// A file that follows one that has gone is listed as an edition of its own, and would be read twice.
+	followed := seen != nil && (seen.gone || seen.split != file) && info.ModTime().UnixNano() != file.modified
+	w.mu.Unlock()
+	switch changed := content != file.content; {
+	case w.lenient:
+		return !followed && (!changed || !begun), nil // The position means nothing in other bytes.
+	case followed || changed:
+		return false, fmt.Errorf("the watched file %s was replaced before all its rows were read; put it back as it was, with its "+
+			"time of modification, or, %s", file.name, ignoreChangesHint)
+	}
+	return true, nil
+}
+
 const ignoreChangesHint = "to go on without those rows, use fileio.IgnoreChanges (in SQL, 'source.ignore-changes' = 'true')"
 
-// holds reports whether the watermark is to wait for files that are settling. It waits as long as that takes, from the start of the job or
-// from the taking of a file, so files that came together are merged. It then goes on for as long, since in a busy folder one is always settling.
+// holds reports whether the watermark is to wait for files that are settling. It waits as long as that takes from the
+// taking of a file, so files that came together are merged. It then goes on for as long, since in a busy folder one is always settling.
 func (w *watcher) holds(took bool) bool {
 	if took && time.Since(w.heldAt) >= 2*w.quiet {
 		w.heldAt = time.Now()
