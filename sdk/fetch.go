@@ -181,6 +181,7 @@ type splitReader[S, P, T any] struct {
 	pacer    *pacer
 	// quietSince is when the split, or the stream before a new split, last had nothing more to give.
 	quietSince time.Time
+	hadRows    bool
 	// Deliveries go round: the reader takes one from spare and fills it, and the operator gives it back.
 	ready, spare chan *delivery[P, T]
 }
@@ -281,7 +282,11 @@ func (r *splitReader[S, P, T]) fill(ctx context.Context, reader Reader[P, T], d 
 		}
 		if d.ended || !d.empty() || d.watermark != watermark || !d.caughtUp || !wasCaughtUp {
 			d.position = reader.Position()
-			d.rest(r.quietSince)
+			// A split that ends without a row says nothing about the time.
+			r.hadRows = r.hadRows || d.rows.Len() > 0
+			if r.hadRows || !d.ended {
+				d.rest(r.quietSince)
+			}
 			r.quietSince = time.Time{}
 			return nil
 		}

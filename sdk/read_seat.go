@@ -169,6 +169,9 @@ const (
 	splitEntry = 's'
 	// runEntry is there if a share has been read before.
 	runEntry = 'r'
+	// foundedEntry is there once the stream is founded. It holds how far the splits have reached together, and the evidence
+	// for that. Comparing the splits again at a later time could believe one that was rightly doubted.
+	foundedEntry = 'f'
 )
 
 func (s *streamSeat[S, P, T]) Save(all bool, put func(driver.Entry) error) (err error) {
@@ -180,6 +183,12 @@ func (s *streamSeat[S, P, T]) Save(all bool, put func(driver.Entry) error) (err 
 	defer s.mu.Unlock()
 	if err := put(driver.Entry{Key: []byte{watermarkEntry}, Value: appendTime(nil, s.watermark)}); err != nil {
 		return err
+	}
+	if s.founded {
+		together := frontier{leaps: s.leaps}
+		if err := put(driver.Entry{Key: []byte{foundedEntry}, Value: together.appendEvidence(appendTime(nil, s.reached))}); err != nil {
+			return err
+		}
 	}
 	s.hasRun = s.hasRun || s.listed && !slices.ContainsFunc(s.open, func(split *streamSplit[S, P, T]) bool { return !split.started })
 	if s.share != nil && s.hasRun {
@@ -229,6 +238,10 @@ func (s *streamSeat[S, P, T]) Load(entry driver.Entry) (err error) {
 	switch string(entry.Key) {
 	case string(watermarkEntry):
 		s.watermark = r.time()
+	case string(foundedEntry):
+		together := frontier{watermark: r.time()}
+		together.readEvidence(r)
+		s.founded, s.samples, s.reached, s.leaps = true, nil, together.watermark, together.leaps
 	case string(runEntry):
 		s.hasRun = true
 		if s.spec.Resumed != nil {
@@ -265,7 +278,6 @@ func (s *streamSeat[S, P, T]) loadSplit(r *wireReader) {
 	} else if split.watermark > MinTime {
 		split.leaps.Newest, split.leaps.Low = split.watermark+split.disorder, MinTime
 	}
-	s.reach(split.watermark)
 	if split.watermark > MinTime {
 		s.activity.note(s.clock.Now())
 	}
@@ -275,12 +287,18 @@ func (s *streamSeat[S, P, T]) loadSplit(r *wireReader) {
 	s.owe(split)
 	if split.ended {
 		s.unopened = s.unopened[:len(s.unopened)-1]
+	}
+	if s.founded {
+		return // What the splits say together has been loaded.
+	}
+	s.reach(split.watermark)
+	if split.ended {
 		s.inherit(split)
 	}
 }
 
 func rewriteStreamEntry(m migrations, key, value *wireReader) (newKey, newValue []byte) {
-	if newKey = key.all(); slices.Equal(newKey, []byte{watermarkEntry}) {
+	if newKey = key.all(); len(newKey) == 0 || newKey[0] != splitEntry {
 		return newKey, value.all()
 	}
 	newValue = verbatim(m.move(nil, value, keyRole), value, func() { value.bool(); value.time() })

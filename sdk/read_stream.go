@@ -95,10 +95,10 @@ type stream[S, P, T any] struct {
 	watermark      Time
 	// reached is the greatest watermark of any split.
 	reached Time
-	// While the stream is founding, its first splits have no others to be compared with. Those that end are kept as samples,
-	// and count together in the end.
-	founding bool
-	samples  []eventtime.Sample
+	// Until a stream whose splits come and go is founded, its first splits have no others to be compared with. Those that end
+	// are kept as samples, and count together in the end.
+	founded bool
+	samples []eventtime.Sample
 	// leaps is that of the splits that have ended. Each new split starts from it, so that a small file has neighbours too.
 	leaps    eventtime.Leaps
 	activity activity
@@ -116,7 +116,7 @@ func newStream[S, P, T any](spec *readSpec[S, P, T], envs []*driver.Env) *stream
 	return &stream[S, P, T]{
 		spec: spec, envs: envs, clock: envs[0].Clock, share: envs[0].Share,
 		known: map[string]*streamSplit[S, P, T]{}, watermark: MinTime, reached: MinTime,
-		founding: spec.comeAndGo() && spec.of != nil, leaps: eventtime.NewLeaps(), activity: activity{last: envs[0].Clock.Now()},
+		leaps: eventtime.NewLeaps(), activity: activity{last: envs[0].Clock.Now()},
 	}
 }
 
@@ -133,7 +133,6 @@ func (s *stream[S, P, T]) begin(seat *streamSeat[S, P, T]) {
 	defer s.mu.Unlock()
 	seat.opened = true
 	if s.reading.Err() == nil && !slices.ContainsFunc(s.seats, func(other *streamSeat[S, P, T]) bool { return !other.opened }) {
-		s.found()
 		s.group.Go(s.discover)
 	}
 }

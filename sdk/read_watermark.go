@@ -113,12 +113,16 @@ func (s *stream[S, P, T]) standing(now time.Time) driver.Standing {
 func (s *stream[S, P, T]) inherit(split *streamSplit[S, P, T]) {
 	switch {
 	case split.leaps.Furthest() == MinTime:
-	case s.founding:
+	case s.founding():
 		// A split of format version 1 has no count of its rows.
 		s.samples = append(s.samples, eventtime.Sample{Leaps: split.leaps, Rows: cmp.Or(split.last.Position, math.MaxUint64)})
 	case split.leaps.Newest >= s.leaps.Newest:
 		s.leaps = split.leaps
 	}
+}
+
+func (s *stream[S, P, T]) founding() bool {
+	return s.spec.comeAndGo() && s.spec.of != nil && !s.founded
 }
 
 // found ends the founding, if any split has ended. It needs mu.
@@ -127,12 +131,12 @@ func (s *stream[S, P, T]) found() {
 		return
 	}
 	s.leaps = eventtime.Merge(s.samples, TimeOf(s.clock.Now()), eventtime.MaxStep.Add(s.spec.disorder))
-	s.founding, s.samples, s.reached = false, nil, max(s.reached, s.leaps.Newest.Add(-s.spec.disorder))
+	s.founded, s.samples, s.reached = true, nil, max(s.reached, s.leaps.Newest.Add(-s.spec.disorder))
 }
 
 // reach counts the watermark of a split in that of the stream. It needs mu.
 func (s *stream[S, P, T]) reach(watermark Time) {
-	if !s.founding {
+	if !s.founding() {
 		s.reached = max(s.reached, watermark)
 	}
 }
@@ -140,7 +144,7 @@ func (s *stream[S, P, T]) reach(watermark Time) {
 // heldBy returns where a split holds the watermark. A patient stream of lasting splits, such as partitions, passes a time only once
 // a listing has shown that no new split had come by then. A split with a long backlog is far behind any new one anyway.
 func (s *stream[S, P, T]) heldBy(split *streamSplit[S, P, T], now time.Time) Time {
-	if s.founding && split.leaps.Horizon == MaxTime {
+	if s.founding() && split.leaps.Horizon == MaxTime {
 		return MinTime // It is ahead of the clock, which only the other splits can explain.
 	}
 	every := s.spec.Rediscover
