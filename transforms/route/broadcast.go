@@ -59,7 +59,12 @@ func Broadcast[K, V, C, R, S, Out any](
 		out.EmitStamped(message{Row: transforms.Optional[sdk.KV[K, V]]{Value: row, Present: true}}, stamp)
 		return nil
 	}, sdk.Named("Rows"))
-	amendments := transforms.Map(changes, func(change C) message { return message{Change: change} }, sdk.Named("Changes"))
+	amendments := sdk.ParDo(changes, func(ctx *sdk.Context, change C, out *sdk.Emitter[message]) error {
+		stamp := ctx.Stamp()
+		stamp.Origin.Split &^= rowsLast // It may have been a row of an earlier broadcast.
+		out.EmitStamped(message{Change: change}, stamp)
+		return nil
+	}, sdk.Named("Changes"))
 	messages := Fields(rows, func(m message) K { return m.Row.Value.Key }).And(All(amendments))
 
 	states, stateCoder, changeCoder := sdk.NewSortedMap[K, S](p, "states"), sdk.CoderFor[S](p), sdk.CoderFor[C](p)

@@ -192,3 +192,19 @@ func TestStepsInDueOrderAreRefusedAfterBatches(t *testing.T) {
 		sdktest.Run(t, build(transforms.MixTimes()))
 	}
 }
+
+func TestChangesFromABroadcastGoBeforeTheRowsOfTheirTime(t *testing.T) {
+	apply := func(in, changes sdk.PCollection[pair]) sdk.PCollection[pair] {
+		return route.Broadcast(in, changes, func(rule *int, change pair) { *rule = change.Value },
+			func(_ *sdk.Context, rule int, _ *int, row pair, out *sdk.Emitter[pair]) error {
+				out.Emit(pair{Key: row.Key, Value: rule})
+				return nil
+			})
+	}
+	sdktest.Run(t, func(p *sdk.Pipeline) {
+		stream := func(rows ...pair) sdk.PCollection[pair] { return new(sdktest.Script[pair]).Add(1, rows...).Stream(p) }
+		// The change is made from the third row of its source, and the row is the first of its own.
+		changes := transforms.Filter(apply(stream(pair{}, pair{}, pair{Key: 1}), stream(pair{Value: 7})), func(change pair) bool { return change.Key == 1 })
+		sdktest.Equal(apply(stream(pair{}), changes), pair{Value: 7})
+	})
+}
