@@ -42,7 +42,7 @@ func (l *Lateness) count(ctx *Context, counter Counter, n int64) {
 		panic(errors.New("a Lateness is used in a step that was not given it as an option"))
 	case fails && n > 0:
 		Fail(fmt.Errorf("a row from %s is too far out of order: it comes when the watermark is at %v, and would be lost or leave a result wrong; sort "+
-			"each file by time, declare more disorder, or read the files as bounded input (in SQL, SET 'execution.runtime-mode' = 'batch'); a job that "+
+			"each file by time, give the source the event time that this step goes by, declare more disorder, or read the files as bounded input (in SQL, SET 'execution.runtime-mode' = 'batch'); a job that "+
 			"an earlier release began has one watermark for all its files, and has to be started anew; to go on without such rows, use LateRows or "+
 			"sdk.DropLateRows (in SQL, SET 'table.exec.late-rows' = 'drop')", strings.Join(replaysBefore(ctx.step), " or "), ctx.Due()))
 	}
@@ -68,24 +68,38 @@ func (lookAhead) OptionName() string { return "DropLateRows or LookAhead" }
 
 // DropLateRows gives replayed files the lateness of a live stream: a row that is further out of order than the declared disorder
 // can be late, and is then counted and left out. LateRows and AllowedLateness on a later step have the same effect.
+// It is for a source, or for a later step, and then holds for the sources before it that have neither this nor [LookAhead].
 func DropLateRows() Option { return lookAhead(false) }
 
 // LookAhead keeps the lookahead of replayed files although a later step has LateRows or AllowedLateness. Only the rows
-// that would otherwise fail the run are then late.
+// that would otherwise fail the run are then late. It goes where [DropLateRows] can.
 func LookAhead() Option { return lookAhead(true) }
 
 // lateUse is what the steps after a source do about late rows.
-type lateUse struct{ judged, expected bool }
+type lateUse struct {
+	judged, expected bool
+	// looks and drops say that LookAhead and DropLateRows hold.
+	looks, drops bool
+}
+
+func (u lateUse) or(other lateUse) lateUse {
+	return lateUse{u.judged || other.judged, u.expected || other.expected, u.looks || other.looks, u.drops || other.drops}
+}
+
+// looksAhead reports whether replayed files are read with a lookahead.
+func (u lateUse) looksAhead() bool { return u.looks || !u.drops && !u.expected }
 
 // lateSteps is what a pipeline needs to work out each source's lateUse.
 type lateSteps struct {
 	judges map[*driver.Step][]*Lateness
+	looks  map[*driver.Step][]lookAhead
 	// sources are told their lateUse, and report whether they promise that no row is lost.
 	sources map[*driver.Step]func(lateUse) (lossless bool)
 }
 
 func (b *stepBuilder) takeLateness() {
 	b.p.late.judges[b.step], b.opts = TakeOptions[*Lateness](b.opts)
+	b.p.late.looks[b.step], b.opts = TakeOptions[lookAhead](b.opts)
 }
 
 // settleLateness tells the sources of the steps after them, and then those steps of their sources.
@@ -94,11 +108,13 @@ func (p *Pipeline) settleLateness() {
 	uses := make([]lateUse, len(steps))
 	for id := len(steps) - 1; id >= 0; id-- {
 		for _, judge := range p.late.judges[steps[id]] {
-			uses[id] = lateUse{true, uses[id].expected || judge.expected}
+			uses[id] = uses[id].or(lateUse{judged: true, expected: judge.expected})
+		}
+		for _, ahead := range p.late.looks[steps[id]] {
+			uses[id].looks, uses[id].drops = bool(ahead), !bool(ahead)
 		}
 		for _, in := range steps[id].Inputs {
-			before := &uses[in.Producer.ID]
-			*before = lateUse{before.judged || uses[id].judged, before.expected || uses[id].expected}
+			uses[in.Producer.ID] = uses[in.Producer.ID].or(uses[id])
 		}
 	}
 	live := make([]bool, len(steps))

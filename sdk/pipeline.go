@@ -50,7 +50,7 @@ func Build(build func(*Pipeline), settings Settings) (*driver.Graph, error) {
 		coders:   map[reflect.Type]cachedCoder{},
 		metrics:  map[string]metric{},
 		shared:   map[reflect.Type]any{},
-		late:     lateSteps{map[*driver.Step][]*Lateness{}, map[*driver.Step]func(lateUse) bool{}},
+		late:     lateSteps{map[*driver.Step][]*Lateness{}, map[*driver.Step][]lookAhead{}, map[*driver.Step]func(lateUse) bool{}},
 	}
 	p.graph.Tick = p.Tick()
 	p.run(build)

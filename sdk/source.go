@@ -170,7 +170,6 @@ type readSpec[S, P, T any] struct {
 func (s *readSpec[S, P, T]) takeTimeOptions(b *stepBuilder) {
 	idle, opts := TakeOptions[idleAfter](b.opts)
 	toClock, opts := TakeOption(opts, idleToClock(false))
-	looks, opts := TakeOptions[lookAhead](opts)
 	b.opts, s.idleAfter = opts, DefaultIdleAfter
 	if len(idle) > 0 {
 		s.idleAfter = time.Duration(idle[len(idle)-1])
@@ -178,11 +177,7 @@ func (s *readSpec[S, P, T]) takeTimeOptions(b *stepBuilder) {
 	s.idleness = driver.Idleness{Never: s.idleAfter < 0, ToClock: bool(toClock), Disorder: s.disorder}
 	b.p.late.sources[b.step] = func(use lateUse) bool {
 		s.judged = use.judged && !s.byArrival()
-		ahead := !use.expected
-		if len(looks) > 0 {
-			ahead = bool(looks[len(looks)-1])
-		}
-		s.lossless = s.judged && s.Stored && ahead
+		s.lossless = s.judged && s.Stored && use.looksAhead()
 		if s.judged && len(idle) == 0 && !bool(toClock) {
 			s.idleAfter, s.idleness.Never, s.idleness.Patient = patience, true, true
 		}

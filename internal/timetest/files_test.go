@@ -22,6 +22,9 @@ import (
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/sdktest"
 	"github.com/penstock-go/penstock/transforms"
+	"github.com/penstock-go/penstock/transforms/sql"
+	"github.com/penstock-go/penstock/transforms/sql/connector"
+	"github.com/penstock-go/penstock/transforms/table"
 	"github.com/penstock-go/penstock/transforms/window"
 )
 
@@ -184,5 +187,21 @@ func TestAWatchedFolderWaitsForFilesThatAreSettling(t *testing.T) {
 	job.Drain()
 	if _, ended := job.Wait(); errors.Join(err, ended) != nil || !slices.Equal(counts.Values(), []int64{1, 1}) {
 		t.Errorf("got %v, want a window for each file: %v", counts.Values(), errors.Join(err, ended))
+	}
+}
+
+func TestSettingsOfLateRowsReachARegisteredStream(t *testing.T) {
+	dir := t.TempDir()
+	save(t, dir, 0, append(ticking(60_000, 1), ticking(0, 9)...))
+	for setting, want := range map[string][]int64{"'table.exec.dead-letter-table' = 'rejects'": {1, 9}, "'table.exec.late-rows' = 'drop'": {1}} {
+		sdktest.Run(t, func(p *sdk.Pipeline) {
+			s := sql.NewSession(connector.Connector{Name: "empty", Sink: func(connector.Table) (connector.Sink, error) {
+				return connector.Sink{Write: func(letters sdk.PCollection[connector.Record], _ connector.Insert) { sdktest.Equal(letters) }}, nil
+			}})
+			sql.RegisterStream(s, "l", replay(p, dir), sql.TimeColumn("ts"))
+			s.Exec(p, "CREATE TABLE rejects (record STRING) WITH ('connector' = 'empty'); SET "+setting)
+			counts := sql.Query[int64](p, s, "SELECT COUNT(*) FROM TUMBLE(TABLE l, DESCRIPTOR(ts), INTERVAL '2' SECOND) GROUP BY window_start, window_end")
+			sdktest.Equal(table.ToFinal(counts), want...)
+		})
 	}
 }

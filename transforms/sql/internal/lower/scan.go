@@ -50,10 +50,27 @@ func (l *Lowerer) newReading(scan plan.Scan) *reading {
 	return r
 }
 
+// lookahead returns the option, if any, that says how replayed files are read.
+func (l *Lowerer) lookahead() []sdk.Option {
+	switch {
+	case l.DropLateRows:
+		return []sdk.Option{sdk.DropLateRows()}
+	case l.Letters != nil:
+		// The table may be meant for unreadable rows only, and must not take rows from the result.
+		return []sdk.Option{sdk.LookAhead()}
+	}
+	return nil
+}
+
 func (l *Lowerer) scan(scan plan.Scan) rows {
 	t := scan.Table
 	if t.Rows != nil {
-		return t.Rows(l.p, scan.Columns)
+		registered := t.Rows(l.p, scan.Columns)
+		if opts := l.lookahead(); opts != nil {
+			// The program has made the source, so only a later step can pass it the option.
+			return table.Filter(registered, func(row.Row) bool { return true }, append(opts, sdk.Kind("LateRows"))...)
+		}
+		return registered
 	}
 	r := l.newReading(scan)
 	request := connector.Scan{Columns: r.stored, Replay: !l.Batch && t.Time != plan.None, InOrder: r.clocks != nil}
@@ -69,12 +86,7 @@ func (l *Lowerer) scan(scan plan.Scan) rows {
 	if l.IdleAfter > 0 {
 		request.StreamOptions = []sdk.Option{sdk.IdleAfter(l.IdleAfter)}
 	}
-	if l.DropLateRows {
-		request.StreamOptions = append(request.StreamOptions, sdk.DropLateRows())
-	} else if l.Letters != nil {
-		// The table may be meant for unreadable rows only, and must not take rows from the result.
-		request.StreamOptions = append(request.StreamOptions, sdk.LookAhead())
-	}
+	request.StreamOptions = append(request.StreamOptions, l.lookahead()...)
 	if l.Letters != nil {
 		request.Unreadable = l.unreadable
 	}
