@@ -191,7 +191,12 @@ func (b *stepBuilder) finishShared(share func(envs []*driver.Env) func(*Context)
 		return operators
 	}
 	b.takeLateness()
+	keeps, opts := TakeOption(b.opts, keepsKeys(false))
+	b.step.KeepsKeys, b.opts = bool(keeps), opts
 	b.p.RefuseOptions(b.opts)
+	for _, in := range b.step.Inputs {
+		in.Readers = append(in.Readers, b.step)
+	}
 	b.step.ID = len(b.p.graph.Steps)
 	b.p.graph.Steps = append(b.p.graph.Steps, b.step)
 	b.p.stepScopes = append(b.p.stepScopes, b.p.scope)

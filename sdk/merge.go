@@ -40,6 +40,14 @@ type waitingRow struct {
 	Time  Time
 }
 
+type keepsKeys bool
+
+func (keepsKeys) OptionName() string { return "KeepsKeys" }
+
+// KeepsKeys promises that a ParDo gives one pair for each that it takes, with the same key and stamp. Late rows can
+// then be judged, before that step, by the sessions that are made after it.
+func KeepsKeys() Option { return keepsKeys(true) }
+
 // settleWindows returns in with each element in its final windows, so that state can hang on them,
 // and the options for the Keyed step that reads it.
 func settleWindows[K, V any](in PCollection[KV[K, V]], opts []Option) (PCollection[KV[K, V]], []Option) {
@@ -58,7 +66,7 @@ func settleWindows[K, V any](in PCollection[KV[K, V]], opts []Option) (PCollecti
 		}
 		out.Emit(encodedRow{string(key), value})
 		return nil
-	}, Named("Encode"))
+	}, Named("Encode"), KeepsKeys())
 	return ParDo(settle(encoded, schemaOf(keys)+" => "+schemaOf(values)), func(_ *Context, encoded encodedRow, out *Emitter[KV[K, V]]) error {
 		var row KV[K, V]
 		_, keyErr := keys.Decode([]byte(encoded.Key), &row.Key)

@@ -147,7 +147,7 @@ func Values[K, V any](in sdk.PCollection[sdk.KV[K, V]], opts ...sdk.Option) sdk.
 
 // MapValues applies fn to the value of each pair.
 func MapValues[K, In, Out any](in sdk.PCollection[sdk.KV[K, In]], fn func(In) Out, opts ...sdk.Option) sdk.PCollection[sdk.KV[K, Out]] {
-	return perBatch(in, withKind(opts, "MapValues"), func(ctx *sdk.Context, in []sdk.KV[K, In], out *sdk.Emitter[sdk.KV[K, Out]]) error {
+	return perBatch(in, append(withKind(opts, "MapValues"), sdk.KeepsKeys()), func(ctx *sdk.Context, in []sdk.KV[K, In], out *sdk.Emitter[sdk.KV[K, Out]]) error {
 		pairs := out.OneEach(len(in))
 		for i := range in {
 			if stopping(ctx, i) {

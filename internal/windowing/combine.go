@@ -50,7 +50,7 @@ func accumulateEach[K, V, A, R any](in sdk.PCollection[sdk.KV[K, V]], combiner s
 			}
 			return nil
 		}}, nil
-	}, sdk.Named("Local")).WithWindows(in.Windows())
+	}, sdk.Named("Local"), sdk.KeepsKeys()).WithWindows(in.Windows())
 }
 
 // The tags of a pane's timers.

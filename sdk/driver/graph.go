@@ -24,6 +24,8 @@ type Collection struct {
 	// ID is the index in Graph.Collections.
 	ID       int
 	Producer *Step
+	// Readers are the steps that have it for an input.
+	Readers []*Step
 	// Type is the Go type of the elements, and Schema describes their encoding.
 	Type, Schema string
 	Bounded      bool
@@ -127,6 +129,8 @@ type Step struct {
 	Idleness *Idleness
 	// ByArrival is set on the source of a stream whose records are stamped with the clock.
 	ByArrival bool
+	// KeepsKeys is set on a ParDo that is known to give one pair for each that it takes, with the same key and stamp.
+	KeepsKeys bool
 	// Table is set on a Keyed step that exposes one. Its operator has to be opened and advanced even if it had ended at a checkpoint.
 	Table Table
 	// Siblings is empty if the name says which step is meant. If it has a count in it that could

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/penstock-go/penstock/internal/lineage"
@@ -38,8 +39,8 @@ func (lateRows) OptionName() string { return "LateRows" }
 // LateRows sends the rows that are too late for all their windows to an output, with no window.
 //
 // With windows that merge, give [Into] [sdk.KV] pairs that have the key of the sessions. The output then gets only the rows that are
-// too late for the session that they join or make, once the watermark has passed their due time. Other elements
-// have no key yet, so it gets each one whose own window has expired.
+// too late for the session that they join or make, once the watermark has passed their due time. Of other elements, and of
+// pairs that may be filtered or get another key before they are grouped, it gets each one whose own window has expired.
 func LateRows[T any](output *sdk.Output[T]) sdk.Option {
 	return lateRows{output, reflect.TypeFor[T](), pairsGate[T](gatePairs[T])}
 }
@@ -223,23 +224,27 @@ func (g *gate[T]) emitAssigned(ctx *sdk.Context, v T, stamp sdk.Stamp, out *sdk.
 	if err := g.assignWindows(ctx, v, stamp.Time); err != nil || len(g.windows) == 0 {
 		return err
 	}
-	expired := 0
+	// A window that has expired may still merge with an open one of its key. With no key here, only the step that
+	// merges can tell, and that cannot reach the output for late rows.
+	if !g.Merging() || g.late != nil {
+		g.windows = g.openWindows(ctx, g.windows, stamp.Due)
+	}
 	for _, w := range g.windows {
-		// A window that has expired may still merge with an open one of its key. With no key here, only the step that
-		// merges can tell, and that cannot reach the output for late rows.
-		if stamp.Due > g.Expiry(w) && (!g.Merging() || g.late != nil) {
-			expired++
-			continue
-		}
 		out.EmitStamped(v, sdk.Stamp{Time: stamp.Time, Due: stamp.Due, Window: w, Origin: stamp.Origin})
 	}
-	switch {
-	case expired == len(g.windows):
+	if len(g.windows) == 0 {
 		g.setAside(ctx, v, stamp)
-	case expired > 0:
-		g.lateness.Missed(ctx, int64(expired))
 	}
 	return nil
+}
+
+// openWindows removes those of a row's windows that have expired when it is due, and counts them if others remain.
+func (g *gate[T]) openWindows(ctx *sdk.Context, windows []sdk.Window, due sdk.Time) []sdk.Window {
+	open := slices.DeleteFunc(windows, func(w sdk.Window) bool { return due > g.Expiry(w) })
+	if len(open) > 0 && len(open) < len(windows) {
+		g.lateness.Missed(ctx, int64(len(windows)-len(open)))
+	}
+	return open
 }
 
 func (g *gate[T]) setAside(ctx *sdk.Context, v T, stamp sdk.Stamp) {

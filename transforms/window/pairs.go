@@ -11,6 +11,7 @@ import (
 	"github.com/penstock-go/penstock/internal/windowing"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/coder"
+	"github.com/penstock-go/penstock/sdk/driver"
 )
 
 // pairsGate is the type of [gatePairs]. Only [LateRows] names that function, so other programs do not compile it.
@@ -35,8 +36,9 @@ func gatePairs[T any](in sdk.PCollection[T], g gate[T], opts []sdk.Option) (_ sd
 		// Nothing can group by this field, so the sessions are those of a key that is made later.
 		return in, false
 	}
+	var passed sdk.PCollection[T]
 	encoded := sdk.ParDoWith(in, func(*sdk.Context) (sdk.DoFn[T, encodedPair], error) {
-		task := g
+		task, byKey := g, keepsSessions(passed.Edge())
 		var key, value []byte
 		return sdk.DoFn[T, encodedPair]{Process: func(ctx *sdk.Context, v T, out *sdk.Emitter[encodedPair]) error {
 			stamp := task.stamp(ctx)
@@ -47,6 +49,9 @@ func gatePairs[T any](in sdk.PCollection[T], g gate[T], opts []sdk.Option) (_ sd
 				}
 				row.Windows = slices.Clone(task.windows)
 				slices.SortFunc(row.Windows, byStart)
+				if !byKey {
+					row.Windows = task.openWindows(ctx, row.Windows, stamp.Due)
+				}
 			}
 			var keyErr, valueErr error
 			key, keyErr = appendKey(key[:0], &v)
@@ -63,7 +68,7 @@ func gatePairs[T any](in sdk.PCollection[T], g gate[T], opts []sdk.Option) (_ sd
 	// A scope with a name is not counted, so the steps around it keep their names and their saved state.
 	defer p.Scope(strings.ReplaceAll(path.Base(encoded.Edge().Producer.Name), "#", " ") + " late rows")()
 	judged := windowing.JudgeMerging(encoded, g.Strategy, sdk.Named("Judge"), sdk.StateMeaning("rows of "+pairs.Schema()))
-	return sdk.ParDo(judged, func(ctx *sdk.Context, row windowing.JudgedRow, out *sdk.Emitter[T]) error {
+	passed = sdk.ParDo(judged, func(ctx *sdk.Context, row windowing.JudgedRow, out *sdk.Emitter[T]) error {
 		var v T
 		if _, err := pairs.Decode(row.Value, &v); err != nil {
 			return err
@@ -74,7 +79,40 @@ func gatePairs[T any](in sdk.PCollection[T], g gate[T], opts []sdk.Option) (_ sd
 			out.Emit(v)
 		}
 		return nil
-	}, sdk.Named("Decode"), g.late, g.lateness), true
+	}, sdk.Named("Decode"), g.late, g.lateness)
+	return passed, true
+}
+
+// keepsSessions reports whether all the pairs of c reach the steps that merge their windows under the keys that they have now.
+// Otherwise a pair that the judge lets into a session of its key may be too late there, and would be in no output.
+func keepsSessions(c *driver.Collection) bool {
+	return !slices.ContainsFunc(c.Readers, func(step *driver.Step) bool {
+		if step.Kind != driver.ParDo && step.Kind != driver.Flatten {
+			return false
+		}
+		if step.Kind == driver.ParDo && !step.KeepsKeys {
+			return slices.ContainsFunc(step.Outputs, reachesState)
+		}
+		return !keepsSessions(step.Outputs[0])
+	})
+}
+
+// reachesState reports whether a step with keys comes after c.
+func reachesState(c *driver.Collection) bool {
+	seen := map[*driver.Step]bool{}
+	for left := slices.Clone(c.Readers); len(left) > 0; left = left[1:] {
+		step := left[0]
+		if step.Kind == driver.Keyed {
+			return true
+		}
+		for _, out := range step.Outputs {
+			if !seen[step] {
+				left = append(left, out.Readers...)
+			}
+		}
+		seen[step] = true
+	}
+	return false
 }
 
 // byStart is the order in which a step that merges takes the windows of one row.

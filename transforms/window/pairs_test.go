@@ -1,6 +1,7 @@
 package window_test
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -72,5 +73,34 @@ func TestSessionsResumeWithoutTheStateOfLateRows(t *testing.T) {
 	}
 	if got, want := late.Values(), []visit{{Key: "b", Value: 16}}; !slices.Equal(got, want) {
 		t.Errorf("the rows too late are %v, want %v", got, want)
+	}
+}
+
+func TestALatePairIsInOneOutputWhateverHappensToItsKey(t *testing.T) {
+	type visits = sdk.PCollection[visit]
+	first, second := visit{Key: "a", Value: 1}, visit{Key: "a", Value: 2}
+	for name, c := range map[string]struct {
+		between func(visits) visits
+		sums    []uint64
+		late    []visit
+	}{
+		"new values": {func(in visits) visits { return transforms.MapValues(in, func(v uint64) uint64 { return 2 * v }) }, []uint64{6}, nil},
+		"a branch that groups nothing": {func(in visits) visits {
+			transforms.Values(in)
+			return in
+		}, []uint64{3}, nil},
+		"new keys": {func(in visits) visits {
+			return transforms.Map(in, func(v visit) visit { return visit{Key: fmt.Sprint(v.Value), Value: v.Value} })
+		}, []uint64{1}, []visit{second}},
+		"a filter": {func(in visits) visits { return transforms.Filter(in, func(v visit) bool { return v != first }) }, nil, []visit{second}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			sdktest.Run(t, func(p *sdk.Pipeline) {
+				in, tooLate := new(sdktest.Script[visit]).Add(40, first).Watermark(60).Add(20, second).Stream(p), sdk.NewOutput[visit]()
+				sessions := window.Into(in, window.Sessions(ms(30)), window.LateRows(tooLate))
+				sdktest.Equal(transforms.Values(transforms.SumPerKey(c.between(sessions))), c.sums...)
+				sdktest.Equal(tooLate.Collection(), c.late...)
+			})
+		})
 	}
 }
