@@ -121,6 +121,8 @@ type windowing struct {
 	// paired says that rows get their keys before their windows, which are then ofPairs.
 	paired  bool
 	ofPairs window.Windows
+	// mayRekey says that a step before the grouping could drop pairs or change their keys.
+	mayRekey bool
 }
 
 type keyedRow = sdk.KV[string, row]
@@ -209,6 +211,7 @@ func drawWindowing(t *rapid.T, kind string) windowing {
 		w.ofPairs = window.CustomMerging("neighbourhoods", func(r keyedRow, t sdk.Time, dst []sdk.Window) []sdk.Window { return custom(r.Value, t, dst) }, w.merge)
 	}
 	w.paired = w.merge != nil && rapid.Bool().Draw(t, "paired")
+	w.mayRekey = w.paired && rapid.IntRange(0, 3).Draw(t, "steps between") == 3
 	return w
 }
 

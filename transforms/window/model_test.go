@@ -86,7 +86,7 @@ func (m *model) expiry(w sdk.Window) sdk.Time { return min(lastOnTime(w)+m.laten
 func (m *model) arrive(r dueRow, atOnce bool) {
 	windows := m.assign(r.row)
 	open := slices.DeleteFunc(slices.Clone(windows), func(w sdk.Window) bool {
-		return r.due > m.expiry(w) && (m.merge == nil || m.offersLate && !m.paired)
+		return r.due > m.expiry(w) && (m.merge == nil || m.offersLate && (!m.paired || m.mayRekey))
 	})
 	if len(windows) == 0 {
 		m.windowless++

@@ -73,14 +73,20 @@ func (s scenario) run(t *rapid.T, transform func(keyedBits) keyedBits) ([]sdktes
 	var out sdktest.Collector[sdk.KV[string, uint64]]
 	var tooLate sdktest.Collector[uint64]
 	result, err := s.runner.Run(proptest.Context(t), func(p *sdk.Pipeline) {
-		var rows, late sdk.PCollection[row]
+		var pairs sdk.PCollection[keyedRow]
+		var late sdk.PCollection[row]
+		key := func(r row) string { return r.Key }
 		if s.paired {
-			pairs, latePairs := into(s, transforms.KeyBy(s.read(p), func(r row) string { return r.Key }), s.ofPairs)
-			rows, late = transforms.Values(pairs), transforms.Values(latePairs)
+			onTime, latePairs := into(s, transforms.KeyBy(s.read(p), key), s.ofPairs)
+			pairs, late = onTime, transforms.Values(latePairs)
 		} else {
-			rows, late = into(s, s.read(p), s.windows)
+			onTime, lateRows := into(s, s.read(p), s.windows)
+			pairs, late = transforms.KeyBy(onTime, key), lateRows
 		}
-		out.Collect(transform(transforms.Map(rows, func(r row) sdk.KV[string, uint64] { return sdk.KV[string, uint64]{Key: r.Key, Value: r.Bit} })))
+		if s.mayRekey {
+			pairs = transforms.KeyBy(transforms.Values(pairs), key)
+		}
+		out.Collect(transform(transforms.MapValues(pairs, func(r row) uint64 { return r.Bit })))
 		tooLate.Collect(transforms.Map(late, func(r row) uint64 { return r.Bit }))
 	})
 	if err != nil {
@@ -154,7 +160,9 @@ func forEachKind(t *testing.T, check func(*rapid.T, windowing)) {
 
 func TestAggregatesAgreeWithModel(t *testing.T) {
 	forEachKind(t, func(t *rapid.T, w windowing) {
-		s, aggregate := drawScenario(t, w), rapid.IntRange(0, len(aggregates)-1).Draw(t, "aggregate")
+		aggregate := rapid.IntRange(0, len(aggregates)-1).Draw(t, "aggregate")
+		w.mayRekey = w.mayRekey || aggregate == len(aggregates)-1
+		s := drawScenario(t, w)
 		s.shuffled = s.shuffled || aggregate == len(aggregates)-1
 		out, result := s.run(t, aggregates[aggregate])
 		got := panesOf(out)
@@ -179,7 +187,7 @@ func TestLateRowsChangesNoSession(t *testing.T) {
 	for _, kind := range []string{"sessions", "sessionsBy", "customMerging"} {
 		t.Run(kind, rapid.MakeCheck(func(t *rapid.T) {
 			w := drawWindowing(t, kind)
-			w.paired, w.offersLate = true, false
+			w.paired, w.mayRekey, w.offersLate = true, false, false
 			s := drawScenario(t, w)
 			without, plain := s.run(t, aggregates[0])
 			s.offersLate = true
@@ -208,6 +216,7 @@ func TestRegroupedPanesKeepEveryRow(t *testing.T) {
 
 func TestTopAndDistinctAgreeWithModel(t *testing.T) {
 	forEachKind(t, func(t *rapid.T, w windowing) {
+		w.mayRekey = true // Distinct makes each pair a key.
 		s := drawScenario(t, w)
 		if s.exact() {
 			out, _ := s.run(t, func(in keyedBits) keyedBits {
@@ -277,6 +286,7 @@ func TestJoinsGiveEachPairOnce(t *testing.T) {
 		}},
 	}
 	forEachKind(t, func(t *rapid.T, w windowing) {
+		w.mayRekey = true // The sides are made by filters.
 		s, kind := drawScenario(t, w), joins[rapid.IntRange(0, len(joins)-1).Draw(t, "join")]
 		var want []pane
 		for _, total := range s.totals {
