@@ -36,8 +36,6 @@ type progress struct {
 	watermark sdk.Time
 	// leads has how far event times are ahead of publishing. Unlike the times themselves, that does not depend on the order of delivery.
 	leads eventtime.Leaps
-	// leapt is the earliest time of publishing since a message was last believed, or sdk.MaxTime.
-	leapt sdk.Time
 	// behind says that older messages are likely to come.
 	behind bool
 }
@@ -52,7 +50,8 @@ type hold struct {
 
 func newProgress(s *settings, newest *times) *progress {
 	p := &progress{settings: s, oldest: sdk.MaxTime, events: map[sdk.Time]sdk.Time{}, newest: times{sdk.MinTime, sdk.MinTime}, watermark: sdk.MinTime}
-	p.leads, p.leapt = eventtime.NewLeaps(), sdk.MaxTime
+	p.leads = eventtime.NewLeaps()
+	p.leads.SetClock(0)
 	if newest != nil {
 		p.noteEvent(newest.Published, newest.Event)
 	}
@@ -71,13 +70,8 @@ func (p *progress) observe(published, event sdk.Time) {
 	}
 	// A message whose time leaps ahead of the others' moves the watermark only once later ones confirm it.
 	lead, reach := event-published, eventtime.MaxStep.Add(p.disorder)
-	// In other streams the clock catches up with a leap that nothing speaks against. Here the time since its start does.
-	p.leapt = min(p.leapt, published)
-	p.leads.Horizon = sdk.MinTime
-	p.leads.SetClock(published - p.leapt)
 	if max(p.leads.Observe(lead, reach), p.leads.Rest(0, 0, reach, true)) >= lead {
 		p.noteEvent(published, event)
-		p.leapt = sdk.MaxTime
 	}
 }
 

@@ -159,18 +159,3 @@ func TestAFastClockMakesNoOtherMessageLate(t *testing.T) {
 	s.pass(time.Minute, sdk.MaxTime)
 	s.wantWatermark(last)
 }
-
-func TestALeapThatLastsIsBelievedOnceTheClockHasCaughtUp(t *testing.T) {
-	s := simulate(t, settings{byField: true}, nil)
-	s.deliver(s.now, s.now)
-	var last sdk.Time
-	for minute := range 130 {
-		last = s.now.Add(3 * time.Hour)
-		s.deliver(s.now, last)
-		s.pass(time.Minute, sdk.MaxTime)
-		if minute == 100 {
-			s.wantWatermark(simulationStart)
-		}
-	}
-	s.wantWatermark(last)
-}
