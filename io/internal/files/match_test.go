@@ -140,6 +140,7 @@ func TestTheWatermarkWaitsForAFileThatCameJustAfterOneThatIsTaken(t *testing.T) 
 		return errors.Is(err, sdk.ErrMoreSplits)
 	}
 	filetest.Same(t, false, holds())
+	w.started = w.started.Add(-time.Hour)
 	first := filetest.Save(t, dir, "a", "1\n")
 	filetest.Save(t, dir, "b", "1\n")
 	filetest.Same(t, false, holds())
@@ -150,13 +151,16 @@ func TestTheWatermarkWaitsForAFileThatCameJustAfterOneThatIsTaken(t *testing.T) 
 func TestTheWatermarkWaitsForAFileThatCameJustAfterTheStart(t *testing.T) {
 	dir := t.TempDir()
 	first, w := filetest.Save(t, dir, "a", "1\n"), newWatcher([]string{dir}, time.Hour, &finder{sinks: new(sinks)})
-	_, err := w.list(t.Context())
-	filetest.Same(t, true, errors.Is(err, sdk.ErrMoreSplits))
+	// On Beam each share lists, after the listing that divides them.
+	for range 2 {
+		_, err := w.list(t.Context())
+		filetest.Same(t, true, errors.Is(err, sdk.ErrMoreSplits))
+	}
 	// An interval passes.
-	w.heldAt = w.heldAt.Add(-time.Hour)
+	w.started, w.heldAt = w.started.Add(-time.Hour), w.heldAt.Add(-time.Hour)
 	filetest.Same(t, nil, os.Chtimes(first, time.Time{}, time.Unix(1, 0)))
 	filetest.Save(t, dir, "b", "1\n")
-	_, err = w.list(t.Context())
+	_, err := w.list(t.Context())
 	filetest.Same(t, true, errors.Is(err, sdk.ErrMoreSplits))
 }
 

@@ -27,8 +27,9 @@ type watcher struct {
 	// targets has their real paths, so that a link made later does not bring a file back.
 	targets map[string]bool
 	// heldAt is when a listing last began to hold the watermark for files that were settling.
-	heldAt  time.Time
-	started bool
+	heldAt time.Time
+	// started is when the first listing began.
+	started time.Time
 }
 
 type sighting struct {
@@ -77,8 +78,10 @@ func (w *watcher) list(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	var splits []string
-	settling, took, first := false, false, !w.started
-	w.started = true
+	settling, took := false, false
+	if w.started.IsZero() {
+		w.started = began
+	}
 	for _, file := range candidates {
 		before := w.taken[file.name]
 		seen, fresh, err := w.look(ctx, file)
@@ -101,8 +104,8 @@ func (w *watcher) list(ctx context.Context) ([]string, error) {
 			delete(w.targets, last.realPath)
 		}
 	}
-	// The first listing starts no wait, so that the next can still wait for a file that came just after the start.
-	if settling && (first || w.holds(took)) {
+	// The wait of the first interval is apart from the others, so that one of those can follow it for a file that came just after the start.
+	if settling && (began.Sub(w.started) < w.quiet || w.holds(took)) {
 		return splits, sdk.ErrMoreSplits
 	}
 	return splits, nil
@@ -151,11 +154,8 @@ func (w *watcher) stillHas(ctx context.Context, file edition, info fs.FileInfo, 
 	if err != nil {
 		return unlessMissing(err) == nil, unlessMissing(err) // The reader tells of a file that is gone.
 	}
-	w.mu.Lock()
-	seen := w.taken[file.name]
 	// A file that follows one that has gone is listed as an edition of its own, and would be read twice.
-	followed := seen != nil && (seen.gone || seen.split != file) && info.ModTime().UnixNano() != file.modified
-	w.mu.Unlock()
+	followed := info.ModTime().UnixNano() != file.modified && w.hasMissed(file)
 	switch changed := content != file.content; {
 	case w.lenient:
 		return !followed && (!changed || !begun), nil // The position means nothing in other bytes.
@@ -164,6 +164,14 @@ func (w *watcher) stillHas(ctx context.Context, file edition, info fs.FileInfo, 
 			"time of modification, or, %s", file.name, ignoreChangesHint)
 	}
 	return true, nil
+}
+
+// hasMissed reports whether a listing has found an edition gone. It waits for one that is under way.
+func (w *watcher) hasMissed(file edition) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	seen := w.taken[file.name]
+	return seen != nil && (seen.gone || seen.split != file)
 }
 
 const ignoreChangesHint = "to go on without those rows, use fileio.IgnoreChanges (in SQL, 'source.ignore-changes' = 'true')"
