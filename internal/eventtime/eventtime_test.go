@@ -137,3 +137,13 @@ func TestFirstFilesAreComparedWithEachOther(t *testing.T) {
 		}
 	}
 }
+
+func TestASparseStreamThatLagsCatchesUpToo(t *testing.T) {
+	const now, day = 50 * year, 24 * MaxStep
+	leaps := observed(NewLeaps(), now, now-5*day, 1)
+	leaps.Observe(now-3*day, MaxStep)
+	leaps.Observe(now-2*day, MaxStep)
+	if got := leaps.Rest(now+MaxStep, day, MaxStep, true); got != now-2*day {
+		t.Errorf("the watermark follows %v", got)
+	}
+}

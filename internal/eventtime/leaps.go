@@ -110,9 +110,9 @@ func (l *Leaps) Rest(now, quietFor, reach driver.Time, drained bool) driver.Time
 	defer l.SetClock(now)
 	switch {
 	case l.Votes == 0:
-	case l.Votes > 1 && quietFor >= MaxStep && l.Far <= now && now-l.Far <= quietFor+reach:
+	case l.Votes > 1 && quietFor >= MaxStep && l.Far <= now && (l.Far > l.High || now-l.Far <= quietFor+reach):
 		// Each row of a sparse stream is a leap. After a backlog the first of them is too far back for any silence to explain.
-		// The last has to be recent, or two rows with a wrong date in the past would do.
+		// Rows that are near each other have to be recent, or two with one wrong date in the past would do.
 		l.High = l.Far
 		return l.confirm()
 	case l.carried() || l.Newest > driver.MinTime && l.Low <= l.Newest+quietFor+reach:
