@@ -155,32 +155,27 @@ func TestAJoinNetsRowsWhoseStampsDoNotShow(t *testing.T) {
 	}
 }
 
-func TestUpsertsFromBatchesNeedVersions(t *testing.T) {
+func TestUpsertsFromBatchesNeedVersionsWithinATick(t *testing.T) {
 	type upsert = table.Upsert[int, string]
 	build := func(p *sdk.Pipeline, apart sdk.Time, first, second upsert, opts ...sdk.Option) sdk.PCollection[sdk.KV[int, string]] {
 		in := new(sdktest.Script[upsert]).Add(0, first).Add(apart, second).Stream(p)
-		size := 2
-		if apart > 0 {
-			size = 1
-		}
 		dead := sdk.NewDeadLetters(p)
-		rows := table.FromUpserts(transforms.FlatMap(transforms.Batch(in, size, opts...), itself[[]upsert]), dead)
+		rows := table.FromUpserts(transforms.FlatMap(transforms.Batch(in, 2, opts...), itself[[]upsert]), dead)
 		sdktest.Equal(dead.Collection())
 		return table.ToFinal(rows)
 	}
-	shipped := sdk.KV[int, string]{Value: "shipped"}
-	// The two meet in one tick, and then in two.
-	for _, apart := range []sdk.Time{0, 5000} {
-		for _, second := range []upsert{{Row: "paid"}, {Op: table.Delete}} {
-			err := sdktest.RunError(t, func(p *sdk.Pipeline) { build(p, apart, upsert{Row: "shipped"}, second) })
-			if !strings.Contains(err.Error(), "give each upsert a Version") {
-				t.Errorf("the error does not name the way out: %v", err)
-			}
+	shipped, paid := upsert{Row: "shipped"}, upsert{Row: "paid"}
+	for _, second := range []upsert{paid, {Op: table.Delete}} {
+		err := sdktest.RunError(t, func(p *sdk.Pipeline) { build(p, 1, shipped, second) })
+		if !strings.Contains(err.Error(), "give each upsert a Version") {
+			t.Errorf("the error does not name the way out: %v", err)
 		}
-		sdktest.Run(t, func(p *sdk.Pipeline) {
-			sdktest.Equal(build(p, apart, upsert{Row: "shipped", Version: 2}, upsert{Row: "paid", Version: 1}), shipped)
-			sdktest.Equal(build(p, apart, upsert{Row: "shipped"}, upsert{Row: "shipped"}), shipped)
-			sdktest.Equal(build(p, apart, upsert{Row: "paid"}, upsert{Row: "shipped"}, transforms.MixTimes()), shipped)
-		})
 	}
+	sdktest.Run(t, func(p *sdk.Pipeline) {
+		row := func(u upsert) sdk.KV[int, string] { return sdk.KV[int, string]{Value: u.Row} }
+		sdktest.Equal(build(p, 1, upsert{Row: "paid", Version: 2}, upsert{Row: "shipped", Version: 1}), row(paid))
+		sdktest.Equal(build(p, 1, shipped, shipped), row(shipped))
+		sdktest.Equal(build(p, 5000, shipped, paid, transforms.MaxWait(time.Hour)), row(paid))
+		sdktest.Equal(build(p, 1, paid, shipped, transforms.MixTimes()), row(shipped))
+	})
 }

@@ -45,17 +45,15 @@ func revisions[K, T any](in sdk.PCollection[Upsert[K, T]]) sdk.PCollection[sdk.K
 	})
 }
 
-// hasRival reports whether the state or another of a tick's revisions has the version of newest, and says something else.
-func hasRival[T any](rows *coder.Coder[T], newest *revision[T], state *latest[T], due []revision[T]) bool {
-	rivals := func(version, sequence int64, deleted bool, row *T) bool {
-		return version == newest.Version && sequence == newest.Sequence && (deleted != newest.Deleted || !rows.Equal(row, &newest.Row))
-	}
+// hasRival reports whether another of a tick's revisions has the version of newest, and says something else.
+func hasRival[T any](rows *coder.Coder[T], newest *revision[T], due []revision[T]) bool {
 	for i := range due {
-		if r := &due[i]; rivals(r.Version, r.Sequence, r.Deleted, &r.Row) {
+		r := &due[i]
+		if r.Version == newest.Version && r.Sequence == newest.Sequence && (r.Deleted != newest.Deleted || !rows.Equal(&r.Row, &newest.Row)) {
 			return true
 		}
 	}
-	return state.Seen && rivals(state.Version, state.Sequence, !state.Live, &state.Row)
+	return false
 }
 
 // latest is the state of a key of an upsert stream. It outlives the row, so that an older version cannot
@@ -70,7 +68,7 @@ type latest[T any] struct {
 // in any order, and more than once. The delete of a key that has never had a row counts in
 // sdk.MetricUnmatchedDeletes, and goes to the sdk.DeadLetters if they are among the options. It also takes [Retention].
 //
-// Upserts that were made from batches have lost their order, so two of a key that differ and have one version fail the run.
+// Upserts that were made from batches have lost their order, so two of a key and tick that differ and have one version fail the run.
 func FromUpserts[K, T any](in sdk.PCollection[Upsert[K, T]], opts ...sdk.Option) Table[sdk.KV[K, T]] {
 	type changed = change[sdk.KV[K, T]]
 	p := in.Pipeline()
@@ -80,6 +78,9 @@ func FromUpserts[K, T any](in sdk.PCollection[Upsert[K, T]], opts ...sdk.Option)
 	length, unmatched, endless := ticksOf(p, in.Bounded()), sdk.NewCounter(p, sdk.MetricUnmatchedDeletes), !in.Bounded() && keep == 0
 	rows, order := sdk.KeyCoderFor[T](p), sdk.CoderFor[revision[T]](p)
 	batcher, batched := lineage.Batched(in)
+	if !in.Bounded() {
+		lineage.NeedTicks(in)
+	}
 	apply := func(ctx *sdk.Context, key *sdk.Key[K, latest[T]], due []revision[T], out *sdk.Emitter[changed]) error {
 		state, at, onlyDeletes := key.State(), 0, due[0].Deleted
 		for i := 1; i < len(due); i++ {
@@ -95,11 +96,11 @@ func FromUpserts[K, T any](in sdk.PCollection[Upsert[K, T]], opts ...sdk.Option)
 		if state.Seen && cmp.Or(cmp.Compare(newest.Version, state.Version), cmp.Compare(newest.Sequence, state.Sequence)) < 0 {
 			return nil
 		}
-		if batched && hasRival(rows, newest, state, due) {
+		if batched && hasRival(rows, newest, due) {
 			// A returned error could become a dead letter, and leave the key with either row.
-			sdk.Fail(fmt.Errorf("two upserts of the key %+v have the version %d, and their order was lost in the batches of %s; give each upsert "+
-				"a Version, such as its row's time or offset, or, if the batches' times will do, give them the option transforms.MixTimes",
-				key.Key(), newest.Version, batcher))
+			sdk.Fail(fmt.Errorf("the key %+v has two rows in one tick, and their order was lost in the batches of %s; use transforms.MapAsync "+
+				"on single elements, or give each upsert a Version, such as its row's time (in SQL, keep the last row by that column with "+
+				"ROW_NUMBER), or, if either row will do, give the batches the option transforms.MixTimes", key.Key(), batcher))
 		}
 		state.Version, state.Sequence, state.Seen = newest.Version, newest.Sequence, true
 		next := &newest.Row
