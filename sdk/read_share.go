@@ -81,6 +81,10 @@ func (s *streamSeat[S, P, T]) Divide(tasks, most int) (_ []driver.Share, err err
 			hashes = nil // These splits end, and say nothing about those that follow them.
 		}
 	}
+	if s.spec.comeAndGo() && s.spec.of != nil && s.spec.judged {
+		// Only other splits can show that one has the wrong time, and a share may have no other.
+		n = 1
+	}
 	return divideHashes(hashes, min(n, most)), nil
 }
 

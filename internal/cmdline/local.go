@@ -20,6 +20,7 @@ import (
 
 	"github.com/penstock-go/penstock/internal/heapfloor"
 	"github.com/penstock-go/penstock/internal/plaintext"
+	"github.com/penstock-go/penstock/internal/setaside"
 	"github.com/penstock-go/penstock/runners/direct"
 	"github.com/penstock-go/penstock/runners/monitor"
 	"github.com/penstock-go/penstock/sdk"
@@ -151,11 +152,11 @@ func (c *command) runLocally(interrupted context.Context, r *localRunner, line *
 	if line.progress && isTerminal(c.stderr) {
 		progress.Go(func() { showProgress(job, c.stderr, isTerminal(c.stdout)) })
 	}
-	warned, warnings := warner{}, time.Tick(warnEvery)
+	warned, warnings := new(setaside.Warner), time.Tick(warnEvery)
 	for running := true; running; {
 		select {
 		case <-warnings:
-			warned.warn(slog.Default(), job.Metrics())
+			warned.Set(slog.Default(), job.Metrics())
 		case <-savepoints:
 			if err := c.writeSavepoint(ctx, job, r.savepointDir); err != nil {
 				c.report(exitFailed, err)

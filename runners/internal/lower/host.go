@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/penstock-go/penstock/internal/setaside"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
@@ -75,6 +76,8 @@ type harness struct {
 	// calls is held for reading during each call of a DoFn.
 	calls sync.RWMutex
 	idle  idleOperators
+	// setAside logs the late rows and their like, since an engine returns metrics only when a job ends.
+	setAside setaside.Warner
 
 	mu    sync.Mutex
 	tasks map[*task]struct{}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"log/slog"
 	"strings"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/graph/coder"
@@ -24,7 +25,11 @@ func StepOfNamespace(namespace string) (step string, ok bool) {
 
 // publishMetrics moves what operators have counted to the metrics of the bundle.
 func publishMetrics(ctx context.Context, from *driver.Metrics) {
-	for _, m := range from.Drain() {
+	counted := from.Drain()
+	if w, ok := ctx.Value(harnessKey{}).(*harness); ok {
+		w.setAside.Add(slog.Default(), counted)
+	}
+	for _, m := range counted {
 		namespace := MetricNamespace + m.Step
 		switch m.Kind {
 		case driver.Counter:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log"
 	"maps"
 	"slices"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/driver"
 	"github.com/penstock-go/penstock/transforms"
+	"github.com/penstock-go/penstock/transforms/window"
 )
 
 // topic is a stream whose splits a test appends to. A record is its event time.
@@ -23,6 +25,7 @@ type topic struct {
 	splits [][]sdk.Time
 	// ends says that a split ends with its last record, as a file does.
 	ends    bool
+	maxOpen int
 	resumed atomic.Int32
 }
 
@@ -37,7 +40,7 @@ func (c *topic) add(split int, times ...sdk.Time) {
 
 func (c *topic) read(p *sdk.Pipeline, rediscover time.Duration, opts ...sdk.Option) sdk.PCollection[string] {
 	return sdk.Read(p, sdk.Source[int, int, string]{
-		Unbounded: true, Timed: true, Rediscover: rediscover, Resumed: func() { c.resumed.Add(1) },
+		Unbounded: true, Timed: true, Rediscover: rediscover, MaxOpen: c.maxOpen, Resumed: func() { c.resumed.Add(1) },
 		Splits: func(context.Context) (splits []int, _ error) {
 			c.mu.Lock()
 			defer c.mu.Unlock()
@@ -294,4 +297,53 @@ func TestBurstsOverSharesMakeNoRowLate(t *testing.T) {
 	in.add(1, start+1001, start+50_000)
 	m.await(func() bool { return len(sink.sorted()) == 3 })
 	sink.want(t, "0@0", "1@1000", "1@1001")
+}
+
+func TestFilesWhoseRowsCanBeLateAreComparedInOneShare(t *testing.T) {
+	for _, windowed := range []bool{false, true} {
+		var sink ledger
+		in := &topic{ends: true, maxOpen: 8}
+		for split := range 4 {
+			in.add(split, start)
+		}
+		m := newModel(t, 1, 0, Options{Settings: sdk.Settings{Parallelism: 3}}, func(p *sdk.Pipeline) {
+			rows := in.read(p, time.Hour, sdk.EventTime(func(string) time.Time { return start.UTC() }, 0))
+			if windowed {
+				window.Into(rows, window.Fixed(time.Minute))
+			}
+			sink.write(rows, false)
+		})
+		gates := m.gates()
+		m.await(func() bool { return driver.Time(gates.out) >= start })
+		if n := len(gates.cells); n == 1 != windowed {
+			t.Errorf("with windows: %t; the files are in %d shares", windowed, n)
+		}
+	}
+}
+
+func TestWorkersLogLateRowsWhileTheJobRuns(t *testing.T) {
+	var logged lockedLog
+	defer log.SetOutput(log.Writer())
+	log.SetOutput(&logged)
+	in := new(topic)
+	in.add(0, start+120_000, start)
+	m := newModel(t, 1, 0, Options{}, func(p *sdk.Pipeline) { window.Into(in.read(p, 0), window.Fixed(time.Minute)) })
+	m.await(func() bool { return logged.has("rows too late for their windows") })
+}
+
+type lockedLog struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (l *lockedLog) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.Write(p)
+}
+
+func (l *lockedLog) has(text string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return strings.Contains(l.text.String(), text)
 }
