@@ -144,8 +144,8 @@ func (s *stream[S, P, T]) reach(watermark Time) {
 // heldBy returns where a split holds the watermark. A patient stream of lasting splits, such as partitions, passes a time only once
 // a listing has shown that no new split had come by then. A split with a long backlog is far behind any new one anyway.
 func (s *stream[S, P, T]) heldBy(split *streamSplit[S, P, T], now time.Time) Time {
-	if s.founding() && split.leaps.Horizon == MaxTime {
-		return MinTime // It is ahead of the clock, which only the other splits can explain.
+	if s.founding() && (split.leaps.Horizon == MaxTime || split.last.Position < eventtime.MostVotes) {
+		return MinTime // It is ahead of the clock or still small, so only the other splits can bear it out.
 	}
 	every := s.spec.Rediscover
 	if s.spec.idleness.Patient && s.spec.MaxOpen <= 0 && every > 0 && every <= longestAwaitedListing && (split.caughtUp || now.Sub(split.lastCaughtUp) < patience) {

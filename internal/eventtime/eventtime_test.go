@@ -127,10 +127,12 @@ func TestFirstFilesAreComparedWithEachOther(t *testing.T) {
 		samples []Sample
 		want    driver.Time
 	}{
-		"a row with the wrong year": {[]Sample{file(now-year, 1), file(now-2*year, 3)}, now - 2*year + 2000},
-		"a fast clock":              {[]Sample{file(now+2*MaxStep, 100), file(now, 1)}, now},
-		"a file for each year":      {[]Sample{file(now-year, 21), file(now-2*year, 21)}, now - year + 20_000},
-		"a zone east of UTC":        {[]Sample{file(now, 20_001), file(now-1000, 1)}, now + 20_000_000},
+		"a row with the wrong year":  {[]Sample{file(now-year, 1), file(now-2*year, 3)}, now - 2*year + 2000},
+		"a fast clock":               {[]Sample{file(now+2*MaxStep, 100), file(now, 1)}, now},
+		"a file with the wrong year": {[]Sample{file(now-year, 1000), file(now-2*year, 21)}, now - 2*year + 20_000},
+		"a file for each year":       {[]Sample{file(now-year, 5001), file(now-2*year, 21)}, now - year + 5_000_000},
+		"an old file and a new one":  {[]Sample{file(now-20_000, 21), file(now-2*year, 21)}, now},
+		"a zone east of UTC":         {[]Sample{file(now, 20_001), file(now-1000, 1)}, now + 20_000_000},
 	} {
 		if got := Merge(c.samples, now, MaxStep).Newest; got != c.want {
 			t.Errorf("%s: the stream is at %v, want %v", name, got, c.want)

@@ -15,6 +15,10 @@ const (
 	// A leap takes leastVotes rows. Each leap that has proved false doubles that, maxDoubts times at the most, since the
 	// rows of a device whose clock is fast sooner or later come in a run of any fixed length.
 	leastVotes, maxDoubts = 16, 8
+	// MostVotes are what a leap of over longLeap takes, unless it reaches the present. That is more likely a wrong month or year
+	// than a gap, and the clock cannot tell.
+	MostVotes = leastVotes << maxDoubts
+	longLeap  = 27 * 24 * MaxStep
 )
 
 // Leaps keeps a few rows that are far ahead of their neighbours from moving a watermark. Use [NewLeaps].
@@ -82,7 +86,13 @@ func (l *Leaps) leap(t, reach driver.Time) driver.Time {
 }
 
 func (l *Leaps) carried() bool {
-	return l.Votes >= leastVotes<<l.Doubts && (l.Low <= l.Horizon || l.Newest == driver.MinTime)
+	if l.Newest == driver.MinTime {
+		return l.Votes >= leastVotes<<l.Doubts
+	}
+	if inPast := l.Horizon < driver.MaxTime && l.Far < l.Horizon-2*MaxStep; inPast && l.Low-l.Newest > longLeap {
+		return l.Votes >= MostVotes
+	}
+	return l.Votes >= leastVotes<<l.Doubts && l.Low <= l.Horizon
 }
 
 func (l *Leaps) confirm() driver.Time {

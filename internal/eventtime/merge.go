@@ -29,7 +29,7 @@ func Merge(samples []Sample, now, reach driver.Time) Leaps {
 		if merged.Newest > driver.MinTime && s.Leaps.Low <= merged.Newest+reach {
 			merged.Newest, merged.Votes = max(merged.Newest, last(s)), 0
 		}
-		for range min(s.Rows, leastVotes) {
+		for range min(s.Rows, MostVotes) {
 			merged.Observe(last(s), reach)
 		}
 		merged.Rest(now, 0, reach, true)

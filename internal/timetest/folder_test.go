@@ -189,6 +189,16 @@ func TestAFileWithTheWrongTimeMakesNoOtherLate(t *testing.T) {
 			f.read(now, 0)
 			f.read(now.Add(time.Minute), 100)
 		},
+		"many rows with the wrong year, at the start and later": func(f *folderJob) {
+			f.add(past, 100)
+			f.stalled = f.add(past.AddDate(1, 0, 0), 2000)
+			f.start()
+			f.locked(func() { f.stalled = "" })
+			f.catchUp()
+			f.read(past.Add(5*time.Minute), 100)
+			f.read(past.AddDate(0, 1, 0), 2000)
+			f.read(past.Add(10*time.Minute), 100)
+		},
 		"two rows with the wrong year after a long pause": func(f *folderJob) {
 			f.add(past, 100)
 			f.start()
