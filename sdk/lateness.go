@@ -42,7 +42,8 @@ func (l *Lateness) count(ctx *Context, counter Counter, n int64) {
 		panic(errors.New("a Lateness is used in a step that was not given it as an option"))
 	case fails && n > 0:
 		Fail(fmt.Errorf("a row from %s is too far out of order: it comes when the watermark is at %v, and would be lost or leave a result wrong; sort "+
-			"each file by time, give the source the event time that this step goes by, declare more disorder, or read the files as bounded input (in SQL, SET 'execution.runtime-mode' = 'batch'); a job that "+
+			"each file by time, give the source the event time that this step goes by, declare more disorder, or read the files as bounded "+
+			"input (in SQL, SET 'execution.runtime-mode' = 'batch'); a job that "+
 			"an earlier release began has one watermark for all its files, and has to be started anew; to go on without such rows, use LateRows or "+
 			"sdk.DropLateRows (in SQL, SET 'table.exec.late-rows' = 'drop')", strings.Join(replaysBefore(ctx.step), " or "), ctx.Due()))
 	}

@@ -15,8 +15,8 @@ const (
 	// A leap takes leastVotes rows. Each leap that has proved false doubles that, maxDoubts times at the most, since the
 	// rows of a device whose clock is fast sooner or later come in a run of any fixed length.
 	leastVotes, maxDoubts = 16, 8
-	// MostVotes are what a leap of over longLeap takes, unless it reaches the present. That is more likely a wrong month or year
-	// than a gap, and the clock cannot tell.
+	// MostVotes are what a leap of over longLeap takes, unless it reaches the present. Such a leap may well be a wrong month
+	// or year, which the clock cannot tell from a gap.
 	MostVotes = leastVotes << maxDoubts
 	longLeap  = 27 * 24 * MaxStep
 )
