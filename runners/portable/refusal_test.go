@@ -90,7 +90,8 @@ func TestDockerWithoutAnEngineGetsOneLine(t *testing.T) {
 }
 
 func TestAServiceThatFallsSilentIsGivenUp(t *testing.T) {
-	for silentAt, want := range map[string]string{"Prepare": "deadline", "ReverseArtifactRetrievalService": "has not answered", "GetMessageStream": "has not answered"} {
+	const want = "has not answered"
+	for _, silentAt := range []string{"Prepare", "ReverseArtifactRetrievalService", "GetMessageStream"} {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		if err != nil {
 			t.Fatal(err)
@@ -109,7 +110,7 @@ func TestAServiceThatFallsSilentIsGivenUp(t *testing.T) {
 		go func() { _ = service.Serve(listener) }()
 		defer service.Stop()
 		_, err = portable.New(listener.Addr().String(), portable.Options{}).Run(stall.WithLimit(t.Context(), 100*time.Millisecond), buildNumbers)
-		if err == nil || !strings.Contains(strings.ToLower(err.Error()), want) {
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("silent at %s: got %v, want an error with %q", silentAt, err, want)
 		}
 	}

@@ -74,8 +74,12 @@ func (c *client) submit(ctx context.Context, name string, pipeline *pipepb.Pipel
 		return "", fmt.Errorf("encoding the job's options: %w", err)
 	}
 	refused := func(err error) error {
-		if status.Code(err) == codes.Unimplemented {
+		switch status.Code(err) {
+		case codes.Unimplemented:
 			return fmt.Errorf("the server at %s is no Beam job service, or one of too old a version: %s", c.endpoint, reason(err))
+		case codes.DeadlineExceeded:
+			// The text of the error depends on which side has noticed the deadline first.
+			return cmp.Or(context.Cause(ctx), fmt.Errorf("the job service at %s has not answered for %v", c.endpoint, patience*stall.Limit(ctx)))
 		}
 		return cmp.Or(context.Cause(ctx), fmt.Errorf("the job service at %s has refused the job: %s", c.endpoint, reason(err)))
 	}
