@@ -3,6 +3,7 @@ package pubsubio
 import (
 	"context"
 	"flag"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -28,11 +29,16 @@ func copyToFiles() {
 	in, out, folder := flag.String("in", "", ""), flag.String("out", "", ""), flag.String("folder", "", "")
 	die := flag.Bool("die_before_acknowledging", false, "")
 	runners.Main(func(p *sdk.Pipeline) {
+		// Standard output tells the test of each delivery.
+		decode := func(data []byte) (string, error) {
+			_, err := fmt.Println(string(data))
+			return string(data), err
+		}
 		opts := []sdk.Option{Settle(time.Second), ArrivalTime()}
 		if *die {
 			opts = append(opts, via(os.Getenv(pubsubtest.HostVariable), dieBeforeAcknowledging))
 		}
-		texts := Read(p, Subscription{pubsubtest.Project, *in}, asText, opts...)
+		texts := Read(p, Subscription{pubsubtest.Project, *in}, decode, opts...)
 		textio.Write(texts, *folder+"/", fileio.Interval(100*time.Millisecond))
 		Write(texts, Topic{pubsubtest.Project, *out}, func(text string) ([]byte, error) { return []byte(text), nil })
 	})
@@ -49,9 +55,18 @@ func TestKillsAndAnOutageLoseNothingAndDoubleNothing(t *testing.T) {
 	pubsubtest.Each(t, func(t *testing.T, s *server) {
 		in, out, proxy, folder, state := s.Queue(t, false), s.Queue(t, false), s.Proxy(t), t.TempDir(), t.TempDir()
 		var printed strings.Builder
+		deliveries, err := os.Create(filepath.Join(t.TempDir(), "deliveries"))
+		must(t, err)
+		defer func() { must(t, deliveries.Close()) }()
+		delivered := func() []string {
+			text, err := os.ReadFile(deliveries.Name())
+			must(t, err)
+			return strings.Fields(string(text))
+		}
 		launch := func(args ...string) *exec.Cmd {
 			cmd := programtest.Command(t, append(args, "--in", in.Name, "--out", out.Name, "--folder", folder, "--checkpoint_dir", state, "--checkpoint_interval=100ms")...)
 			cmd.Env, cmd.Stderr = append(cmd.Env, pubsubtest.HostVariable+"="+proxy.Addr), &printed
+			cmd.Stdout = deliveries
 			must(t, cmd.Start())
 			return cmd
 		}
@@ -82,16 +97,22 @@ func TestKillsAndAnOutageLoseNothingAndDoubleNothing(t *testing.T) {
 		if err := launch("--die_before_acknowledging").Wait(); err == nil || !strings.Contains(err.Error(), "killed") {
 			t.Fatalf("the first run has ended with %v: %s", err, &printed)
 		}
+		unacknowledged := delivered()
 		cmd := launch()
 		feedUntilMoreIsWritten()
 		must(t, cmd.Process.Kill())
 		wantError(t, cmd.Wait(), "killed")
 
-		cmd = launch("--metrics")
+		cmd = launch()
 		feedUntilMoreIsWritten()
 		proxy.Cut()
 		feedUntil("retries", func() bool { return proxy.Refused() >= 4 })
 		proxy.Restore()
+		// They come when their leases end, and a checkpoint has some of them already.
+		pubsubtest.Eventually(t, "the first run's messages again", func() bool {
+			again := delivered()[len(unacknowledged):]
+			return len(unacknowledged) > 0 && !slices.ContainsFunc(unacknowledged, func(text string) bool { return !slices.Contains(again, text) })
+		})
 		feedUntilMoreIsWritten()
 		pubsubtest.Eventually(t, "all output", func() bool { return len(written()) >= sent })
 		must(t, cmd.Process.Signal(syscall.SIGTERM))
@@ -102,9 +123,6 @@ func TestKillsAndAnOutageLoseNothingAndDoubleNothing(t *testing.T) {
 		copies := textsOf(out.Available(t))
 		slices.Sort(copies)
 		wantSame(t, "in the topic", slices.Compact(copies), numbered(0, sent))
-		if !strings.Contains(printed.String(), metricDuplicates) {
-			t.Errorf("no message has come twice: %s", &printed)
-		}
 	})
 }
 
