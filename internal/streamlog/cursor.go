@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/penstock-go/penstock/sdk"
@@ -146,7 +147,7 @@ func (c *Cursor) pull(consumer jetstream.Consumer) error {
 	}
 	go func() {
 		for next := (arrival{}); next.err == nil; {
-			next.message, next.err = messages.Next()
+			next.message, next.err = nextMessage(messages)
 			select {
 			case c.arrivals <- next:
 			case <-closed:
@@ -155,6 +156,17 @@ func (c *Cursor) pull(consumer jetstream.Consumer) error {
 		}
 	}()
 	return nil
+}
+
+// nextMessage waits in several calls. The client does not ask for a further batch if the whole of one comes before it
+// has finished asking for that, and only another call makes up for it.
+func nextMessage(messages jetstream.MessagesContext) (jetstream.Msg, error) {
+	for _, wait := range [...]time.Duration{50 * time.Millisecond, time.Second} {
+		if message, err := messages.Next(jetstream.NextMaxWait(wait)); !errors.Is(err, nats.ErrTimeout) {
+			return message, err
+		}
+	}
+	return messages.Next()
 }
 
 func (c *Cursor) behind(kept int64) error {
