@@ -7,7 +7,6 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 
@@ -33,28 +32,10 @@ func copyTopic() {
 	})
 }
 
-// transcript is what processes have printed.
-type transcript struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (s *transcript) Write(data []byte) (int, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.text.Write(data)
-}
-
-func (s *transcript) String() string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.text.String()
-}
-
 func TestKillsAndABrokerRestartLoseNothingAndDoubleNothing(t *testing.T) {
 	kafkatest.EachAlone(t, func(t *testing.T, c *cluster) {
 		in, once, atLeast, counts, state := c.Topic(t, 3), c.Topic(t, 2), c.Topic(t, 2), c.Topic(t, 2), t.TempDir()
-		var printed transcript
+		var printed programtest.Transcript
 		t.Cleanup(func() {
 			if t.Failed() {
 				t.Log(&printed)

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/programtest"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/driver"
 	"github.com/penstock-go/penstock/transforms"
@@ -322,28 +323,11 @@ func TestFilesWhoseRowsCanBeLateAreComparedInOneShare(t *testing.T) {
 }
 
 func TestWorkersLogLateRowsWhileTheJobRuns(t *testing.T) {
-	var logged lockedLog
+	var logged programtest.Transcript
 	defer log.SetOutput(log.Writer())
 	log.SetOutput(&logged)
 	in := new(topic)
 	in.add(0, start+120_000, start)
 	m := newModel(t, 1, 0, Options{}, func(p *sdk.Pipeline) { window.Into(in.read(p, 0), window.Fixed(time.Minute)) })
-	m.await(func() bool { return logged.has("rows too late for their windows") })
-}
-
-type lockedLog struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (l *lockedLog) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.Write(p)
-}
-
-func (l *lockedLog) has(text string) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return strings.Contains(l.text.String(), text)
+	m.await(func() bool { return strings.Contains(logged.String(), "rows too late for their windows") })
 }
