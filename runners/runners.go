@@ -6,7 +6,7 @@ import (
 	"flag"
 	"io"
 
-	"github.com/penstock-go/penstock/internal/cmdline"
+	"github.com/penstock-go/penstock/internal/cli/cmdline"
 	"github.com/penstock-go/penstock/sdk"
 )
 

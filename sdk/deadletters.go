@@ -7,7 +7,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/penstock-go/penstock/internal/lettertext"
+	"github.com/penstock-go/penstock/internal/engine/lettertext"
 	"github.com/penstock-go/penstock/sdk/coder"
 	"github.com/penstock-go/penstock/sdk/driver"
 	"github.com/penstock-go/penstock/sdk/secret"

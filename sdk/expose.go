@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"regexp"
 
-	"github.com/penstock-go/penstock/internal/livetable"
+	"github.com/penstock-go/penstock/internal/engine/livetable"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 

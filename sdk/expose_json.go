@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"iter"
 
-	"github.com/penstock-go/penstock/internal/livetable"
+	"github.com/penstock-go/penstock/internal/engine/livetable"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 

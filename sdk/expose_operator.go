@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/penstock-go/penstock/internal/livetable"
-	"github.com/penstock-go/penstock/internal/timeline"
+	"github.com/penstock-go/penstock/internal/engine/livetable"
+	"github.com/penstock-go/penstock/internal/engine/timeline"
 	"github.com/penstock-go/penstock/sdk/coder"
 	"github.com/penstock-go/penstock/sdk/driver"
 )

@@ -4,7 +4,7 @@ import (
 	"context"
 	"iter"
 
-	"github.com/penstock-go/penstock/internal/livetable"
+	"github.com/penstock-go/penstock/internal/engine/livetable"
 	"github.com/penstock-go/penstock/sdk/coder"
 )
 

@@ -3,8 +3,8 @@ package sdk
 import (
 	"iter"
 
-	"github.com/penstock-go/penstock/internal/keytable"
-	"github.com/penstock-go/penstock/internal/runs"
+	"github.com/penstock-go/penstock/internal/engine/keytable"
+	"github.com/penstock-go/penstock/internal/engine/runs"
 	"github.com/penstock-go/penstock/sdk/coder"
 	"github.com/penstock-go/penstock/sdk/driver"
 )

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/penstock-go/penstock/internal/runs"
+	"github.com/penstock-go/penstock/internal/engine/runs"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/penstock-go/penstock/internal/timeline"
+	"github.com/penstock-go/penstock/internal/engine/timeline"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/penstock-go/penstock/internal/timeline"
+	"github.com/penstock-go/penstock/internal/engine/timeline"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 

@@ -3,7 +3,7 @@ package sdk
 import (
 	"slices"
 
-	"github.com/penstock-go/penstock/internal/timeline"
+	"github.com/penstock-go/penstock/internal/engine/timeline"
 )
 
 // pauseRows is about how many waiting rows are released between two chances to pause.

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 
-	"github.com/penstock-go/penstock/internal/timeline"
+	"github.com/penstock-go/penstock/internal/engine/timeline"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 

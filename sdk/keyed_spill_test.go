@@ -12,7 +12,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/penstock-go/penstock/internal/memspill"
+	"github.com/penstock-go/penstock/internal/engine/memspill"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/driver"
 	"github.com/penstock-go/penstock/sdk/sdktest"

@@ -3,7 +3,7 @@ package sdk
 import (
 	"encoding/binary"
 
-	"github.com/penstock-go/penstock/internal/eventtime"
+	"github.com/penstock-go/penstock/internal/engine/eventtime"
 )
 
 // frontier is how far a split of a stream has come in event time. It travels with each delivery, and is saved with the

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/penstock-go/penstock/internal/eventtime"
+	"github.com/penstock-go/penstock/internal/engine/eventtime"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 

@@ -6,7 +6,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/penstock-go/penstock/internal/eventtime"
+	"github.com/penstock-go/penstock/internal/engine/eventtime"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 

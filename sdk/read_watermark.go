@@ -7,7 +7,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/penstock-go/penstock/internal/eventtime"
+	"github.com/penstock-go/penstock/internal/engine/eventtime"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"iter"
 
-	"github.com/penstock-go/penstock/internal/sorted"
+	"github.com/penstock-go/penstock/internal/engine/sorted"
 	"github.com/penstock-go/penstock/sdk/coder"
 )
 

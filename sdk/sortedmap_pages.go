@@ -3,7 +3,7 @@ package sdk
 import (
 	"encoding/binary"
 
-	"github.com/penstock-go/penstock/internal/sorted"
+	"github.com/penstock-go/penstock/internal/engine/sorted"
 )
 
 // When memory is short, a stretch of a large map's entries goes to disk as a page. One entry stays in

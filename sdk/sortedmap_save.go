@@ -1,7 +1,7 @@
 package sdk
 
 import (
-	"github.com/penstock-go/penstock/internal/sorted"
+	"github.com/penstock-go/penstock/internal/engine/sorted"
 )
 
 func (e *Entries[K, V]) save(w *entryWriter, of mapData, all bool) error {

@@ -6,7 +6,7 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/penstock-go/penstock/internal/keytable"
+	"github.com/penstock-go/penstock/internal/engine/keytable"
 	"github.com/penstock-go/penstock/sdk/coder"
 	"github.com/penstock-go/penstock/sdk/driver"
 )

@@ -15,7 +15,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/penstock-go/penstock/internal/proptest"
+	"github.com/penstock-go/penstock/internal/testing/proptest"
 	"github.com/penstock-go/penstock/runners/direct"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/driver"

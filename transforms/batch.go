@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/penstock-go/penstock/internal/lineage"
-	"github.com/penstock-go/penstock/internal/windowing"
+	"github.com/penstock-go/penstock/internal/engine/lineage"
+	"github.com/penstock-go/penstock/internal/engine/windowing"
 	"github.com/penstock-go/penstock/sdk"
 )
 

@@ -4,7 +4,7 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/penstock-go/penstock/internal/windowing"
+	"github.com/penstock-go/penstock/internal/engine/windowing"
 	"github.com/penstock-go/penstock/sdk"
 )
 

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"iter"
 
-	"github.com/penstock-go/penstock/internal/windowing"
+	"github.com/penstock-go/penstock/internal/engine/windowing"
 	"github.com/penstock-go/penstock/sdk"
 )
 

@@ -3,7 +3,7 @@ package transforms
 import (
 	"cmp"
 
-	"github.com/penstock-go/penstock/internal/exactsum"
+	"github.com/penstock-go/penstock/internal/engine/exactsum"
 	"github.com/penstock-go/penstock/sdk"
 )
 

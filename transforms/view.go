@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"iter"
 
-	"github.com/penstock-go/penstock/internal/keytable"
+	"github.com/penstock-go/penstock/internal/engine/keytable"
 	"github.com/penstock-go/penstock/sdk"
 )
 

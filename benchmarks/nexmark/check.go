@@ -14,7 +14,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/penstock-go/penstock/internal/nexmark"
+	"github.com/penstock-go/penstock/internal/testing/nexmark"
 )
 
 // decided has the columns to compare where rows can tie, since either side may keep any of those.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/penstock-go/penstock/internal/nexmark"
+	"github.com/penstock-go/penstock/internal/testing/nexmark"
 	"github.com/penstock-go/penstock/io/sqlio"
 	"github.com/penstock-go/penstock/transforms/sql"
 )

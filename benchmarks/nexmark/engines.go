@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/penstock-go/penstock/internal/nexmark"
+	"github.com/penstock-go/penstock/internal/testing/nexmark"
 )
 
 const flinkVersion = "2.2.0"

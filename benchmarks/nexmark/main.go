@@ -24,7 +24,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/penstock-go/penstock/internal/nexmark"
+	"github.com/penstock-go/penstock/internal/testing/nexmark"
 )
 
 const directRows, flinkRows, directTime, flinkTime = "direct_rows", "flink_rows", "direct_time", "flink_time"

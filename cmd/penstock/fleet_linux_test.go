@@ -16,9 +16,9 @@ import (
 
 	"github.com/penstock-go/penstock/cmd/penstock/internal/cli"
 	"github.com/penstock-go/penstock/cmd/penstock/internal/fleet"
-	"github.com/penstock-go/penstock/internal/programtest"
-	"github.com/penstock-go/penstock/internal/servers/natstest"
-	"github.com/penstock-go/penstock/internal/streamlog"
+	"github.com/penstock-go/penstock/internal/streams/streamlog"
+	"github.com/penstock-go/penstock/internal/testing/programtest"
+	"github.com/penstock-go/penstock/internal/testing/servers/natstest"
 	"github.com/penstock-go/penstock/io/streams"
 )
 

@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/penstock-go/penstock/internal/programtest"
-	"github.com/penstock-go/penstock/internal/servers/natstest"
+	"github.com/penstock-go/penstock/internal/testing/programtest"
+	"github.com/penstock-go/penstock/internal/testing/servers/natstest"
 )
 
 // awaitRows waits until a table is served with some rows.

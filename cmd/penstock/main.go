@@ -15,7 +15,7 @@ import (
 	"github.com/penstock-go/penstock/cmd/penstock/internal/sqlcmd"
 	"github.com/penstock-go/penstock/cmd/penstock/internal/streamcmd"
 	"github.com/penstock-go/penstock/cmd/penstock/internal/taskcmd"
-	"github.com/penstock-go/penstock/internal/cmdline"
+	"github.com/penstock-go/penstock/internal/cli/cmdline"
 	"github.com/penstock-go/penstock/runners/dataflow"
 	"github.com/penstock-go/penstock/runners/flink"
 	"github.com/penstock-go/penstock/runners/portable"

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/penstock-go/penstock/internal/programtest"
+	"github.com/penstock-go/penstock/internal/testing/programtest"
 	"github.com/penstock-go/penstock/io/streams"
 	"github.com/penstock-go/penstock/runners"
 	"github.com/penstock-go/penstock/sdk"

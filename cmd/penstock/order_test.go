@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/penstock-go/penstock/internal/programtest"
+	"github.com/penstock-go/penstock/internal/testing/programtest"
 )
 
 // fileTable saves a CSV file in the working directory, and returns its table.

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/penstock-go/penstock/internal/programtest"
+	"github.com/penstock-go/penstock/internal/testing/programtest"
 )
 
 // windowedJoin joins windows of a replayed file to those of generated rows, whose pace keeps the job running.

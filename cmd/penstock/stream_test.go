@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/penstock-go/penstock/cmd/penstock/internal/cli"
-	"github.com/penstock-go/penstock/internal/programtest"
-	"github.com/penstock-go/penstock/internal/servers/natstest"
+	"github.com/penstock-go/penstock/internal/testing/programtest"
+	"github.com/penstock-go/penstock/internal/testing/servers/natstest"
 )
 
 func numbered(from, to int) string {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/penstock-go/penstock/internal/programtest"
+	"github.com/penstock-go/penstock/internal/testing/programtest"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/sdktest"
 	"github.com/penstock-go/penstock/transforms/table"

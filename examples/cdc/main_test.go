@@ -6,8 +6,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/penstock-go/penstock/internal/programtest"
-	"github.com/penstock-go/penstock/internal/servers/pgtest"
+	"github.com/penstock-go/penstock/internal/testing/programtest"
+	"github.com/penstock-go/penstock/internal/testing/servers/pgtest"
 )
 
 //go:embed schema.sql

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/penstock-go/penstock/internal/programtest"
+	"github.com/penstock-go/penstock/internal/testing/programtest"
 )
 
 func TestMain(m *testing.M) { programtest.Main(m, main) }

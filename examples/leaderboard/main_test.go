@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/penstock-go/penstock/internal/programtest"
+	"github.com/penstock-go/penstock/internal/testing/programtest"
 	"github.com/penstock-go/penstock/transforms/table"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/penstock-go/penstock/internal/plaintext"
+	"github.com/penstock-go/penstock/internal/cli/plaintext"
 	"github.com/penstock-go/penstock/sdk"
 )
 

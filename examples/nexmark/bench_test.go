@@ -6,8 +6,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/penstock-go/penstock/internal/cputime"
-	"github.com/penstock-go/penstock/internal/nexmark"
+	"github.com/penstock-go/penstock/internal/testing/cputime"
+	"github.com/penstock-go/penstock/internal/testing/nexmark"
 	"github.com/penstock-go/penstock/runners/direct"
 	"github.com/penstock-go/penstock/sdk"
 )

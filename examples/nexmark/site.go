@@ -5,7 +5,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/penstock-go/penstock/internal/nexmark"
+	"github.com/penstock-go/penstock/internal/testing/nexmark"
 	"github.com/penstock-go/penstock/sdk"
 )
 

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/penstock-go/penstock/internal/proptest"
+	"github.com/penstock-go/penstock/internal/testing/proptest"
 	"github.com/penstock-go/penstock/io/csvio"
 	"github.com/penstock-go/penstock/io/fileio"
 	"github.com/penstock-go/penstock/io/internal/filetest"

@@ -16,8 +16,8 @@ import (
 	"google.golang.org/api/iterator"
 	"google.golang.org/api/option"
 
-	"github.com/penstock-go/penstock/internal/gcsclient"
-	"github.com/penstock-go/penstock/internal/stall"
+	"github.com/penstock-go/penstock/internal/remote/gcsclient"
+	"github.com/penstock-go/penstock/internal/remote/stall"
 	"github.com/penstock-go/penstock/io/internal/files"
 	"github.com/penstock-go/penstock/sdk"
 )

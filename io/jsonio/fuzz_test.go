@@ -12,7 +12,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/penstock-go/penstock/internal/rawjson"
+	"github.com/penstock-go/penstock/internal/format/rawjson"
 	"github.com/penstock-go/penstock/io/internal/files"
 	"github.com/penstock-go/penstock/io/internal/filetest"
 	"github.com/penstock-go/penstock/io/internal/format/jsontext"

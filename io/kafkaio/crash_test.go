@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/penstock-go/penstock/internal/programtest"
-	"github.com/penstock-go/penstock/internal/servers/kafkatest"
+	"github.com/penstock-go/penstock/internal/testing/programtest"
+	"github.com/penstock-go/penstock/internal/testing/servers/kafkatest"
 	"github.com/penstock-go/penstock/runners"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/table"

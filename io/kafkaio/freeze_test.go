@@ -9,9 +9,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/penstock-go/penstock/internal/servers/freezetest"
-	"github.com/penstock-go/penstock/internal/servers/kafkatest"
-	"github.com/penstock-go/penstock/internal/stall"
+	"github.com/penstock-go/penstock/internal/remote/stall"
+	"github.com/penstock-go/penstock/internal/testing/servers/freezetest"
+	"github.com/penstock-go/penstock/internal/testing/servers/kafkatest"
 	"github.com/penstock-go/penstock/runners/direct"
 	"github.com/penstock-go/penstock/sdk"
 )

@@ -12,7 +12,7 @@ import (
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/format"
 
-	"github.com/penstock-go/penstock/internal/naming"
+	"github.com/penstock-go/penstock/internal/format/naming"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/penstock-go/penstock/internal/programtest"
-	"github.com/penstock-go/penstock/internal/servers/pgtest"
+	"github.com/penstock-go/penstock/internal/testing/programtest"
+	"github.com/penstock-go/penstock/internal/testing/servers/pgtest"
 	"github.com/penstock-go/penstock/runners"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms"

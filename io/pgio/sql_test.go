@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/penstock-go/penstock/internal/servers/pgtest"
+	"github.com/penstock-go/penstock/internal/testing/servers/pgtest"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/sdktest"
 	"github.com/penstock-go/penstock/transforms/sql"

@@ -13,7 +13,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/penstock-go/penstock/internal/stall"
+	"github.com/penstock-go/penstock/internal/remote/stall"
 )
 
 // A healthy statement may be silent for hours, so no deadline can tell it from a dead connection. When a connection

@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/penstock-go/penstock/internal/servers/freezetest"
-	"github.com/penstock-go/penstock/internal/servers/pgtest"
-	"github.com/penstock-go/penstock/internal/stall"
+	"github.com/penstock-go/penstock/internal/remote/stall"
+	"github.com/penstock-go/penstock/internal/testing/servers/freezetest"
+	"github.com/penstock-go/penstock/internal/testing/servers/pgtest"
 	"github.com/penstock-go/penstock/runners/direct"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/sdktest"

@@ -10,7 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"pgregory.net/rapid"
 
-	"github.com/penstock-go/penstock/internal/servers/pgtest"
+	"github.com/penstock-go/penstock/internal/testing/servers/pgtest"
 	"github.com/penstock-go/penstock/runners/direct"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/sdktest"

@@ -16,8 +16,8 @@ import (
 	pb "cloud.google.com/go/pubsub/v2/apiv1/pubsubpb"
 	"google.golang.org/grpc"
 
-	"github.com/penstock-go/penstock/internal/programtest"
-	"github.com/penstock-go/penstock/internal/servers/pubsubtest"
+	"github.com/penstock-go/penstock/internal/testing/programtest"
+	"github.com/penstock-go/penstock/internal/testing/servers/pubsubtest"
 	"github.com/penstock-go/penstock/io/fileio"
 	"github.com/penstock-go/penstock/io/textio"
 	"github.com/penstock-go/penstock/runners"

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/penstock-go/penstock/internal/eventtime"
+	"github.com/penstock-go/penstock/internal/engine/eventtime"
 	"github.com/penstock-go/penstock/sdk"
 )
 

@@ -18,7 +18,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/penstock-go/penstock/internal/servers/pubsubtest"
+	"github.com/penstock-go/penstock/internal/testing/servers/pubsubtest"
 	"github.com/penstock-go/penstock/runners/direct"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/sdktest"

@@ -12,7 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
-	"github.com/penstock-go/penstock/internal/stall"
+	"github.com/penstock-go/penstock/internal/remote/stall"
 	"github.com/penstock-go/penstock/io/internal/files"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/penstock-go/penstock/internal/naming"
+	"github.com/penstock-go/penstock/internal/format/naming"
 	"github.com/penstock-go/penstock/io/internal/files"
 	"github.com/penstock-go/penstock/io/internal/format/sqlformat"
 	"github.com/penstock-go/penstock/sdk"

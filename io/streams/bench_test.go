@@ -9,7 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/penstock-go/penstock/internal/servers/natstest"
+	"github.com/penstock-go/penstock/internal/testing/servers/natstest"
 	"github.com/penstock-go/penstock/io/streams"
 	"github.com/penstock-go/penstock/runners/direct"
 	"github.com/penstock-go/penstock/sdk"

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/penstock-go/penstock/internal/streamlog"
+	"github.com/penstock-go/penstock/internal/streams/streamlog"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/penstock-go/penstock/internal/servers/freezetest"
-	"github.com/penstock-go/penstock/internal/stall"
+	"github.com/penstock-go/penstock/internal/remote/stall"
+	"github.com/penstock-go/penstock/internal/testing/servers/freezetest"
 	"github.com/penstock-go/penstock/io/streams"
 	"github.com/penstock-go/penstock/runners/direct"
 	"github.com/penstock-go/penstock/sdk"

@@ -8,7 +8,7 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/penstock-go/penstock/internal/streamlog"
+	"github.com/penstock-go/penstock/internal/streams/streamlog"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/sql"
 	"github.com/penstock-go/penstock/transforms/sql/row"

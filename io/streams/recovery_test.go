@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/penstock-go/penstock/internal/servers/natstest"
+	"github.com/penstock-go/penstock/internal/testing/servers/natstest"
 	"github.com/penstock-go/penstock/io/streams"
 	"github.com/penstock-go/penstock/runners/direct"
 	"github.com/penstock-go/penstock/sdk"

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/penstock-go/penstock/internal/streamlog"
+	"github.com/penstock-go/penstock/internal/streams/streamlog"
 	"github.com/penstock-go/penstock/transforms/sql"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )

@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync"
 
-	"github.com/penstock-go/penstock/internal/streamlog"
+	"github.com/penstock-go/penstock/internal/streams/streamlog"
 	"github.com/penstock-go/penstock/sdk"
 )
 

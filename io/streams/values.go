@@ -7,7 +7,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"github.com/penstock-go/penstock/internal/streamlog"
+	"github.com/penstock-go/penstock/internal/streams/streamlog"
 	"github.com/penstock-go/penstock/io/internal/format/sqlformat"
 	"github.com/penstock-go/penstock/transforms/sql/connector"
 	"github.com/penstock-go/penstock/transforms/sql/row"

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/penstock-go/penstock/internal/streamlog"
+	"github.com/penstock-go/penstock/internal/streams/streamlog"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/driver"
 )

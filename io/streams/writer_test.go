@@ -11,8 +11,8 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/penstock-go/penstock/internal/servers/natstest"
-	"github.com/penstock-go/penstock/internal/streamlog"
+	"github.com/penstock-go/penstock/internal/streams/streamlog"
+	"github.com/penstock-go/penstock/internal/testing/servers/natstest"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/driver"
 	"github.com/penstock-go/penstock/transforms/sql/row"

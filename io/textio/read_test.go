@@ -15,7 +15,7 @@ import (
 	"golang.org/x/text/encoding/charmap"
 	"pgregory.net/rapid"
 
-	"github.com/penstock-go/penstock/internal/proptest"
+	"github.com/penstock-go/penstock/internal/testing/proptest"
 	"github.com/penstock-go/penstock/io/fileio"
 	"github.com/penstock-go/penstock/io/internal/filetest"
 	"github.com/penstock-go/penstock/io/textio"

@@ -12,7 +12,7 @@ import (
 
 	"cloud.google.com/go/storage"
 
-	"github.com/penstock-go/penstock/internal/gcsclient"
+	"github.com/penstock-go/penstock/internal/remote/gcsclient"
 	"github.com/penstock-go/penstock/runners/internal/worker"
 )
 

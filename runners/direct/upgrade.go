@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/penstock-go/penstock/internal/lineage"
+	"github.com/penstock-go/penstock/internal/engine/lineage"
 	"github.com/penstock-go/penstock/runners/direct/internal/checkpoint"
 	"github.com/penstock-go/penstock/sdk/driver"
 )

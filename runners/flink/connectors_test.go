@@ -13,10 +13,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/penstock-go/penstock/internal/servers/kafkatest"
-	"github.com/penstock-go/penstock/internal/servers/natstest"
-	"github.com/penstock-go/penstock/internal/servers/pgtest"
-	"github.com/penstock-go/penstock/internal/servers/pubsubtest"
+	"github.com/penstock-go/penstock/internal/testing/servers/kafkatest"
+	"github.com/penstock-go/penstock/internal/testing/servers/natstest"
+	"github.com/penstock-go/penstock/internal/testing/servers/pgtest"
+	"github.com/penstock-go/penstock/internal/testing/servers/pubsubtest"
 	"github.com/penstock-go/penstock/io/jsonio"
 	"github.com/penstock-go/penstock/io/kafkaio"
 	"github.com/penstock-go/penstock/io/pgio"

@@ -12,7 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/penstock-go/penstock/internal/servers/kafkatest"
+	"github.com/penstock-go/penstock/internal/testing/servers/kafkatest"
 	"github.com/penstock-go/penstock/io/kafkaio"
 	"github.com/penstock-go/penstock/runners/flink"
 	"github.com/penstock-go/penstock/runners/flink/internal/flinktest"

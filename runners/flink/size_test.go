@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/penstock-go/penstock/internal/nexmark"
+	"github.com/penstock-go/penstock/internal/testing/nexmark"
 	"github.com/penstock-go/penstock/io/sqlio"
 	"github.com/penstock-go/penstock/runners/direct"
 	"github.com/penstock-go/penstock/runners/flink/internal/flinktest"

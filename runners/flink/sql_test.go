@@ -3,7 +3,7 @@ package flink_test
 import (
 	"testing"
 
-	"github.com/penstock-go/penstock/internal/sqltest"
+	"github.com/penstock-go/penstock/internal/testing/sqltest"
 )
 
 func TestSQL(t *testing.T) { shared(t).SQL(t, sqltest.Spread(), 5) }

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/penstock-go/penstock/internal/plaintext"
+	"github.com/penstock-go/penstock/internal/cli/plaintext"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/driver"
 	"github.com/penstock-go/penstock/sdk/secret"

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/penstock-go/penstock/internal/plaintext"
+	"github.com/penstock-go/penstock/internal/cli/plaintext"
 	"github.com/penstock-go/penstock/runners/direct"
 	"github.com/penstock-go/penstock/sdk/secret"
 )

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/penstock-go/penstock/internal/servers/browsertest"
+	"github.com/penstock-go/penstock/internal/testing/servers/browsertest"
 	"github.com/penstock-go/penstock/runners/monitor"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/table"

@@ -13,7 +13,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/emptypb"
 
-	"github.com/penstock-go/penstock/internal/stall"
+	"github.com/penstock-go/penstock/internal/remote/stall"
 	"github.com/penstock-go/penstock/runners/internal/beamtest"
 	"github.com/penstock-go/penstock/runners/portable"
 	"github.com/penstock-go/penstock/sdk"

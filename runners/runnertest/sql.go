@@ -1,7 +1,7 @@
 package runnertest
 
 import (
-	"github.com/penstock-go/penstock/internal/sqltest"
+	"github.com/penstock-go/penstock/internal/testing/sqltest"
 	"github.com/penstock-go/penstock/sdk"
 )
 

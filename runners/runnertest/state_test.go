@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/penstock-go/penstock/internal/staterecord"
+	"github.com/penstock-go/penstock/internal/testing/staterecord"
 	"github.com/penstock-go/penstock/io/parquetio"
 	"github.com/penstock-go/penstock/runners"
 	"github.com/penstock-go/penstock/runners/direct"

@@ -11,7 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/penstock-go/penstock/internal/tabletest"
+	"github.com/penstock-go/penstock/internal/testing/tabletest"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/sdktest"
 	"github.com/penstock-go/penstock/transforms"

@@ -10,7 +10,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/penstock-go/penstock/internal/lineage"
+	"github.com/penstock-go/penstock/internal/engine/lineage"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms"
 	"github.com/penstock-go/penstock/transforms/window"

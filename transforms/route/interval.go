@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/penstock-go/penstock/internal/intervaljoin"
-	"github.com/penstock-go/penstock/internal/lineage"
+	"github.com/penstock-go/penstock/internal/engine/intervaljoin"
+	"github.com/penstock-go/penstock/internal/engine/lineage"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms"
 )

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/penstock-go/penstock/internal/sqltest"
+	"github.com/penstock-go/penstock/internal/testing/sqltest"
 	"github.com/penstock-go/penstock/io/sqlio"
 	"github.com/penstock-go/penstock/runners/direct"
 	"github.com/penstock-go/penstock/sdk"

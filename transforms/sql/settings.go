@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/penstock-go/penstock/internal/javatime"
+	"github.com/penstock-go/penstock/internal/format/javatime"
 	"github.com/penstock-go/penstock/transforms/sql/connector"
 	"github.com/penstock-go/penstock/transforms/sql/internal/lower"
 	"github.com/penstock-go/penstock/transforms/sql/internal/syntax"

@@ -3,9 +3,9 @@ package table
 import (
 	"slices"
 
-	"github.com/penstock-go/penstock/internal/keytable"
-	"github.com/penstock-go/penstock/internal/lineage"
-	"github.com/penstock-go/penstock/internal/timeline"
+	"github.com/penstock-go/penstock/internal/engine/keytable"
+	"github.com/penstock-go/penstock/internal/engine/lineage"
+	"github.com/penstock-go/penstock/internal/engine/timeline"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/coder"
 )

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/penstock-go/penstock/internal/intervaljoin"
+	"github.com/penstock-go/penstock/internal/engine/intervaljoin"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms"
 )

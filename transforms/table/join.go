@@ -3,7 +3,7 @@ package table
 import (
 	"fmt"
 
-	"github.com/penstock-go/penstock/internal/lineage"
+	"github.com/penstock-go/penstock/internal/engine/lineage"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms"
 )

@@ -3,7 +3,7 @@ package table
 import (
 	"time"
 
-	"github.com/penstock-go/penstock/internal/lineage"
+	"github.com/penstock-go/penstock/internal/engine/lineage"
 	"github.com/penstock-go/penstock/sdk"
 )
 

@@ -6,8 +6,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/penstock-go/penstock/internal/proptest"
-	"github.com/penstock-go/penstock/internal/tabletest"
+	"github.com/penstock-go/penstock/internal/testing/proptest"
+	"github.com/penstock-go/penstock/internal/testing/tabletest"
 	"github.com/penstock-go/penstock/runners/direct"
 	"github.com/penstock-go/penstock/sdk"
 )

@@ -5,7 +5,7 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/penstock-go/penstock/internal/lineage"
+	"github.com/penstock-go/penstock/internal/engine/lineage"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/coder"
 	"github.com/penstock-go/penstock/transforms"

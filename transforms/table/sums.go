@@ -1,7 +1,7 @@
 package table
 
 import (
-	"github.com/penstock-go/penstock/internal/exactsum"
+	"github.com/penstock-go/penstock/internal/engine/exactsum"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms"
 )

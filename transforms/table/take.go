@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/penstock-go/penstock/internal/lineage"
+	"github.com/penstock-go/penstock/internal/engine/lineage"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms"
 )

@@ -1,7 +1,7 @@
 package table
 
 import (
-	"github.com/penstock-go/penstock/internal/lineage"
+	"github.com/penstock-go/penstock/internal/engine/lineage"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/coder"
 )

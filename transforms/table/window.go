@@ -3,7 +3,7 @@ package table
 import (
 	"time"
 
-	"github.com/penstock-go/penstock/internal/windowing"
+	"github.com/penstock-go/penstock/internal/engine/windowing"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/window"
 )

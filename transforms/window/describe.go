@@ -3,7 +3,7 @@ package window
 import (
 	"errors"
 
-	"github.com/penstock-go/penstock/internal/windowing"
+	"github.com/penstock-go/penstock/internal/engine/windowing"
 	"github.com/penstock-go/penstock/sdk"
 )
 

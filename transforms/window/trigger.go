@@ -3,7 +3,7 @@ package window
 import (
 	"time"
 
-	"github.com/penstock-go/penstock/internal/windowing"
+	"github.com/penstock-go/penstock/internal/engine/windowing"
 )
 
 // Trigger says when an aggregate emits a pane for a key and window. It is an option of [Into], and the

@@ -14,7 +14,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/penstock-go/penstock/internal/windowing"
+	"github.com/penstock-go/penstock/internal/engine/windowing"
 	"github.com/penstock-go/penstock/sdk"
 )
 

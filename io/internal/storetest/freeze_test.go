@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/penstock-go/penstock/internal/stall"
+	"github.com/penstock-go/penstock/internal/remote/stall"
 	"github.com/penstock-go/penstock/io/textio"
 	"github.com/penstock-go/penstock/runners/direct"
 	"github.com/penstock-go/penstock/sdk"

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/penstock-go/penstock/internal/sqltest"
+	"github.com/penstock-go/penstock/internal/testing/sqltest"
 	"github.com/penstock-go/penstock/runners/portable"
 	"github.com/penstock-go/penstock/sdk"
 )

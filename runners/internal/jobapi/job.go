@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/penstock-go/penstock/internal/stall"
+	"github.com/penstock-go/penstock/internal/remote/stall"
 	"github.com/penstock-go/penstock/runners/internal/lower"
 	"github.com/penstock-go/penstock/sdk"
 )

@@ -16,7 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/penstock-go/penstock/internal/servers/natstest"
+	"github.com/penstock-go/penstock/internal/testing/servers/natstest"
 	"github.com/penstock-go/penstock/io/pubsubio"
 	"github.com/penstock-go/penstock/io/streams"
 	"github.com/penstock-go/penstock/io/textio"

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/penstock-go/penstock/internal/lineage"
-	"github.com/penstock-go/penstock/internal/setaside"
+	"github.com/penstock-go/penstock/internal/cli/setaside"
+	"github.com/penstock-go/penstock/internal/engine/lineage"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/driver"
 )

@@ -17,7 +17,7 @@ import (
 	fnpb "github.com/apache/beam/sdks/v2/go/pkg/beam/model/fnexecution_v1"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/util/grpcx"
 
-	"github.com/penstock-go/penstock/internal/heapfloor"
+	"github.com/penstock-go/penstock/internal/cli/heapfloor"
 	"github.com/penstock-go/penstock/runners"
 	"github.com/penstock-go/penstock/runners/internal/lower"
 )

@@ -8,7 +8,7 @@ import (
 	"io"
 
 	"github.com/penstock-go/penstock/cmd/penstock/internal/cli"
-	"github.com/penstock-go/penstock/internal/cmdline"
+	"github.com/penstock-go/penstock/internal/cli/cmdline"
 	"github.com/penstock-go/penstock/io/streams/broker"
 	"github.com/penstock-go/penstock/sdk/secret"
 )

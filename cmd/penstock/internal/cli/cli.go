@@ -16,8 +16,8 @@ import (
 	"syscall"
 	"text/tabwriter"
 
-	"github.com/penstock-go/penstock/internal/cmdline"
-	"github.com/penstock-go/penstock/internal/plaintext"
+	"github.com/penstock-go/penstock/internal/cli/cmdline"
+	"github.com/penstock-go/penstock/internal/cli/plaintext"
 )
 
 // Run runs a command with the arguments that follow its name.

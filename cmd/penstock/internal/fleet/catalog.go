@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/penstock-go/penstock/internal/streamlog"
+	"github.com/penstock-go/penstock/internal/streams/streamlog"
 )
 
 // The keys of the catalog.

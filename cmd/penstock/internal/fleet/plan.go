@@ -14,8 +14,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/penstock-go/penstock/internal/streamlog"
-	"github.com/penstock-go/penstock/internal/tasks"
+	"github.com/penstock-go/penstock/internal/streams/streamlog"
+	"github.com/penstock-go/penstock/internal/streams/tasks"
 	"github.com/penstock-go/penstock/sdk/secret"
 	"github.com/penstock-go/penstock/transforms/sql"
 )

@@ -7,7 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/penstock-go/penstock/internal/tasks"
+	"github.com/penstock-go/penstock/internal/streams/tasks"
 )
 
 func applied(text string) (Plan, error) {

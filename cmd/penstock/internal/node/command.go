@@ -14,8 +14,8 @@ import (
 
 	"github.com/penstock-go/penstock/cmd/penstock/internal/cli"
 	"github.com/penstock-go/penstock/cmd/penstock/internal/sqlcmd"
-	"github.com/penstock-go/penstock/internal/cmdline"
-	"github.com/penstock-go/penstock/internal/streamlog"
+	"github.com/penstock-go/penstock/internal/cli/cmdline"
+	"github.com/penstock-go/penstock/internal/streams/streamlog"
 )
 
 type settings struct {

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/penstock-go/penstock/cmd/penstock/internal/fleet"
-	"github.com/penstock-go/penstock/internal/tasks"
+	"github.com/penstock-go/penstock/internal/streams/tasks"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/penstock-go/penstock/internal/streamlog"
+	"github.com/penstock-go/penstock/internal/streams/streamlog"
 	"github.com/penstock-go/penstock/sdk/secret"
 )
 

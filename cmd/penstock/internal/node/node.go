@@ -15,8 +15,8 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/penstock-go/penstock/cmd/penstock/internal/fleet"
-	"github.com/penstock-go/penstock/internal/streamlog"
-	"github.com/penstock-go/penstock/internal/tasks"
+	"github.com/penstock-go/penstock/internal/streams/streamlog"
+	"github.com/penstock-go/penstock/internal/streams/tasks"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 

@@ -16,8 +16,8 @@ import (
 
 	"github.com/penstock-go/penstock/cmd/penstock/internal/fleet"
 	"github.com/penstock-go/penstock/cmd/penstock/internal/sqlcmd"
-	"github.com/penstock-go/penstock/internal/streamlog"
-	"github.com/penstock-go/penstock/internal/tasks"
+	"github.com/penstock-go/penstock/internal/streams/streamlog"
+	"github.com/penstock-go/penstock/internal/streams/tasks"
 )
 
 // stopWithin is how long a process has to stop at a checkpoint before it is killed.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/penstock-go/penstock/internal/plaintext"
+	"github.com/penstock-go/penstock/internal/cli/plaintext"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )
 

@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/penstock-go/penstock/cmd/penstock/internal/cli"
-	"github.com/penstock-go/penstock/internal/cmdline"
+	"github.com/penstock-go/penstock/internal/cli/cmdline"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/sql"
 	"github.com/penstock-go/penstock/transforms/sql/connector"

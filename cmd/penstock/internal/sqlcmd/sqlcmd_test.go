@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/penstock-go/penstock/internal/cmdline"
+	"github.com/penstock-go/penstock/internal/cli/cmdline"
 	"github.com/penstock-go/penstock/runners/direct"
 )
 

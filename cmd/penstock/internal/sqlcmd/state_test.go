@@ -4,7 +4,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/penstock-go/penstock/internal/staterecord"
+	"github.com/penstock-go/penstock/internal/testing/staterecord"
 	"github.com/penstock-go/penstock/sdk"
 )
 

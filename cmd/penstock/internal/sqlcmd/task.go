@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/penstock-go/penstock/internal/cmdline"
-	"github.com/penstock-go/penstock/internal/tasks"
+	"github.com/penstock-go/penstock/internal/cli/cmdline"
+	"github.com/penstock-go/penstock/internal/streams/tasks"
 	"github.com/penstock-go/penstock/io/streams"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms"

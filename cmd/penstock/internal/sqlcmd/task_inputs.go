@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/penstock-go/penstock/internal/tasks"
+	"github.com/penstock-go/penstock/internal/streams/tasks"
 	"github.com/penstock-go/penstock/io/streams"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )

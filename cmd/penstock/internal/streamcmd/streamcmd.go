@@ -11,7 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/penstock-go/penstock/cmd/penstock/internal/cli"
-	"github.com/penstock-go/penstock/internal/cmdline"
+	"github.com/penstock-go/penstock/internal/cli/cmdline"
 	"github.com/penstock-go/penstock/io/streams"
 	"github.com/penstock-go/penstock/sdk"
 )

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/penstock-go/penstock/cmd/penstock/internal/cli"
-	"github.com/penstock-go/penstock/internal/cmdline"
-	"github.com/penstock-go/penstock/internal/plaintext"
+	"github.com/penstock-go/penstock/internal/cli/cmdline"
+	"github.com/penstock-go/penstock/internal/cli/plaintext"
 	"github.com/penstock-go/penstock/io/streams"
 	"github.com/penstock-go/penstock/sdk"
 )

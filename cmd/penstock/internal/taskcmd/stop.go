@@ -9,7 +9,7 @@ import (
 
 	"github.com/penstock-go/penstock/cmd/penstock/internal/cli"
 	"github.com/penstock-go/penstock/cmd/penstock/internal/fleet"
-	"github.com/penstock-go/penstock/internal/cmdline"
+	"github.com/penstock-go/penstock/internal/cli/cmdline"
 )
 
 const (

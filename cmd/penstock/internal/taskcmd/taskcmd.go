@@ -11,9 +11,9 @@ import (
 
 	"github.com/penstock-go/penstock/cmd/penstock/internal/cli"
 	"github.com/penstock-go/penstock/cmd/penstock/internal/fleet"
-	"github.com/penstock-go/penstock/internal/cmdline"
-	"github.com/penstock-go/penstock/internal/plaintext"
-	"github.com/penstock-go/penstock/internal/streamlog"
+	"github.com/penstock-go/penstock/internal/cli/cmdline"
+	"github.com/penstock-go/penstock/internal/cli/plaintext"
+	"github.com/penstock-go/penstock/internal/streams/streamlog"
 )
 
 // Run runs the command with the arguments that follow its name.

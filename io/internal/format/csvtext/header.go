@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/penstock-go/penstock/internal/naming"
+	"github.com/penstock-go/penstock/internal/format/naming"
 	"github.com/penstock-go/penstock/io/internal/files"
 	"github.com/penstock-go/penstock/io/internal/format"
 )

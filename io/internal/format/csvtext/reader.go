@@ -10,7 +10,7 @@ import (
 	"strings"
 	"unsafe"
 
-	"github.com/penstock-go/penstock/internal/naming"
+	"github.com/penstock-go/penstock/internal/format/naming"
 	"github.com/penstock-go/penstock/io/internal/files"
 	"github.com/penstock-go/penstock/io/internal/format"
 )

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unsafe"
 
-	"github.com/penstock-go/penstock/internal/naming"
+	"github.com/penstock-go/penstock/internal/format/naming"
 )
 
 // Field is a field of a struct, or of one that it embeds.

@@ -13,7 +13,7 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/penstock-go/penstock/internal/rawjson"
+	"github.com/penstock-go/penstock/internal/format/rawjson"
 	"github.com/penstock-go/penstock/io/internal/files"
 	"github.com/penstock-go/penstock/io/internal/format"
 	"github.com/penstock-go/penstock/io/internal/format/gotype"

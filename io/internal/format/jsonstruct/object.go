@@ -7,8 +7,8 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/penstock-go/penstock/internal/naming"
-	"github.com/penstock-go/penstock/internal/rawjson"
+	"github.com/penstock-go/penstock/internal/format/naming"
+	"github.com/penstock-go/penstock/internal/format/rawjson"
 	"github.com/penstock-go/penstock/io/internal/files"
 	"github.com/penstock-go/penstock/io/internal/format/gotype"
 	"github.com/penstock-go/penstock/io/internal/format/jsontext"

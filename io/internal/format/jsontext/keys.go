@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/penstock-go/penstock/internal/naming"
-	"github.com/penstock-go/penstock/internal/rawjson"
+	"github.com/penstock-go/penstock/internal/format/naming"
+	"github.com/penstock-go/penstock/internal/format/rawjson"
 	"github.com/penstock-go/penstock/io/internal/format"
 )
 

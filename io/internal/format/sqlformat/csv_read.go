@@ -10,7 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/penstock-go/penstock/internal/arena"
+	"github.com/penstock-go/penstock/internal/engine/arena"
 	"github.com/penstock-go/penstock/io/internal/files"
 	"github.com/penstock-go/penstock/io/internal/format"
 	"github.com/penstock-go/penstock/io/internal/format/csvtext"

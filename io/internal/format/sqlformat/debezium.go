@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/penstock-go/penstock/internal/arena"
-	"github.com/penstock-go/penstock/internal/debezium"
-	"github.com/penstock-go/penstock/internal/rawjson"
+	"github.com/penstock-go/penstock/internal/engine/arena"
+	"github.com/penstock-go/penstock/internal/format/debezium"
+	"github.com/penstock-go/penstock/internal/format/rawjson"
 	"github.com/penstock-go/penstock/io/internal/files"
 	"github.com/penstock-go/penstock/transforms/sql/connector"
 	"github.com/penstock-go/penstock/transforms/sql/row"

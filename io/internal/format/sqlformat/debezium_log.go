@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/penstock-go/penstock/internal/arena"
-	"github.com/penstock-go/penstock/internal/debezium"
+	"github.com/penstock-go/penstock/internal/engine/arena"
+	"github.com/penstock-go/penstock/internal/format/debezium"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms"
 	"github.com/penstock-go/penstock/transforms/sql/connector"

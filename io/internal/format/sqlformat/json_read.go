@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/penstock-go/penstock/internal/naming"
-	"github.com/penstock-go/penstock/internal/rawjson"
+	"github.com/penstock-go/penstock/internal/format/naming"
+	"github.com/penstock-go/penstock/internal/format/rawjson"
 	"github.com/penstock-go/penstock/io/internal/files"
 	"github.com/penstock-go/penstock/io/internal/format"
 	"github.com/penstock-go/penstock/io/internal/format/jsontext"

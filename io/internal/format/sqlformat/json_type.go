@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"unicode/utf8"
 
-	"github.com/penstock-go/penstock/internal/rawjson"
+	"github.com/penstock-go/penstock/internal/format/rawjson"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )
 

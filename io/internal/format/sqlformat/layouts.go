@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/penstock-go/penstock/internal/javatime"
+	"github.com/penstock-go/penstock/internal/format/javatime"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
-	"github.com/penstock-go/penstock/internal/memspill"
+	"github.com/penstock-go/penstock/internal/engine/memspill"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 

@@ -14,7 +14,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/penstock-go/penstock/internal/stall"
+	"github.com/penstock-go/penstock/internal/remote/stall"
 )
 
 const (

@@ -3,7 +3,7 @@ package agg
 import (
 	"math/big"
 
-	"github.com/penstock-go/penstock/internal/exactsum"
+	"github.com/penstock-go/penstock/internal/engine/exactsum"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )
 

@@ -5,7 +5,7 @@ import (
 	"math"
 	"math/big"
 
-	"github.com/penstock-go/penstock/internal/exactsum"
+	"github.com/penstock-go/penstock/internal/engine/exactsum"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/sql/internal/decimal"
 	"github.com/penstock-go/penstock/transforms/sql/row"

@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/penstock-go/penstock/internal/javatime"
+	"github.com/penstock-go/penstock/internal/format/javatime"
 	"github.com/penstock-go/penstock/transforms/sql/internal/decimal"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/penstock-go/penstock/internal/intervaljoin"
+	"github.com/penstock-go/penstock/internal/engine/intervaljoin"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"

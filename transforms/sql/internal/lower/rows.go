@@ -3,7 +3,7 @@ package lower
 import (
 	"slices"
 
-	"github.com/penstock-go/penstock/internal/arena"
+	"github.com/penstock-go/penstock/internal/engine/arena"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/penstock-go/penstock/internal/proptest"
+	"github.com/penstock-go/penstock/internal/testing/proptest"
 	"github.com/penstock-go/penstock/io/sqlio"
 	"github.com/penstock-go/penstock/runners/direct"
 	"github.com/penstock-go/penstock/sdk"

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/penstock-go/penstock/internal/cputime"
+	"github.com/penstock-go/penstock/internal/testing/cputime"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms"
 	"github.com/penstock-go/penstock/transforms/table"
