@@ -8,6 +8,7 @@ import (
 
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
+	"github.com/penstock-go/penstock/transforms/sql/internal/saved"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 	"github.com/penstock-go/penstock/transforms/table"
 )
@@ -30,12 +31,10 @@ func (j *Job) Expose(p *sdk.Pipeline, name string) *sdk.Exposed[row.Key, row.Row
 	if compare := j.Compare(); compare != nil {
 		format.Compare = func(a, b sdk.KV[row.Key, row.Row]) int { return compare(a.Value, b.Value) }
 	}
-	// All queries have one type of row, so only this tells a checkpoint of another query from its own.
-	meaning := sdk.StateMeaning("the rows of the query " + j.plans[0].Fingerprint())
 	keyed := table.Map(rows, func(r row.Row) sdk.KV[row.Key, row.Row] {
 		return sdk.KV[row.Key, row.Row]{Key: r.Key(key), Value: r.Clone()}
 	}, sdk.Named("Key of "+name))
-	return table.Expose(keyed, name, format, meaning)
+	return table.Expose(keyed, name, format, new(saved.Namer).Exposed(j.plans[0]))
 }
 
 func parseKey(text string, columns []row.Column) (_ row.Key, err error) {

@@ -10,6 +10,7 @@ import (
 	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
 	"github.com/penstock-go/penstock/transforms/sql/internal/gotype"
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
+	"github.com/penstock-go/penstock/transforms/sql/internal/saved"
 	"github.com/penstock-go/penstock/transforms/sql/internal/syntax"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 	"github.com/penstock-go/penstock/transforms/table"
@@ -76,7 +77,7 @@ func (s *Session) register(t *plan.Table, of anyTable) error {
 
 // checkTime fails the run for a row whose time column the watermark does not wait for, so that the row could be late through no disorder.
 func checkTime(p *sdk.Pipeline, t *plan.Table) {
-	defer p.Scope("Check the time of " + t.Identity)()
+	defer p.Scope(saved.TimeCheck(t))()
 	tick := p.Tick()
 	sdk.ParDo(table.ToAppend(t.Rows(p, []int{t.Time})), func(ctx *sdk.Context, r row.Row, _ *sdk.Emitter[struct{}]) error {
 		if own := sdk.Time(r[0].Int()); own < ctx.Time().Truncate(tick) {
@@ -96,7 +97,7 @@ func keepOnly(r row.Row, columns []int) row.Row {
 }
 
 func newTable(p *sdk.Pipeline, name string, columns []row.Column, appendOnly bool, opts []sdk.Option, rows func([]int) table.Table[row.Row]) (*plan.Table, error) {
-	t := &plan.Table{Name: name, Columns: columns, Time: plan.None, Identity: plan.Hash(name, appendOnly)}
+	t := &plan.Table{Name: name, Columns: columns, Time: plan.None, Identity: saved.GoTable(name, appendOnly)}
 	t.Rows = func(reader *sdk.Pipeline, columns []int) table.Table[row.Row] {
 		if reader != p {
 			reader.Errorf("the table %q belongs to another pipeline; make a Session in each call of the build function", name)

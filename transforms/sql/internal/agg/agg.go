@@ -11,10 +11,14 @@ import (
 
 // Function is an aggregate function with its arguments checked.
 type Function struct {
-	// Name tells the function apart from all others with the same Args: it includes constant arguments, such as
-	// the separator of LISTAGG.
-	Name     string
-	Distinct bool
+	// Name is the function's name in SQL, in upper case.
+	Name string
+	// User is nil for a built-in function.
+	User *User
+	// Constant, if set, is an argument that is the same for all rows, such as the separator of LISTAGG. It is not among Args.
+	Constant *expr.Expr
+	// Distinct takes each value once. DistinctInOrder does so in its place for a function that depends on the order of the rows.
+	Distinct, DistinctInOrder bool
 	// Args are to be computed for each row, and named in [Call.Columns].
 	Args []*expr.Expr
 	// Type is the result's. It is nullable if the result for no rows is NULL.

@@ -67,7 +67,7 @@ func Bind(env expr.Env, name string, distinct bool, args []*expr.Expr) (*Functio
 		return nil, err
 	}
 	if f.Distinct && f.ordered {
-		f.Name, f.Distinct, f.fold = f.Name+"[DISTINCT]", false, withoutRepeats(f.fold)
+		f.DistinctInOrder, f.Distinct, f.fold = true, false, withoutRepeats(f.fold)
 	}
 	f.Type = f.Type.WithNull(f.empty.IsNull())
 	return f, nil
@@ -77,14 +77,14 @@ func (f *Function) mismatch(want string) error {
 	return fmt.Errorf("%s takes %s, not %v", f.Name, want, f.Args[0].Type.WithNull(true))
 }
 
-// constant moves the last argument into the function's name.
+// constant makes the last argument the function's Constant.
 func (f *Function) constant(what string, accepts func(row.Kind) bool) (row.Value, error) {
 	last := len(f.Args) - 1
 	arg := f.Args[last]
 	if !arg.IsLiteral() || arg.Value.IsNull() || !accepts(arg.Type.Kind) {
 		return row.Value{}, fmt.Errorf("argument %d of %s must be a constant %s", last+1, f.Name, what)
 	}
-	f.Name, f.Args = fmt.Sprintf("%s[%v]", f.Name, arg), f.Args[:last]
+	f.Constant, f.Args = arg, f.Args[:last]
 	return arg.Value, nil
 }
 

@@ -1,9 +1,6 @@
 package agg
 
 import (
-	"crypto/sha256"
-	"fmt"
-
 	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )
@@ -29,9 +26,7 @@ func (u *User) Bind(env expr.Env, distinct bool, args []*expr.Expr) (*Function, 
 		return nil, err
 	}
 	f := fold{add: u.add, merge: u.merge, result: u.result, invertible: u.Subtract != nil, keepsNulls: !u.Param.NotNull}
-	// Steps are named after their calls, so a checkpoint's states are never read as another type's.
-	meaning := sha256.Sum256(fmt.Append(nil, u.Schema, f.invertible, u.Result))
-	return &Function{Name: fmt.Sprintf("%s[%x]", u.Name, meaning[:4]), Distinct: distinct, Args: args, Type: u.Result.WithNull(true), fold: f}, nil
+	return &Function{Name: u.Name, User: u, Distinct: distinct, Args: args, Type: u.Result.WithNull(true), fold: f}, nil
 }
 
 // add keeps deleted rows apart until a result is read, when all that they cancel has been added.

@@ -4,12 +4,12 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/penstock-go/penstock/transforms/sql/connector"
 	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
+	"github.com/penstock-go/penstock/transforms/sql/internal/saved"
 	"github.com/penstock-go/penstock/transforms/sql/internal/syntax"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )
@@ -102,11 +102,11 @@ func (b *Binder) stored(t *syntax.CreateTable, writing bool) (spec connector.Tab
 
 // connect calls open with a table's connector and options, and refuses the options that it has no use for.
 func (b *Binder) connect(t *syntax.CreateTable, spec *connector.Table, open func(connector.Connector) error) {
-	values, places := map[string]string{}, map[string]syntax.Pos{}
+	places := map[string]syntax.Pos{}
 	for _, o := range t.Options {
-		values[o.Key], places[o.Key] = o.Value, o.Pos
+		places[o.Key] = o.Pos
 	}
-	spec.Options = connector.NewOptions(values)
+	spec.Options = connector.NewOptions(valuesOf(t.Options))
 	name, given := spec.Options.Lookup("connector")
 	if !given {
 		fail(t.Name, "the table %q needs the option 'connector'", t.Name.Name)
@@ -184,26 +184,20 @@ func (b *Binder) source(at syntax.Node, t *syntax.CreateTable, params *Params) *
 	if t.Watermark != nil {
 		b.watermark(table, t.Watermark)
 	}
-	var options []string
-	for _, o := range t.Options {
-		if !slices.Contains(remedies, o.Key[strings.LastIndexByte(o.Key, '.')+1:]) {
-			options = append(options, plan.Hash(o.Key, o.Value))
-		}
-	}
-	table.Identity = plan.Hash(table.Name, slices.Sorted(slices.Values(options)), spec.Key, b.Env.Zone.String())
-	if t.PartitionBy != nil {
-		table.Identity = plan.Hash(table.Identity, plan.Map(t.PartitionBy, identName))
-	}
+	table.Options = valuesOf(t.Options)
+	table.Identity = saved.Table(table.Name, t.Options, spec.Key, b.Env.Zone, plan.Map(t.PartitionBy, identName))
 	return table
 }
 
 func identName(name syntax.Ident) string { return name.Name }
 
-// remedies end the names of the options that a user adds when a job has refused its input. They are no part of a
-// table's identity, so that the job then resumes. Options of format version 1 cannot join them without a migration.
-var remedies = []string{
-	"skip-lines", "max-record-bytes", "optional-columns", "ragged", "ignore-empty-rows", "trim-spaces", "decimal-comma",
-	"thousands-separator", "date-format", "time-format", "timestamp-format", "ignore-changes",
+// valuesOf returns the value of each key. That of a hint comes later, and so wins.
+func valuesOf(options []syntax.Option) map[string]string {
+	values := map[string]string{}
+	for _, o := range options {
+		values[o.Key] = o.Value
+	}
+	return values
 }
 
 func (b *Binder) computeColumns(table *plan.Table, t *syntax.CreateTable, stored *block) {

@@ -114,8 +114,8 @@ func (env Env) widen(e *Expr, to row.Type) *Expr {
 	return converted(OpCast, e, to, env.conversion(e.Type, to))
 }
 
-// opNarrow is a cast that fails for a number that its integer type does not hold.
-const opNarrow = "NARROW"
+// OpNarrow is a cast that fails for a number that its integer type does not hold.
+const OpNarrow = "NARROW"
 
 // Assign converts e for a column or a parameter of type to, as INSERT does: a number to a decimal or a float, a whole
 // number to an integer that holds it, a string to a string of any length, a date or a timestamp to a timestamp, and
@@ -135,7 +135,7 @@ func (env Env) Assign(e *Expr, to row.Type) (*Expr, error) {
 	if err != nil {
 		return nil, err
 	}
-	return converted(opNarrow, e, to, then(check, convert)), nil
+	return converted(OpNarrow, e, to, then(check, convert)), nil
 }
 
 // dropsFraction is for types that have a common one.

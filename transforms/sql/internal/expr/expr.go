@@ -210,7 +210,7 @@ func (e *Expr) write(b *strings.Builder, names []string) {
 		opening, closing = e.Value.Text(), ""
 	case e.Op == OpField:
 		opening, closing = "", "."+e.Args[0].Type.Fields[e.Index].Name
-	case e.Op == OpCast || e.Op == OpTryCast || e.Op == opNarrow:
+	case e.Op == OpCast || e.Op == OpTryCast || e.Op == OpNarrow:
 		closing = " AS " + e.Type.WithNull(true).String() + ")"
 	case len(e.Args) > 1 && slices.Contains(infix, e.Op):
 		opening, separator = "(", " "+e.Op+" "

@@ -10,6 +10,7 @@ import (
 
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
+	"github.com/penstock-go/penstock/transforms/sql/internal/saved"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )
 
@@ -103,7 +104,7 @@ func nameWithState[A any](t *testing.T) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return f.Name
+	return saved.Function(f)
 }
 
 func TestAnAggregatesNameFollowsItsState(t *testing.T) {

@@ -168,7 +168,7 @@ func (l *Lowerer) temporalJoin(n *plan.Node, j plan.TemporalJoin, left, right ro
 	columns := plan.Map(j.Versions, func(e *expr.Expr) int { return e.Index - width })
 	equal, _ := plan.SplitCond(j.Cond, width)
 	equal = plan.Map(columns[plan.VersionKey:], func(key int) plan.Equality {
-		return equal[slices.IndexFunc(equal, func(e plan.Equality) bool { return e.Reads(versioned, versioned.Columns[key]) })]
+		return equal[slices.IndexFunc(equal, func(e plan.Equality) bool { return l.names.SameValues(versioned, e.RightColumn(), key) })]
 	})
 	delay := max(asked.Wait(), versioned.Columns[columns[plan.VersionTime]].Wait())
 	versions := sdk.ParDoWith(table.ToAppend(right), func(*sdk.Context) (sdk.DoFn[row.Row, version], error) {

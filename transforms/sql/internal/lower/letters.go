@@ -8,13 +8,14 @@ import (
 	"github.com/penstock-go/penstock/sdk/secret"
 	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
+	"github.com/penstock-go/penstock/transforms/sql/internal/saved"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 	"github.com/penstock-go/penstock/transforms/table"
 )
 
 // LetterTable returns the table of the rows that some plans set aside. Their Lowerer gives its rows.
 func LetterTable(plans []*plan.Node) *plan.Table {
-	t := &plan.Table{Name: "dead letters", Identity: plan.Hash("dead letters"), Time: plan.None}
+	t := &plan.Table{Name: "dead letters", Identity: saved.LetterTable(), Time: plan.None}
 	t.Source.Finite = !slices.ContainsFunc(plan.Sorted(plans...), func(n *plan.Node) bool {
 		scan, ok := n.Op.(plan.Scan)
 		return ok && !scan.Table.Source.Finite
@@ -47,7 +48,7 @@ func (l *Lowerer) WriteLetters() {
 	if len(l.letters) == 0 {
 		return
 	}
-	leave := l.scope("Dead letters")
+	leave := saved.Scope(l.p, saved.Letters)
 	parts := plan.Map(l.letters, func(part func() sdk.PCollection[row.Row]) sdk.PCollection[row.Row] { return part() })
 	l.done[insert.Plan.Inputs[0]] = table.FromStream(sdk.Flatten(parts...))
 	leave()

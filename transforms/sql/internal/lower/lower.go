@@ -2,15 +2,13 @@
 package lower
 
 import (
-	"fmt"
-	"reflect"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
+	"github.com/penstock-go/penstock/transforms/sql/internal/saved"
 	"github.com/penstock-go/penstock/transforms/sql/internal/syntax"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 	"github.com/penstock-go/penstock/transforms/table"
@@ -39,6 +37,7 @@ type Settings struct {
 type Lowerer struct {
 	Settings
 	p         *sdk.Pipeline
+	names     saved.Namer
 	done      map[*plan.Node]rows
 	histories map[*plan.Node]history
 	// current is the node whose steps are being added.
@@ -57,7 +56,7 @@ func New(p *sdk.Pipeline, settings Settings) *Lowerer {
 func (l *Lowerer) Table(root *plan.Node) table.Table[row.Row] {
 	for _, n := range plan.Sorted(root) {
 		if _, ok := l.done[n]; !ok {
-			leave := l.scope(nameOf(n))
+			leave := saved.Scope(l.p, l.names.Node(n))
 			l.current, l.histories[n] = n, l.inherited(n)
 			l.done[n] = table.Settled(l.node(n, plan.Map(n.Inputs, func(in *plan.Node) rows { return l.done[in] })))
 			l.histories[n] = l.histories[n].with(n, l.done[n])
@@ -66,38 +65,6 @@ func (l *Lowerer) Table(root *plan.Node) table.Table[row.Row] {
 	}
 	return l.done[root]
 }
-
-// nameOf returns a name that changes whenever the state of a node's steps would mean something else.
-func nameOf(n *plan.Node) string {
-	if scan, ok := n.Op.(plan.Scan); ok {
-		if scan.Versions || scan.Table.Rows != nil || !n.AppendOnly {
-			return "Scan " + scan.Table.Name + " " + n.Fingerprint()
-		}
-		if scan.Partitions != nil {
-			return "Scan " + scan.Table.Name + " " + plan.Hash(scan.Table.Identity, scan.Partitions.String())[:8]
-		}
-		// Its state is only how far it has read, which holds for any columns.
-		return "Scan " + scan.Table.Name + " " + scan.Table.Identity[:8]
-	}
-	return reflect.TypeOf(n.Op).Name() + " " + n.Fingerprint()
-}
-
-// scopeNames counts the uses of each name in a pipeline, since separate queries may have parts in common.
-type scopeNames struct{ uses map[string]int }
-
-func (l *Lowerer) scope(name string) (leave func()) {
-	names := sdk.PerPipeline[scopeNames](l.p)
-	if names.uses == nil {
-		names.uses = map[string]int{}
-	}
-	name = stepName.Replace(name)
-	if names.uses[name]++; names.uses[name] > 1 {
-		name = fmt.Sprintf("%s (%d)", name, names.uses[name])
-	}
-	return l.p.Scope(name)
-}
-
-var stepName = strings.NewReplacer("/", "_", "#", "_")
 
 func (l *Lowerer) node(n *plan.Node, in []rows) rows {
 	l.checkRepeatable(n, in)

@@ -9,6 +9,7 @@ import (
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/sql/connector"
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
+	"github.com/penstock-go/penstock/transforms/sql/internal/saved"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 	"github.com/penstock-go/penstock/transforms/table"
 )
@@ -44,7 +45,7 @@ func whyUpdating(n *plan.Node) string {
 func (l *Lowerer) Changes(n *plan.Node, width int, order []plan.SortKey, changelog connector.Changelog) sdk.PCollection[connector.Record] {
 	n, order = l.sortable(n, width, order, changelog)
 	t := l.Table(n)
-	defer l.scope("Changes " + n.Fingerprint())()
+	defer saved.Scope(l.p, l.names.Changes(n))()
 	if err := l.CheckAppend(n); err != nil && changelog == connector.Append {
 		l.p.Errorf("%w; ask for a retract or an upsert changelog", err)
 	}
@@ -99,7 +100,7 @@ func (l *Lowerer) Write(n *plan.Node, target plan.Target) {
 	width := n.Width() - len(target.Order)
 	n, order := l.sortable(n, width, target.Order, target.Sink.Changelog)
 	t, sink := l.Table(n), target.Sink
-	defer l.scope("Insert " + target.Name + " " + n.Fingerprint())()
+	defer saved.Scope(l.p, l.names.Insert(target.Name, n))()
 	t = l.withoutNulls(t, n, target)
 	var opts []sdk.Option
 	if sink.Ordered {
@@ -117,7 +118,7 @@ func (l *Lowerer) Write(n *plan.Node, target plan.Target) {
 		changes = publish(byOwnKey(n, t), sink.Changelog, opts...)
 	}
 	changes = sorted(changes, order, width)
-	defer l.p.Scope("Sink")()
+	defer l.p.Scope(saved.Sink)()
 	endless := slices.ContainsFunc(plan.Sorted(n), func(n *plan.Node) bool {
 		scan, ok := n.Op.(plan.Scan)
 		return ok && !scan.Table.Source.Finite && !l.done[n].Bounded()

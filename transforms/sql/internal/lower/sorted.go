@@ -7,6 +7,7 @@ import (
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/sql/connector"
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
+	"github.com/penstock-go/penstock/transforms/sql/internal/saved"
 )
 
 // canSort reports whether a plan's changes are all inserts, which may come in any order.
@@ -54,5 +55,5 @@ func sorted(changes records, order []plan.SortKey, width int) records {
 		out.EmitStamped(sdk.KV[sdk.Slot, connector.Record]{Value: record}, stamp)
 		return nil
 	}, sdk.Named("Together"))
-	return sdk.KeyedWith(together, func(*sdk.Context) (fn, error) { return fn{ProcessDue: sort}, nil }, sdk.Named("Sort"))
+	return sdk.KeyedWith(together, func(*sdk.Context) (fn, error) { return fn{ProcessDue: sort}, nil }, sdk.Named(saved.Sort))
 }

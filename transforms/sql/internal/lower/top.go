@@ -7,6 +7,7 @@ import (
 
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
+	"github.com/penstock-go/penstock/transforms/sql/internal/saved"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 	"github.com/penstock-go/penstock/transforms/table"
 )
@@ -123,7 +124,7 @@ func ranking(op plan.TopN, t rows, width int) rows {
 	}
 	var kept table.Table[entry]
 	if single && reversed {
-		kept = table.Last(entries, leads, sdk.Kind("Top")) // checkpoints know the step by that name
+		kept = table.Last(entries, leads, sdk.Kind(saved.Top))
 	} else {
 		kept = table.Top(entries, op.Limit, leads)
 	}

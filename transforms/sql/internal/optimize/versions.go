@@ -5,6 +5,7 @@ import (
 
 	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
+	"github.com/penstock-go/penstock/transforms/sql/internal/saved"
 	"github.com/penstock-go/penstock/transforms/sql/internal/syntax"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )
@@ -33,9 +34,10 @@ func findVersions(n *plan.Node) (*plan.Node, error) {
 			"or a view that keeps the latest row of each key with ROW_NUMBER")
 	}
 	equal, _ := plan.SplitCond(join.Cond, left.Width())
-	for _, key := range versions.Columns[right.Width()+plan.VersionKey:] {
-		if !slices.ContainsFunc(equal, func(e plan.Equality) bool { return e.Reads(versions, key) }) {
-			return n, syntax.Errorf(join.At, "the condition of a temporal join must equate each column of the versioned table's key, and leaves out %q", key.Name)
+	var names saved.Namer
+	for key := right.Width() + plan.VersionKey; key < versions.Width(); key++ {
+		if !slices.ContainsFunc(equal, func(e plan.Equality) bool { return names.SameValues(versions, e.RightColumn(), key) }) {
+			return n, syntax.Errorf(join.At, "the condition of a temporal join must equate each column of the versioned table's key, and leaves out %q", versions.Columns[key].Name)
 		}
 	}
 	join.Versions = plan.Map(versions.Refs()[right.Width():], func(e *expr.Expr) *expr.Expr { return plan.Shift(e, left.Width()) })

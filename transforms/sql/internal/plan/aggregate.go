@@ -30,7 +30,11 @@ func (c Call) Rewrite(fn func(*expr.Expr) *expr.Expr) Call {
 
 // Format is like expr.Expr.Format.
 func (c Call) Format(names []string) string {
-	return fmt.Sprintf("%s(%s%s)%s", c.Name, onlyIf(c.Distinct, "DISTINCT "), list("", c.Args, names),
+	name := c.Name
+	if c.Constant != nil {
+		name += "[" + c.Constant.String() + "]"
+	}
+	return fmt.Sprintf("%s%s(%s%s)%s", name, onlyIf(c.DistinctInOrder, "[DISTINCT]"), onlyIf(c.Distinct, "DISTINCT "), list("", c.Args, names),
 		onlyIf(!c.Filter.IsTrue(), " FILTER "+c.Filter.Format(names)))
 }
 
@@ -81,7 +85,8 @@ func (a Aggregate) derive(n *Node) {
 	var key []int
 	for i, e := range a.Keys {
 		c := columnOf(e, in.Columns)
-		if c.Name, c.Type, c.origin = cmp.Or(c.Name, fmt.Sprint("$f", i)), e.Type, ""; !windowed {
+		c.Name, c.Type = cmp.Or(c.Name, fmt.Sprint("$f", i)), e.Type
+		if !windowed {
 			c = c.plain()
 		}
 		if n.Columns = append(n.Columns, c); !e.IsLiteral() {

@@ -9,7 +9,12 @@ import (
 // Signature is the same for two nodes with the same inputs exactly when they compute the same.
 func (n *Node) Signature() string {
 	types := Map(n.Columns, func(c Column) string { return c.Type.String() })
-	return fmt.Sprint(n.Op.describe(nil), types, n.origin)
+	signature := fmt.Sprint(n.Op.describe(nil), types)
+	if scan, ok := n.Op.(Scan); ok {
+		// A hint gives a table other options, some of which are no part of its identity.
+		signature += fmt.Sprintf("%s %q", scan.Table.Identity, scan.Table.Options)
+	}
+	return signature
 }
 
 // Explain writes a tree for each root, under its title. A node that several others read is written once, with a number.

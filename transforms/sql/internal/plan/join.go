@@ -332,11 +332,14 @@ func (j TemporalJoin) derive(n *Node) {
 	n.Keys, n.AppendOnly = left.Keys, true
 }
 
-// Reads reports whether the right side of e is a column of right that has the values of c, perhaps as a wider type.
-func (e Equality) Reads(right *Node, c Column) bool {
+// RightColumn returns the column whose values the right side of e has, perhaps as a wider type, or None.
+func (e Equality) RightColumn() int {
 	side := e.Sides[1]
 	if side.Op == expr.OpCast && side.Type.Kind.IsNumber() && side.Args[0].Type.Kind.IsNumber() && side.Type.Kind >= side.Args[0].Type.Kind {
 		side = side.Args[0]
 	}
-	return columnOf(side, right.Columns).origin == c.origin
+	if !side.IsColumn() {
+		return None
+	}
+	return side.Index
 }

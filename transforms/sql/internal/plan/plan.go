@@ -3,9 +3,6 @@
 package plan
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
-	"fmt"
 	"slices"
 
 	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
@@ -23,8 +20,6 @@ type Node struct {
 	AppendOnly bool
 	// Depth is the length of the longest path to a leaf.
 	Depth int
-	// origin is a hash of what decides the node's rows, whichever of its columns are asked for.
-	origin string
 }
 
 // Op is an operator. Its expressions read the columns of all its inputs, numbered one input after another.
@@ -33,7 +28,8 @@ type Op interface {
 	Rewrite(fn func(*expr.Expr) *expr.Expr) Op
 	// derive fills in a node, whose Columns start as those of its inputs.
 	derive(n *Node)
-	// describe tells all that sets the operator apart, given names for the columns of its inputs.
+	// describe tells all that sets the operator apart, given names for the columns of its inputs. It is for EXPLAIN
+	// and for finding equal nodes. The names of steps come from package saved, which must be told of a new operator or field.
 	describe(names []string) string
 }
 
@@ -52,8 +48,6 @@ type Column struct {
 	Clock bool
 	// disorder is that of the source, in milliseconds, unless Delay includes it.
 	disorder int64
-	// origin is a hash of what decides the column's values.
-	origin string
 }
 
 // Role is what a column says about when its row comes.
@@ -90,48 +84,12 @@ func newColumn(name string, t row.Type) Column {
 // New returns the node that applies op to inputs.
 func New(op Op, inputs ...*Node) *Node {
 	n := &Node{Op: op, Inputs: inputs, AppendOnly: true}
-	var origins, sources []string
-	for i, in := range inputs {
-		n.Depth, n.AppendOnly, sources = max(n.Depth, in.Depth+1), n.AppendOnly && in.AppendOnly, append(sources, in.origin)
-		for _, c := range in.Columns {
-			if len(inputs) > 1 {
-				c.origin = Hash(i, c.origin)
-			}
-			n.Columns, origins = append(n.Columns, c), append(origins, c.origin)
-		}
+	for _, in := range inputs {
+		n.Depth, n.AppendOnly = max(n.Depth, in.Depth+1), n.AppendOnly && in.AppendOnly
+		n.Columns = append(n.Columns, in.Columns...)
 	}
-	if op.derive(n); n.origin == "" {
-		n.origin = Hash(op.describe(origins), sources)
-	}
-	for i := range n.Columns {
-		if n.Columns[i].origin == "" {
-			n.Columns[i].origin = Hash(n.origin, len(n.Columns)-i)
-		}
-	}
+	op.derive(n)
 	return n
-}
-
-// Hash returns a hash of the printed forms of parts.
-func Hash(parts ...any) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%#v", parts))
-	return hex.EncodeToString(sum[:8])
-}
-
-// Fingerprint is a short hash of the rows that n reads and gives. It does not change with names, nor with
-// what other queries need of the tables that n shares with them.
-func (n *Node) Fingerprint() string {
-	parts := []any{n.origin}
-	for _, c := range n.Columns {
-		parts = append(parts, c.origin)
-	}
-	for _, in := range n.Inputs {
-		for _, c := range in.Columns {
-			if c.Delay != 0 {
-				parts = append(parts, c.origin, c.Delay)
-			}
-		}
-	}
-	return Hash(parts...)[:8]
 }
 
 // Ref returns the expression that reads a column of n.

@@ -37,14 +37,11 @@ func (p Project) Rewrite(fn func(*expr.Expr) *expr.Expr) Op {
 
 func (p Project) derive(n *Node) {
 	in := n.Inputs[0]
-	origins := Map(in.Columns, func(c Column) string { return c.origin })
-	n.origin, n.Columns = in.origin, make([]Column, len(p.Exprs))
+	n.Columns = make([]Column, len(p.Exprs))
 	read := slices.Repeat([]int{None}, len(p.Exprs))
 	for i, e := range p.Exprs {
 		c := columnOf(e, in.Columns)
-		if c.origin == "" {
-			c.origin = Hash(e.Format(origins))
-		} else {
+		if e.IsColumn() && e.Index < in.Width() {
 			read[i] = e.Index
 		}
 		if i < len(p.Names) && p.Names[i] != "" {
@@ -167,7 +164,7 @@ func (Union) derive(n *Node) {
 	for _, in := range n.Inputs[1:] {
 		for i, other := range in.Columns {
 			c := &n.Columns[i]
-			c.Type.NotNull, c.Delay, c.origin = c.Type.NotNull && other.Type.NotNull, max(c.Delay, other.Delay), Hash(c.origin, other.origin)
+			c.Type.NotNull, c.Delay = c.Type.NotNull && other.Type.NotNull, max(c.Delay, other.Delay)
 			c.lag, c.closing = max(c.lag, other.lag), c.closing.or(other.closing)
 			switch {
 			case c.Role == other.Role:
@@ -192,7 +189,6 @@ func (s SetOp) describe([]string) string {
 
 func (s SetOp) derive(n *Node) {
 	left := n.Inputs[0]
-	n.origin = Hash(s, left.Fingerprint(), n.Inputs[1].Fingerprint())
 	n.Columns, n.AppendOnly = Map(left.Columns, Column.plain), n.AppendOnly && !s.Except
 	if n.addKeys(left.Keys...); !s.All {
 		n.addKeys(Span(0, left.Width()))

@@ -21,9 +21,11 @@ const None = -1
 // Table is a table that can be read.
 type Table struct {
 	Name string
-	// Identity is a hash of where the rows come from.
+	// Identity is a hash of where the rows come from, which package saved makes.
 	Identity string
-	Columns  []row.Column
+	// Options are those that the connector was given.
+	Options map[string]string
+	Columns []row.Column
 	// Exprs compute each column from those that the source stores. That of a PROCTIME() column is nil.
 	Exprs []*expr.Expr
 	// Stored has the names of the columns that the source stores.
@@ -76,10 +78,10 @@ func (s Scan) Rewrite(func(*expr.Expr) *expr.Expr) Op { return s }
 
 func (s Scan) derive(n *Node) {
 	t := s.Table
-	n.origin, n.AppendOnly = Hash(t.Identity, s.Versions), s.Versions || t.Source.Changelog == connector.Append
+	n.AppendOnly = s.Versions || t.Source.Changelog == connector.Append
 	for _, index := range s.Columns {
 		c := Column{Column: t.Columns[index], Clock: t.Exprs[index] == nil}
-		if c.origin = Hash(n.origin, c.Name, c.Type.String(), fmt.Sprint(t.Exprs[index])); index == t.Time || c.Clock && t.Time == None {
+		if index == t.Time || c.Clock && t.Time == None {
 			if c.Role, c.disorder = EventTime, t.Disorder.Milliseconds(); !n.AppendOnly {
 				c = c.replaceable()
 			}
