@@ -9,6 +9,7 @@ import (
 	"unsafe"
 
 	"github.com/penstock-go/penstock/internal/format/naming"
+	"github.com/penstock-go/penstock/internal/format/spreadsheet"
 	"github.com/penstock-go/penstock/io/internal/files"
 	"github.com/penstock-go/penstock/io/internal/format/csvtext"
 	"github.com/penstock-go/penstock/io/internal/format/gotype"
@@ -77,7 +78,7 @@ func (p *parser[T]) fill(c *column, cell string) error {
 	case c.isText && !utf8.ValidString(cell):
 		return fmt.Errorf("column %q: %w", c.Name, remedies.NotUTF8())
 	default:
-		cell = csvtext.Unguard(cell)
+		cell = spreadsheet.Unguard(cell)
 	}
 	if !c.isText {
 		cell = strings.TrimSpace(cell)

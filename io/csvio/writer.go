@@ -8,8 +8,8 @@ import (
 
 	"github.com/jszwec/csvutil"
 
+	"github.com/penstock-go/penstock/internal/format/spreadsheet"
 	"github.com/penstock-go/penstock/io/internal/files"
-	"github.com/penstock-go/penstock/io/internal/format/csvtext"
 )
 
 func newLayout[T any](d dialect) (files.Layout[T], error) {
@@ -56,7 +56,7 @@ func (w *rowWriter) Write(cells []string) error {
 	start, dialect := len(w.text), w.dialect.text()
 	for i, cell := range cells {
 		if !w.verbatim {
-			cell = csvtext.Guard(cell)
+			cell = spreadsheet.Guard(cell)
 		}
 		w.text, _ = dialect.AppendCell(w.text, i, cell) // With quotes it cannot fail.
 	}

@@ -5,12 +5,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/penstock-go/penstock/internal/format/sql/syntax"
 	"github.com/penstock-go/penstock/transforms/sql/connector"
 	"github.com/penstock-go/penstock/transforms/sql/internal/bind"
 	"github.com/penstock-go/penstock/transforms/sql/internal/lower"
 	"github.com/penstock-go/penstock/transforms/sql/internal/optimize"
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
-	"github.com/penstock-go/penstock/transforms/sql/internal/syntax"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )
 

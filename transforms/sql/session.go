@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/penstock-go/penstock/internal/format/sql/syntax"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/sql/connector"
 	"github.com/penstock-go/penstock/transforms/sql/internal/agg"
 	"github.com/penstock-go/penstock/transforms/sql/internal/bind"
 	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
 	"github.com/penstock-go/penstock/transforms/sql/internal/gotype"
-	"github.com/penstock-go/penstock/transforms/sql/internal/syntax"
 )
 
 // Error is a mistake at a place in a script. It prints the line and the column, the text there, and the name that was likely meant.
@@ -105,6 +105,3 @@ func (s *Session) Exec(p *sdk.Pipeline, script string, params ...Param) {
 		job.Build(p)
 	}
 }
-
-// Complete reports whether text ends with the semicolon of a statement, so that a shell need not wait for more.
-func Complete(text string) bool { return syntax.Complete(text) }

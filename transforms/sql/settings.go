@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/penstock-go/penstock/internal/format/javatime"
+	"github.com/penstock-go/penstock/internal/format/sql/syntax"
 	"github.com/penstock-go/penstock/transforms/sql/connector"
 	"github.com/penstock-go/penstock/transforms/sql/internal/lower"
-	"github.com/penstock-go/penstock/transforms/sql/internal/syntax"
 )
 
 // settings are what SET has chosen.

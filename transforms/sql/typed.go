@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/penstock-go/penstock/internal/format/sql/syntax"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/sql/connector"
 	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
 	"github.com/penstock-go/penstock/transforms/sql/internal/gotype"
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
 	"github.com/penstock-go/penstock/transforms/sql/internal/saved"
-	"github.com/penstock-go/penstock/transforms/sql/internal/syntax"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 	"github.com/penstock-go/penstock/transforms/table"
 )

@@ -4,20 +4,22 @@ import (
 	"fmt"
 	"strconv"
 	"time"
+
+	"github.com/penstock-go/penstock/transforms/sql/internal/raw"
 )
 
 // String shows a value whose type is not at hand, as in a sample of a step's rows. Times and booleans are numbers.
 func (v Value) String() string {
 	switch v.tag() {
-	case tagNull:
+	case raw.Null:
 		return "NULL"
-	case tagInt:
+	case raw.Int:
 		return strconv.FormatInt(v.Int(), 10)
-	case tagFloat:
+	case raw.Float:
 		return fmt.Sprint(v.Float())
-	case tagText:
+	case raw.Text:
 		return strconv.Quote(v.Text())
-	case tagNested:
+	case raw.Nested:
 		return fmt.Sprint(v.Items())
 	}
 	return string(DecimalOf(MaxPrecision, v.Scale()).AppendText(nil, v, time.UTC))

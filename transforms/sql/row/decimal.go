@@ -5,6 +5,8 @@ import (
 	"math/big"
 	"strconv"
 	"strings"
+
+	"github.com/penstock-go/penstock/transforms/sql/internal/raw"
 )
 
 var powersOfTen = [...]int64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18}
@@ -19,7 +21,7 @@ func DecimalValue(unscaled int64, scale int) Value {
 	if isWide(unscaled) {
 		return BigDecimalValue(big.NewInt(unscaled), scale)
 	}
-	return Value{cell{IsNull: tagDecimal + tag(scale), Int: unscaled}}
+	return valueOf(raw.Decimal+raw.Tag(scale), unscaled, "")
 }
 
 func isWide(n int64) bool { return n == math.MinInt64 || n == math.MaxInt64 }
@@ -35,21 +37,21 @@ func BigDecimalValue(unscaled *big.Int, scale int) Value {
 	}
 	var biased [wideBytes]byte
 	new(big.Int).Add(unscaled, wideBias).FillBytes(biased[:])
-	return Value{cell{IsNull: tagDecimal + tag(scale), Int: extreme, Text: string(biased[:])}}
+	return valueOf(raw.Decimal+raw.Tag(scale), extreme, string(biased[:]))
 }
 
 // Scale returns how many of a decimal's digits follow the point. That of an integer is 0.
-func (v Value) Scale() int { return int(max(v.tag(), tagDecimal) - tagDecimal) }
+func (v Value) Scale() int { return int(max(v.tag(), raw.Decimal) - raw.Decimal) }
 
 // Unscaled returns the digits of a decimal or an integer. If they do not fit, n has only the right sign.
-func (v Value) Unscaled() (n int64, fits bool) { return v.cell.Int, v.cell.Text == "" }
+func (v Value) Unscaled() (n int64, fits bool) { return v.Int(), v.Text() == "" }
 
 // BigUnscaled returns the digits of a decimal or an integer, in a new big.Int.
 func (v Value) BigUnscaled() *big.Int {
 	if n, fits := v.Unscaled(); fits {
 		return big.NewInt(n)
 	}
-	n := new(big.Int).SetBytes([]byte(v.cell.Text))
+	n := new(big.Int).SetBytes([]byte(v.Text()))
 	return n.Sub(n, wideBias)
 }
 

@@ -51,7 +51,7 @@ func (t Type) AppendJSON(dst []byte, v Value) []byte {
 			dst, separator = t.Elem.AppendJSON(dst, value), ","
 		}
 		return append(dst, '}')
-	case k == Time || k.IsTimestamp() && v.cell.Text == "":
+	case k == Time || k.IsTimestamp() && v.Text() == "":
 		t.Precision = 3
 	}
 	return append(t.AppendText(append(dst, '"'), v, time.UTC), '"')

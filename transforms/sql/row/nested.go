@@ -3,23 +3,25 @@ package row
 import (
 	"iter"
 	"slices"
+
+	"github.com/penstock-go/penstock/transforms/sql/internal/raw"
 )
 
 // A nested value is the key of its items, so it is as flat and as immutable as any other.
-func nested(items Key) Value { return Value{cell{IsNull: tagNested, Text: string(items)}} }
+func nested(items Key) Value { return valueOf(raw.Nested, 0, string(items)) }
 
 // ListValue returns an ARRAY or a ROW.
 func ListValue(items ...Value) Value { return nested(KeyOf(items...)) }
 
 // Items returns the elements of an ARRAY or the fields of a ROW, in a new slice.
-func (v Value) Items() Row { return Key(v.cell.Text).AppendTo(nil) }
+func (v Value) Items() Row { return Key(v.Text()).AppendTo(nil) }
 
 // All yields what [Value.Items] returns, with no allocation.
 func (v Value) All() iter.Seq2[int, Value] {
 	return func(yield func(int, Value) bool) {
-		for i, rest := 0, Key(v.cell.Text); rest != ""; i++ {
+		for i, rest := 0, Key(v.Text()); rest != ""; i++ {
 			var item Value
-			if item, rest = rest.Cut(); !yield(i, item) {
+			if item, rest = rest.cut(); !yield(i, item) {
 				return
 			}
 		}
@@ -45,7 +47,7 @@ func MapValue(entries ...Entry) Value {
 	items := make([]byte, 0, 128)
 	for i, e := range entries {
 		if i+1 == len(entries) || Compare(e.Key, entries[i+1].Key) != 0 {
-			items = AppendKey(AppendKey(items, e.Key), e.Value)
+			items = raw.AppendKey(raw.AppendKey(items, e.Key), e.Value)
 		}
 	}
 	return nested(Key(items))
@@ -54,10 +56,10 @@ func MapValue(entries ...Entry) Value {
 // Entries yields the entries of a MAP or a MULTISET, in the order of their keys.
 func (v Value) Entries() iter.Seq2[Value, Value] {
 	return func(yield func(key, value Value) bool) {
-		for rest := Key(v.cell.Text); rest != ""; {
+		for rest := Key(v.Text()); rest != ""; {
 			var key, value Value
-			key, rest = rest.Cut()
-			if value, rest = rest.Cut(); !yield(key, value) {
+			key, rest = rest.cut()
+			if value, rest = rest.cut(); !yield(key, value) {
 				return
 			}
 		}

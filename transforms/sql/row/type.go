@@ -1,7 +1,3 @@
-// Package row holds SQL's types and values, as queries and connectors see them.
-//
-// A [Value] does not know its [Type]: the column that it stands in does. Values and rows are
-// immutable once emitted, and need no coder of their own to be elements, keys or state.
 package row
 
 import (

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/penstock-go/penstock/internal/cli/plaintext"
-	"github.com/penstock-go/penstock/io/sqlio"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/sql"
 	"github.com/penstock-go/penstock/transforms/sql/row"
@@ -105,7 +104,7 @@ func (f *finalTable) startCSV() {
 }
 
 func (f *finalTable) writeCSV(columns []row.Column, r row.Row) {
-	line := sqlio.AppendCSV(f.out.AvailableBuffer(), columns, r)
+	line := appendCSV(f.out.AvailableBuffer(), columns, r)
 	if f.onTerminal {
 		line = []byte(plaintext.Line(strings.TrimSuffix(string(line), "\n")) + "\n")
 	}

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/penstock-go/penstock/transforms/sql"
+	"github.com/penstock-go/penstock/internal/format/sql/syntax"
 )
 
 const shellHelp = `Statements end with a semicolon: CREATE TABLE, CREATE VIEW, SELECT, INSERT INTO, SET, EXPLAIN, SHOW TABLES, DESCRIBE.
@@ -72,7 +72,7 @@ func (in *interpreter) converse(ctx context.Context, readLine func(prompt string
 			_, _ = io.WriteString(in.Stderr, shellHelp)
 		case utf8.RuneCountInString(line) >= longestLine:
 			in.Report(fmt.Errorf("a line of the shell holds fewer than %d characters; break it up, or put it in a file", longestLine))
-		case !sql.Complete(typed + line):
+		case !syntax.Complete(typed + line):
 			typed += line + "\n"
 			continue
 		default:

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/penstock-go/penstock/internal/format/naming"
+	"github.com/penstock-go/penstock/internal/format/spreadsheet"
 	"github.com/penstock-go/penstock/io/internal/files"
 	"github.com/penstock-go/penstock/io/internal/format"
 )
@@ -107,7 +108,7 @@ func (r *Reader) findColumns(names []string) (places []int, err error) {
 	places = slices.Repeat([]int{-1}, len(r.wanted))
 	best, rivals := make([]naming.Match, len(places)), make([]int, len(places))
 	for place, name := range names {
-		switch column, match := r.Columns.Find(Unguard(strings.TrimSpace(name)), place); {
+		switch column, match := r.Columns.Find(spreadsheet.Unguard(strings.TrimSpace(name)), place); {
 		case column < 0:
 		case match > best[column]:
 			places[column], best[column], rivals[column] = place, match, 0

@@ -5,12 +5,12 @@ import (
 	"errors"
 	"slices"
 	"strings"
+
+	"github.com/penstock-go/penstock/internal/format/spreadsheet"
 )
 
-// needsQuotes counts all the usual separators, since a spreadsheet may split at any of them.
 func (d *Dialect) needsQuotes(cell string) bool {
-	return strings.ContainsAny(cell, "\r\n,;\t") || strings.IndexByte(cell, d.Separator) >= 0 || strings.IndexByte(cell, d.Quote) >= 0 ||
-		strings.TrimSpace(cell) != cell || strings.HasPrefix(cell, "\ufeff") || d.isComment(cell)
+	return spreadsheet.NeedsQuotes(cell) || strings.IndexByte(cell, d.Separator) >= 0 || strings.IndexByte(cell, d.Quote) >= 0 || d.isComment(cell)
 }
 
 // AppendCell appends the cell at an index of a row, in quotes if it needs them and the dialect has them. It fails if the

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/penstock-go/penstock/internal/format/spreadsheet"
 	"github.com/penstock-go/penstock/io/internal/format"
 	"github.com/penstock-go/penstock/io/internal/format/csvtext"
 	"github.com/penstock-go/penstock/transforms/sql/connector"
@@ -47,7 +48,7 @@ func csvFormat(t declaration) Format {
 			o.Refuse(t.option, "is csv, which cannot hold the column %q of type %v; json can", column.Name, column.Type)
 		}
 		if s.HasHeader {
-			f.header, _ = s.AppendCell(f.header, i, csvtext.Guard(column.Name)) // A name that cannot be kept whole fails the reader.
+			f.header, _ = s.AppendCell(f.header, i, spreadsheet.Guard(column.Name)) // A name that cannot be kept whole fails the reader.
 		}
 	}
 	s.header = string(f.header)

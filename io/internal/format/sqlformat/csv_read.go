@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/penstock-go/penstock/internal/engine/arena"
+	"github.com/penstock-go/penstock/internal/format/spreadsheet"
 	"github.com/penstock-go/penstock/io/internal/files"
 	"github.com/penstock-go/penstock/io/internal/format"
 	"github.com/penstock-go/penstock/io/internal/format/csvtext"
@@ -113,7 +114,7 @@ func (p *csvParser) readColumn(batch *files.Batch[connector.Record], cells []str
 			}
 		}
 		if style.guardFormulas && (isText || t.Kind.IsNested()) {
-			cell = csvtext.Unguard(cell)
+			cell = spreadsheet.Unguard(cell)
 		}
 		if *v = p.value(t, cell); p.fault != nil {
 			batch.Records[i].Fault, p.fault = cmp.Or(batch.Records[i].Fault, p.fault), nil

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/penstock-go/penstock/io/internal/format/csvtext"
+	"github.com/penstock-go/penstock/internal/format/spreadsheet"
 	"github.com/penstock-go/penstock/transforms/sql/connector"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )
@@ -14,7 +14,7 @@ func (s *csvStyle) appendRow(text []byte, record connector.Record) ([]byte, erro
 	for i := range columns {
 		cell, err := s.cell(&columns[i].Type, r[i])
 		if kind := columns[i].Type.Kind; s.guardFormulas && (kind.IsString() || kind.IsNested()) && !r[i].IsNull() {
-			cell = csvtext.Guard(cell)
+			cell = spreadsheet.Guard(cell)
 		}
 		if err == nil {
 			text, err = s.AppendCell(text, i, cell)

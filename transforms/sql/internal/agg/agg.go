@@ -5,6 +5,7 @@ import (
 	"iter"
 
 	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
+	"github.com/penstock-go/penstock/transforms/sql/internal/raw"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 	"github.com/penstock-go/penstock/transforms/table"
 )
@@ -92,7 +93,7 @@ func (c *Call) value(r row.Row) row.Value {
 		return row.Value{}
 	case 1:
 		if c.Distinct || c.needs == sorted {
-			return r[c.Columns[0]].Unsigned()
+			return raw.Unsigned(r[c.Columns[0]])
 		}
 		return r[c.Columns[0]]
 	}

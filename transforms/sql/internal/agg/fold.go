@@ -4,6 +4,7 @@ import (
 	"math/big"
 
 	"github.com/penstock-go/penstock/internal/engine/exactsum"
+	"github.com/penstock-go/penstock/transforms/sql/internal/raw"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )
 
@@ -129,7 +130,7 @@ func withoutRepeats(f fold) fold {
 		if m.Listed == nil {
 			m.Listed = map[row.Value]bool{}
 		}
-		if v = v.Unsigned(); !m.Listed[v] {
+		if v = raw.Unsigned(v); !m.Listed[v] {
 			v = v.Clone()
 			m.Listed[v] = true
 			add(c, v, 1)

@@ -4,9 +4,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/penstock-go/penstock/internal/format/sql/syntax"
 	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
-	"github.com/penstock-go/penstock/transforms/sql/internal/syntax"
 )
 
 // decorrelated returns a subquery of the block as one that can be joined with its node, and the condition to join on.

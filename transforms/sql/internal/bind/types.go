@@ -1,8 +1,8 @@
 package bind
 
 import (
+	"github.com/penstock-go/penstock/internal/format/sql/syntax"
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
-	"github.com/penstock-go/penstock/transforms/sql/internal/syntax"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )
 

@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/penstock-go/penstock/transforms/sql/internal/raw"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )
 
@@ -82,7 +83,7 @@ func bindShift(c *call) (*Expr, error) {
 	case t.Kind == row.Time:
 		shift = func(v row.Value, by int64) row.Value { return row.IntValue(floorMod(v.Int()+by, millisPerDay)) }
 	default:
-		shift = row.Value.AddMillis
+		shift = raw.AddMillis[row.Value]
 	}
 	return c.total(t, binary(func(v, by row.Value) (row.Value, error) { return shift(v, sign*by.Int()), nil }))
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
+	"github.com/penstock-go/penstock/transforms/sql/internal/raw"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 	"github.com/penstock-go/penstock/transforms/table"
 )
@@ -45,7 +46,7 @@ func joinKey(equal []plan.Equality, side int, p *packer) func(row.Row) (row.Key,
 			if err != nil || v.IsNull() && !equal[i].NullSafe {
 				return alone, false, err
 			}
-			p.bytes = row.AppendKey(p.bytes, v)
+			p.bytes = raw.AppendKey(p.bytes, v)
 		}
 		return p.cut(), true, nil
 	}
@@ -139,11 +140,11 @@ func (l *Lowerer) join(n *plan.Node, j plan.Join, left, right rows) rows {
 // packedTimeAt is timeAt for a packed row.
 func packedTimeAt(column int, plus int64) func(packed) time.Time {
 	return func(r packed) time.Time {
-		var v row.Value
-		for range column + 1 {
-			v, r = r.Cut()
+		v, rest := raw.Cut(string(r))
+		for range column {
+			v, rest = raw.Cut(rest)
 		}
-		return v.AddMillis(plus).Time()
+		return raw.AddMillis(row.Value(v), plus).Time()
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/sql/internal/agg"
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
+	"github.com/penstock-go/penstock/transforms/sql/internal/raw"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 	"github.com/penstock-go/penstock/transforms/table"
 )
@@ -144,6 +145,6 @@ func (p partition) bound(at place, b plan.Bound, past int) int {
 		offset = -offset
 	}
 	// Whatever the type of the sort key, this adds to the units that it counts in.
-	edge[key.Column.Index] = edge[key.Column.Index].AddMillis(offset)
+	edge[key.Column.Index] = raw.AddMillis(edge[key.Column.Index], offset)
 	return sort.Search(len(p.rows), func(i int) bool { return p.compare(p.rows[i], edge) >= past })
 }

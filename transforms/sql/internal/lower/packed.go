@@ -5,6 +5,7 @@ import (
 
 	"github.com/penstock-go/penstock/internal/engine/arena"
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
+	"github.com/penstock-go/penstock/transforms/sql/internal/raw"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )
 
@@ -26,14 +27,14 @@ func (p *packer) pack(r row.Row) packed {
 
 func (p *packer) add(r row.Row) {
 	for _, v := range r {
-		p.bytes = row.AppendExactKey(p.bytes, v)
+		p.bytes = raw.AppendExactKey(p.bytes, raw.Value(v))
 	}
 }
 
 func (p *packer) key(r row.Row, columns []int) row.Key {
 	p.bytes = p.bytes[:0]
 	for _, column := range columns {
-		p.bytes = row.AppendKey(p.bytes, r[column])
+		p.bytes = raw.AppendKey(p.bytes, r[column])
 	}
 	return p.cut()
 }
@@ -58,7 +59,7 @@ func (p *packer) rank(r row.Row, order []plan.SortKey, width int, reversed bool)
 		default:
 			start := len(p.bytes) + 1
 			// The last byte keeps a value from being the start of a longer one, which inverting would not reorder.
-			p.bytes = append(row.AppendKey(append(p.bytes, notNull), v), 1)
+			p.bytes = append(raw.AppendKey(append(p.bytes, notNull), v), 1)
 			for i := start; k.Descending && i < len(p.bytes); i++ {
 				p.bytes[i] = ^p.bytes[i]
 			}

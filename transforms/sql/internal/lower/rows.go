@@ -7,6 +7,7 @@ import (
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
+	"github.com/penstock-go/penstock/transforms/sql/internal/raw"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 	"github.com/penstock-go/penstock/transforms/table"
 )
@@ -88,7 +89,7 @@ func unsignedZeros(n *plan.Node, t rows) rows {
 	}
 	return reshape(t, n.Width(), func(dst, r row.Row) row.Row {
 		for _, v := range r {
-			dst = append(dst, v.Unsigned())
+			dst = append(dst, raw.Unsigned(v))
 		}
 		return dst
 	})

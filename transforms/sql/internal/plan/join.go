@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/penstock-go/penstock/internal/format/sql/syntax"
 	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
-	"github.com/penstock-go/penstock/transforms/sql/internal/syntax"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )
 

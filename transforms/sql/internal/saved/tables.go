@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/penstock-go/penstock/transforms/sql/internal/syntax"
+	"github.com/penstock-go/penstock/internal/format/sql/syntax"
 )
 
 // remedies end the names of the options that a user adds when a job has refused its input. They are no part of a table's

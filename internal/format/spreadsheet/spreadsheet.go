@@ -1,4 +1,6 @@
-package csvtext
+// Package spreadsheet has the rules by which a cell of CSV reaches a spreadsheet as the text that it is: it is not split, trimmed
+// or run as a formula. The file connectors and the command's own output share them.
+package spreadsheet
 
 import (
 	"regexp"
@@ -6,6 +8,11 @@ import (
 	"unicode"
 	"unicode/utf8"
 )
+
+// NeedsQuotes reports whether a cell needs quotes in any dialect. It counts all the usual separators, since a spreadsheet may split at any of them.
+func NeedsQuotes(cell string) bool {
+	return strings.ContainsAny(cell, "\r\n,;\t") || strings.TrimSpace(cell) != cell || strings.HasPrefix(cell, "\ufeff")
+}
 
 // startsFormula reports whether a spreadsheet could take a cell for a formula. Apostrophes at its start
 // do not count, so that Unguard can tell one that was added from one that was there.
