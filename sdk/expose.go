@@ -2,9 +2,13 @@ package sdk
 
 import (
 	"cmp"
+	"reflect"
 	"regexp"
 
+	"github.com/penstock-go/penstock/internal/engine/codec"
+	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/internal/engine/livetable"
+	"github.com/penstock-go/penstock/internal/engine/op"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 
@@ -34,18 +38,18 @@ func Expose[K, V any](changes PCollection[KV[KV[K, V], int64]], name string, opt
 		shown = func(a, b *KV[K, V]) int { return cmp.Or(format.Compare(*a, *b), rows.Compare(a, b)) }
 	}
 	e := &Exposed[K, V]{livetable.New(&all.group, rows.Compare, shown), KeyCoderFor[K](p)}
-	if p.settings.Distributed {
+	if p.Settings().Distributed {
 		return e
 	}
-	b := newStep(p, driver.Keyed, "Expose", opts)
-	addInput(b, changes)
-	b.step.Table = &jsonTable[K, V]{e, name, format.orJSON()}
-	b.step.Hash = func(rows driver.Batch, dst []uint32) ([]uint32, error) {
+	b := op.NewStep(p.engine(), driver.Keyed, "Expose", opts)
+	b.AddInput(graph.Collection(changes))
+	b.Step.Table = &jsonTable[K, V]{e, name, format.orJSON()}
+	b.Step.Hash = func(rows driver.Batch, dst []uint32) ([]uint32, error) {
 		return append(dst, make([]uint32, rows.Len())...), nil
 	}
-	b.saves(map[string]savedType{valueRole: savedTypeOf(rows)}, rewriteExposedEntry)
-	tick, bounded, unmatched := p.Tick(), b.bounded, NewCounter(p, MetricUnmatchedDeletes)
-	b.finish(func(ctx *Context) driver.Operator {
+	b.Saves(map[string]*codec.Type{graph.ValueRole: p.engine().Type(reflect.TypeFor[KV[K, V]]())}, rewriteExposedEntry)
+	tick, bounded, unmatched := p.Tick(), b.Bounded, NewCounter(p, MetricUnmatchedDeletes)
+	b.Finish(func(ctx *op.Context) driver.Operator {
 		return newExposeOperator(ctx, e.table, rows, tick, bounded, unmatched)
 	})
 	return e

@@ -5,8 +5,12 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/engine/batch"
+	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/internal/engine/livetable"
+	"github.com/penstock-go/penstock/internal/engine/op"
 	"github.com/penstock-go/penstock/internal/engine/timeline"
+	"github.com/penstock-go/penstock/internal/engine/wire"
 	"github.com/penstock-go/penstock/sdk/coder"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
@@ -28,8 +32,8 @@ type waitingTick[T any] struct {
 
 // exposeOperator has all the rows if it is the first task, and otherwise none.
 type exposeOperator[T any] struct {
-	inert
-	ctx     *Context
+	op.Inert
+	ctx     *op.Context
 	rows    *coder.Coder[T]
 	writer  *livetable.Writer[T]
 	tick    time.Duration
@@ -37,7 +41,7 @@ type exposeOperator[T any] struct {
 
 	waiting timeline.Queue[*waitingTick[T]]
 	// changed is the last tick that has been applied, and reached the last that has been published, if opened.
-	changed, reached Time
+	changed, reached driver.Time
 	opened           bool
 	// unmatched counts the current tick's deletes that have met no row.
 	unmatched        int64
@@ -49,14 +53,14 @@ type exposeOperator[T any] struct {
 	spent               []uint64
 }
 
-func newExposeOperator[T any](ctx *Context, table *livetable.Table[T], rows *coder.Coder[T], tick time.Duration, bounded bool, unmatched Counter) driver.Operator {
+func newExposeOperator[T any](ctx *op.Context, table *livetable.Table[T], rows *coder.Coder[T], tick time.Duration, bounded bool, unmatched Counter) driver.Operator {
 	return &exposeOperator[T]{
-		ctx: ctx, rows: rows, writer: table.NewWriter(), tick: tick, bounded: bounded, changed: MinTime, unmatchedDeletes: unmatched,
+		ctx: ctx, rows: rows, writer: table.NewWriter(), tick: tick, bounded: bounded, changed: driver.MinTime, unmatchedDeletes: unmatched,
 		unsaved: map[uint64]livetable.Change[T]{},
 	}
 }
 
-func (o *exposeOperator[T]) tickAt(last Time) *waitingTick[T] {
+func (o *exposeOperator[T]) tickAt(last driver.Time) *waitingTick[T] {
 	if o.waiting.At(last) == nil {
 		o.waiting.Add(last, new(waitingTick[T]))
 	}
@@ -65,13 +69,13 @@ func (o *exposeOperator[T]) tickAt(last Time) *waitingTick[T] {
 
 func (o *exposeOperator[T]) Process(in driver.Batch) error {
 	var tick *waitingTick[T]
-	var due Time
-	for i, change := range in.(*batch[KV[T, int64]]).values {
+	var due driver.Time
+	for i, change := range *batch.Of(in).Typed().(*[]KV[T, int64]) {
 		if next := in.Stamps().TimesAt(i).Due; tick == nil || next != due {
-			if due = next; o.bounded || next == MinTime {
-				tick = o.tickAt(MinTime)
+			if due = next; o.bounded || next == driver.MinTime {
+				tick = o.tickAt(driver.MinTime)
 			} else {
-				tick = o.tickAt(lastOf(next, o.tick))
+				tick = o.tickAt(graph.LastOf(next, o.tick))
 			}
 		}
 		tick.changes = append(tick.changes, livetable.Change[T]{Row: change.Key, Weight: change.Value})
@@ -79,21 +83,21 @@ func (o *exposeOperator[T]) Process(in driver.Batch) error {
 	return nil
 }
 
-func (o *exposeOperator[T]) Advance(watermark Time) (_ Time, err error) {
-	reached := MinTime
-	if watermark > MaxTime {
-		reached = MaxTime
-	} else if watermark > MinTime && !o.bounded {
-		reached = min(watermark.Truncate(o.tick), MaxTime) - 1
+func (o *exposeOperator[T]) Advance(watermark driver.Time) (_ driver.Time, err error) {
+	reached := driver.MinTime
+	if watermark > driver.MaxTime {
+		reached = driver.MaxTime
+	} else if watermark > driver.MinTime && !o.bounded {
+		reached = min(watermark.Truncate(o.tick), driver.MaxTime) - 1
 	}
-	if o.ctx.env.Task > 0 || o.opened && reached <= o.reached {
+	if o.ctx.Env().Task > 0 || o.opened && reached <= o.reached {
 		return watermark, nil
 	}
-	defer o.ctx.conclude(&err)
+	defer o.ctx.Conclude(&err)
 	if !o.opened {
 		o.writer.Seal(o.changed, nil)
 	}
-	for reached > MinTime && o.waiting.Next() <= reached {
+	for reached > driver.MinTime && o.waiting.Next() <= reached {
 		bucket := o.waiting.Pop()
 		tick := bucket.Items[0]
 		for i := range tick.changes {
@@ -101,12 +105,12 @@ func (o *exposeOperator[T]) Advance(watermark Time) (_ Time, err error) {
 			o.add(&tick.changes[i], o.number)
 		}
 		if o.unmatched > 0 {
-			o.unmatchedDeletes.Add(o.ctx, o.unmatched)
+			o.unmatchedDeletes.Add((*Context)(o.ctx), o.unmatched)
 		}
 		o.unmatched, o.changed, o.spent = 0, bucket.Time, append(o.spent, tick.saved...)
 		o.writer.Seal(bucket.Time, tick.changes)
 	}
-	o.opened, o.reached = true, max(reached, MinTime)
+	o.opened, o.reached = true, max(reached, driver.MinTime)
 	o.writer.Publish(o.reached)
 	return watermark, nil
 }
@@ -117,7 +121,7 @@ func (o *exposeOperator[T]) add(change *livetable.Change[T], number uint64) {
 	}
 	number, count := o.writer.Add(change, number)
 	switch o.unmatched += max(-count, 0) - max(change.Weight-count, 0); {
-	case !o.ctx.env.Durable:
+	case !o.ctx.Env().Durable:
 	case count == 0 && number > o.savedNumber:
 		delete(o.unsaved, number)
 	default:
@@ -133,27 +137,29 @@ func (o *exposeOperator[T]) Size() driver.StateSize {
 	return size
 }
 
-func (o *exposeOperator[T]) NextTimer() (Time, bool)           { return o.waiting.Next(), o.waiting.Len() > 0 }
+func (o *exposeOperator[T]) NextTimer() (driver.Time, bool) {
+	return o.waiting.Next(), o.waiting.Len() > 0
+}
 func (o *exposeOperator[T]) NextClockTimer() (time.Time, bool) { return time.Time{}, false }
 func (o *exposeOperator[T]) TakeCommits() []driver.Commit      { return nil }
 
 func (o *exposeOperator[T]) Save(all bool, put func(driver.Entry) error) (err error) {
-	if o.ctx.env.Task > 0 {
+	if o.ctx.Env().Task > 0 {
 		return nil
 	}
-	defer o.ctx.conclude(&err)
+	defer o.ctx.Conclude(&err)
 	var key, value []byte
-	write := func(kind byte, number uint64, tick Time, weight int64, row *T) {
+	write := func(kind byte, number uint64, tick driver.Time, weight int64, row *T) {
 		entry := driver.Entry{Key: binary.BigEndian.AppendUint64(append(key[:0], kind), number)}
 		if key = entry.Key; weight != 0 && err == nil {
-			value, err = o.rows.Append(binary.AppendVarint(appendTime(value[:0], tick), weight), row)
+			value, err = o.rows.Append(binary.AppendVarint(wire.AppendTime(value[:0], tick), weight), row)
 			entry.Value = value
 		}
 		if err == nil {
 			err = put(entry)
 		}
 	}
-	err = put(driver.Entry{Key: []byte{changedEntry}, Value: appendTime(nil, o.changed)})
+	err = put(driver.Entry{Key: []byte{changedEntry}, Value: wire.AppendTime(nil, o.changed)})
 	if all {
 		o.unsaved, o.spent = nil, nil
 		o.writer.Each(func(number uint64, row *T, count int64) { write(rowEntry, number, 0, count, row) })
@@ -180,22 +186,22 @@ func (o *exposeOperator[T]) Save(all bool, put func(driver.Entry) error) (err er
 }
 
 func (o *exposeOperator[T]) Load(entry driver.Entry) (err error) {
-	defer o.ctx.conclude(&err)
-	r := &wireReader{rest: entry.Value}
-	if tick := r.time(); len(entry.Key) == 1+8 {
+	defer o.ctx.Conclude(&err)
+	r := &wire.Reader{Rest: entry.Value}
+	if tick := r.Time(); len(entry.Key) == 1+8 {
 		o.loadChange(entry.Key[0], binary.BigEndian.Uint64(entry.Key[1:]), tick, r)
 	} else {
 		o.changed = tick
 	}
-	if err := r.end(); err != nil {
+	if err := r.End(); err != nil {
 		return fmt.Errorf("loading saved rows: %w", err)
 	}
 	return nil
 }
 
-func (o *exposeOperator[T]) loadChange(kind byte, number uint64, last Time, r *wireReader) {
-	change := &livetable.Change[T]{Weight: r.varint()}
-	r.read(func(src []byte) ([]byte, error) { return o.rows.Decode(src, &change.Row) })
+func (o *exposeOperator[T]) loadChange(kind byte, number uint64, last driver.Time, r *wire.Reader) {
+	change := &livetable.Change[T]{Weight: r.Varint()}
+	r.Read(func(src []byte) ([]byte, error) { return o.rows.Decode(src, &change.Row) })
 	o.number = max(o.number, number)
 	if o.savedNumber = o.number; kind == waitingEntry {
 		tick := o.tickAt(last)
@@ -206,9 +212,9 @@ func (o *exposeOperator[T]) loadChange(kind byte, number uint64, last Time, r *w
 	}
 }
 
-func rewriteExposedEntry(m migrations, key, value *wireReader) (newKey, newValue []byte) {
-	if newKey = key.all(); len(newKey) == 1 {
-		return newKey, value.all()
+func rewriteExposedEntry(m graph.Migrations, key, value *wire.Reader) (newKey, newValue []byte) {
+	if newKey = key.All(); len(newKey) == 1 {
+		return newKey, value.All()
 	}
-	return newKey, m.move(verbatim(nil, value, func() { value.time(); value.varint() }), value, valueRole)
+	return newKey, m.Move(value.Verbatim(nil, func() { value.Time(); value.Varint() }), value, graph.ValueRole)
 }

@@ -1,9 +1,13 @@
 package sdk
 
 import (
-	"errors"
+	"context"
+	"reflect"
 
-	"github.com/penstock-go/penstock/sdk/driver"
+	"github.com/penstock-go/penstock/internal/engine/batch"
+	"github.com/penstock-go/penstock/internal/engine/graph"
+	"github.com/penstock-go/penstock/internal/engine/mem"
+	"github.com/penstock-go/penstock/internal/engine/op"
 )
 
 // DoFn is one task's code for a ParDo step. It needs Process or ProcessBatch; the rest is optional.
@@ -34,162 +38,70 @@ type DoFn[In, Out any] struct {
 
 // ParDo calls process on each element. It takes [Output], [View] and [DeadLetters] as options.
 func ParDo[In, Out any](in PCollection[In], process func(ctx *Context, v In, out *Emitter[Out]) error, opts ...Option) PCollection[Out] {
-	return ParDoWith(in, func(*Context) (DoFn[In, Out], error) { return DoFn[In, Out]{Process: process}, nil }, opts...)
+	return PCollection[Out](op.EachBatch(graph.Collection(in), reflect.TypeFor[Out](), opts, eachElement(process)))
+}
+
+// eachElement returns the loop that calls process for each element of a batch, or nil if process is.
+//
+//go:noinline
+func eachElement[In, Out any](process func(*Context, In, *Emitter[Out]) error) op.BatchFunc {
+	if process == nil {
+		return nil
+	}
+	return func(ctx *op.Context, in *batch.Batch, out *op.Outlet) error {
+		for row, v := range *in.Typed().(*[]In) {
+			ctx.Select(row)
+			if err := process((*Context)(ctx), v, (*Emitter[Out])(out)); err != nil {
+				if err := ctx.RejectRow(in, row, err); err != nil {
+					return err
+				}
+			}
+			if ctx.Stopping(row) {
+				return ctx.Err()
+			}
+		}
+		return nil
+	}
 }
 
 // ParDoWith is ParDo with a DoFn that setup makes for each task, where the task runs.
 func ParDoWith[In, Out any](in PCollection[In], setup func(ctx *Context) (DoFn[In, Out], error), opts ...Option) PCollection[Out] {
-	in = AssignWindows(in)
-	b := newStep(in.Pipeline(), driver.ParDo, "ParDo", opts)
-	addInput(b, in)
-	out := addOutput[Out](b)
-	b.finishParDo(func(ctx *Context) func() (parDoCode, error) {
-		out := newEmitter[Out](ctx, 0)
-		return func() (parDoCode, error) {
-			fn, err := setup(ctx)
-			if err != nil {
-				return parDoCode{}, err
+	return PCollection[Out](op.ParDo(graph.Collection(in), reflect.TypeFor[Out](), opts, func(task *op.Context) (op.DoFn, error) {
+		ctx, out := (*Context)(task), (*Emitter[Out])(task.Out())
+		fn, err := setup(ctx)
+		if err != nil {
+			return op.DoFn{}, err
+		}
+		plain := op.DoFn{Held: fn.Held, Teardown: fn.Teardown}
+		if fn.ProcessBatch == nil {
+			plain.Process = eachElement(fn.Process)
+		} else if fn.Process == nil {
+			plain.Process = func(_ *op.Context, in *batch.Batch, _ *op.Outlet) error {
+				return fn.ProcessBatch(ctx, *in.Typed().(*[]In), out)
 			}
-			return bindParDo(ctx, fn, out), nil
 		}
-	})
-	return out
-}
-
-// parDoCode is a DoFn without its types, so that the operator is compiled only once. Any function may be nil.
-type parDoCode struct {
-	process            func(driver.Batch) error
-	startBatch         func(*Context) error
-	finishBatch, flush func() error
-	onWatermark        func(Time) error
-	held               func() (int, Time)
-	teardown           func() error
-}
-
-func bindParDo[In, Out any](ctx *Context, fn DoFn[In, Out], out *Emitter[Out]) parDoCode {
-	code := parDoCode{startBatch: fn.StartBatch, held: fn.Held, teardown: fn.Teardown}
-	switch {
-	case fn.Process == nil && fn.ProcessBatch != nil:
-		code.process = func(rows driver.Batch) error { return fn.ProcessBatch(ctx, rows.(*batch[In]).values, out) }
-	case fn.Process != nil && fn.ProcessBatch == nil:
-		code.process = func(rows driver.Batch) error {
-			process, done := fn.Process, ctx.Done()
-			for row, v := range rows.(*batch[In]).values {
-				ctx.row = row
-				if err := process(ctx, v, out); err != nil {
-					if err := Reject(ctx, v, err); err != nil {
-						return err
-					}
-				}
-				if row%cancelCheckRows == 0 && stopped(done) {
-					return ctx.Err()
-				}
-			}
-			return nil
+		if fn.StartBatch != nil {
+			plain.StartBatch = func() error { return fn.StartBatch(ctx) }
 		}
-	}
-	if fn.FinishBatch != nil {
-		code.finishBatch = func() error { return fn.FinishBatch(ctx, out) }
-	}
-	if fn.Flush != nil {
-		code.flush = func() error { return fn.Flush(ctx, out) }
-	}
-	if fn.OnWatermark != nil {
-		code.onWatermark = func(watermark Time) error { return fn.OnWatermark(ctx, watermark, out) }
-	}
-	return code
+		if fn.FinishBatch != nil {
+			plain.FinishBatch = func() error { return fn.FinishBatch(ctx, out) }
+		}
+		if fn.Flush != nil {
+			plain.Flush = func() error { return fn.Flush(ctx, out) }
+		}
+		if fn.OnWatermark != nil {
+			plain.OnWatermark = func(watermark Time) error { return fn.OnWatermark(ctx, watermark, out) }
+		}
+		return plain, nil
+	}))
 }
 
-// finishParDo takes the function that makes an operator's main output and returns its set-up.
-func (b *stepBuilder) finishParDo(prepare func(*Context) func() (parDoCode, error)) {
-	attach[attachment](b)
-	b.finish(func(ctx *Context) driver.Operator { return &parDoOperator{ctx: ctx, setup: prepare(ctx)} })
-}
-
-type parDoOperator struct {
-	ctx   *Context
-	setup func() (parDoCode, error)
-	code  parDoCode
-}
-
-func (o *parDoOperator) Open() (err error) {
-	defer o.ctx.conclude(&err)
-	if err := o.ctx.loadViews(); err != nil {
+// ParDoAsync is ParDo for a call that spends its time waiting. Up to concurrency calls run at once
+// in each process, off the goroutines that run other steps. Each task emits its results in the order
+// of its input. It takes [DeadLetters] as an option.
+func ParDoAsync[In, Out any](in PCollection[In], call func(ctx context.Context, v In) (Out, error), concurrency int, opts ...Option) PCollection[Out] {
+	return PCollection[Out](op.ParDoAsync(graph.Collection(in), reflect.TypeFor[Out](), concurrency, opts, func(ctx context.Context, in, out mem.Pointer) (err error) {
+		*(*Out)(out), err = call(ctx, *(*In)(in))
 		return err
-	}
-	if o.code, err = o.setup(); err == nil && o.code.process == nil {
-		return errors.New("a DoFn needs either Process or ProcessBatch")
-	}
-	return err
-}
-
-func (o *parDoOperator) Process(in driver.Batch) (err error) {
-	ctx := o.ctx
-	defer ctx.conclude(&err)
-	ctx.enterBatch(*in.Stamps())
-	if o.code.startBatch != nil {
-		if err := o.code.startBatch(ctx); err != nil {
-			return err
-		}
-	}
-	if err = o.code.process(in); err == nil && o.code.finishBatch != nil {
-		ctx.flush()
-		ctx.row = in.Len() - 1
-		err = o.code.finishBatch()
-	}
-	if err != nil || o.code.flush == nil || !ctx.memoryShort() {
-		return err
-	}
-	ctx.flush()
-	return o.Flush()
-}
-
-// cancelCheckRows is how often a loop over user code looks whether the run has ended.
-const cancelCheckRows = 16
-
-func stopped(done <-chan struct{}) bool {
-	select {
-	case <-done:
-		return true
-	default:
-		return false
-	}
-}
-
-func (o *parDoOperator) Advance(watermark Time) (Time, error) {
-	if watermark == o.ctx.watermark {
-		return watermark, nil
-	}
-	var err error
-	if o.code.onWatermark != nil {
-		err = o.onWatermark(watermark)
-	}
-	if err == nil && (o.code.onWatermark == nil || watermark == driver.Done) {
-		err = o.Flush()
-	}
-	o.ctx.watermark = watermark
-	return watermark, err
-}
-
-func (o *parDoOperator) onWatermark(watermark Time) (err error) {
-	defer o.ctx.conclude(&err)
-	o.ctx.enterNone()
-	return o.code.onWatermark(watermark)
-}
-
-func (o *parDoOperator) Flush() (err error) {
-	if o.code.flush == nil {
-		return nil
-	}
-	defer o.ctx.conclude(&err)
-	o.ctx.enterNone()
-	return o.code.flush()
-}
-
-func (o *parDoOperator) Close() (err error) {
-	if o.code.teardown == nil {
-		return nil
-	}
-	defer o.ctx.concludeClose(&err)
-	return o.code.teardown()
+	}))
 }

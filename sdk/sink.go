@@ -2,11 +2,13 @@ package sdk
 
 import (
 	"context"
-	"fmt"
-	"math"
+	"reflect"
 	"time"
 
-	"github.com/penstock-go/penstock/sdk/driver"
+	"github.com/penstock-go/penstock/internal/engine/batch"
+	"github.com/penstock-go/penstock/internal/engine/graph"
+	"github.com/penstock-go/penstock/internal/engine/mem"
+	"github.com/penstock-go/penstock/internal/engine/sink"
 )
 
 // Part is a piece of a sink's output that is committed as one. It follows from the data alone, so a
@@ -48,219 +50,31 @@ type Writer[T, R any] interface {
 	Abort()
 }
 
-// receipt is absent in the element that makes sure that an empty part is committed.
-type receipt[R any] struct {
-	Value   R
-	Present bool
-}
-
 // Write sends a collection to a sink.
-func Write[T, R any](in PCollection[T], sink Sink[T, R], opts ...Option) {
-	p := in.Pipeline()
-	opts, leave := p.Composite("Write", opts)
-	defer leave()
-	if sink.Open == nil {
-		p.Errorf("a Sink needs Open")
-	}
-	if sink.Interval == 0 {
-		sink.Interval = p.Tick()
-	}
-	if sink.Interval < time.Millisecond {
-		p.Errorf("the sink's interval is %v, and must be at least 1ms", sink.Interval)
-	}
-	if windowing := in.windows.Windowing; windowing != nil && windowing.Merging() {
-		p.Errorf("the input has %v, which merge for each key and are not yet known; group or aggregate by key before writing", windowing)
-	}
-	in = AssignWindows(in)
-	parts := partitioner{bounded: in.Bounded(), windowed: in.windows.Windowing != nil, interval: sink.Interval}
-
-	b := newStep(p, driver.Sink, "", append(opts, Named("Prepare")))
-	addInput(b, in)
-	if sink.Discard != nil {
-		b.step.Cleanup = func(ctx context.Context, runID string) error {
-			return protect(func() error { return sink.Discard(ctx, runID) })
-		}
-	}
-	receipts := addOutput[KV[Part, receipt[R]]](b).WithWindows(Windows{})
-	b.finish(func(ctx *Context) driver.Operator {
-		return &sinkOperator[T, R]{ctx: ctx, sink: sink, parts: parts, out: newEmitter[KV[Part, receipt[R]]](ctx, 0)}
-	})
-	if sink.Commit == nil {
-		return
-	}
-	if parts.bounded && !parts.windowed {
-		whole := KV[Part, receipt[R]]{Key: Part{Window: GlobalWindow(), Until: MaxTime}}
-		receipts = Flatten(receipts, Create(p, []KV[Part, receipt[R]]{whole}, Named("Whole")))
-	}
-	launcher, _ := TakeOptions[inLauncher](opts)
-	commitOpts := []Option{Named("Commit")}
-	if len(launcher) > 0 {
-		commitOpts = append(commitOpts, InLauncher())
-	}
-	commitParts(receipts, sink.Commit, commitOpts)
-}
-
-func commitParts[R any](receipts PCollection[KV[Part, receipt[R]]], commit func(context.Context, Part, []R) error, opts []Option) {
-	commits := newCommits(receipts.p, func(ctx context.Context, ready *KV[Part, []R]) error { return commit(ctx, ready.Key, ready.Value) })
-	collect := func(_ *Context, part *Key[Part, []R], r receipt[R], _ *Emitter[struct{}]) error {
-		if r.Present {
-			*part.State() = append(*part.State(), r.Value)
-		}
-		part.SetTimer(0, part.Key().lastDue())
-		return nil
-	}
-	complete := func(ctx *Context, key *Key[Part, []R], _ Timer, _ *Emitter[struct{}]) error {
-		ready := &KV[Part, []R]{key.Key(), *key.State()}
-		key.Clear()
-		return commits.offer(ctx, ready)
-	}
-	commits.belongTo(Keyed(receipts, collect, complete, opts...).edge.Producer)
-}
-
-// lastDue returns the greatest due time of the part's elements.
-func (p Part) lastDue() Time {
-	if p.Until >= MaxTime {
-		return MaxTime
-	}
-	return p.Until - 1
-}
-
-type partitioner struct {
-	bounded, windowed bool
-	interval          time.Duration
-}
-
-func (p partitioner) partOf(due Time, frame driver.Frame) Part {
-	part := Part{Window: GlobalWindow()}
-	if p.windowed {
-		part.Window = frame.Window
-	}
-	end, stretchEnd := part.Window.End, min(due.Truncate(p.interval).Add(p.interval), MaxTime)
-	if p.interval == math.MaxInt64 {
-		stretchEnd = MaxTime
-	}
-	switch {
-	case p.bounded:
-		part.Until = end
-	case part.Window.IsGlobal():
-		part.Until = stretchEnd
-	case due >= end:
-		part.Timing, part.Until = Late, stretchEnd
-	case frame.Pane.Timing == Early:
-		part.Timing, part.Until = Early, min(stretchEnd, end)
-	default:
-		part.Until = end
-	}
-	return part
-}
-
-// maxOpenWriters bounds the parts that one task writes at once.
-const maxOpenWriters = 64
-
-type openWriter[T, R any] struct {
-	part   Part
-	writer Writer[T, R]
-}
-
-type sinkOperator[T, R any] struct {
-	ctx   *Context
-	sink  Sink[T, R]
-	parts partitioner
-	out   *Emitter[KV[Part, receipt[R]]]
-	// open is in order of opening.
-	open []openWriter[T, R]
-}
-
-func (o *sinkOperator[T, R]) Open() error { return nil }
-
-func (o *sinkOperator[T, R]) Process(rows driver.Batch) (err error) {
-	defer o.ctx.conclude(&err)
-	in := rows.(*batch[T])
-	// A source that an upgrade has added starts behind the watermark, where the parts are committed.
-	floor := min(o.ctx.watermark, MaxTime)
-	partAt := func(row int) Part {
-		return o.parts.partOf(max(in.stamps.TimesAt(row).Due, floor), in.stamps.FrameAt(row))
-	}
-	if o.parts.bounded && !o.parts.windowed {
-		return o.write(partAt(0), in.values)
-	}
-	start, part := 0, partAt(0)
-	for row := 1; row < len(in.values); row++ {
-		if next := partAt(row); next != part {
-			if err := o.write(part, in.values[start:row]); err != nil {
-				return err
+func Write[T, R any](in PCollection[T], to Sink[T, R], opts ...Option) {
+	plain := sink.Sink{Receipt: reflect.TypeFor[R](), Discard: to.Discard, Interval: to.Interval}
+	if to.Open != nil {
+		plain.Open = func(ctx context.Context, runID string, part sink.Part) (*sink.Writer, error) {
+			writer, err := to.Open(ctx, runID, Part(part))
+			if err != nil {
+				return nil, err
 			}
-			start, part = row, next
+			return &sink.Writer{
+				Write: func(ctx context.Context, rows *batch.Batch, start, end int) error {
+					return writer.Write(ctx, (*rows.Typed().(*[]T))[start:end])
+				},
+				Prepare: func(ctx context.Context, receipt mem.Pointer) (err error) {
+					*(*R)(receipt), err = writer.Prepare(ctx)
+					return err
+				},
+				Abort: writer.Abort,
+			}, nil
 		}
 	}
-	return o.write(part, in.values[start:])
-}
-
-func (o *sinkOperator[T, R]) write(part Part, rows []T) error {
-	if o.sink.Commit == nil && !o.parts.windowed {
-		// With nothing to commit, parts would only break up the order of the rows.
-		part = Part{Window: GlobalWindow(), Until: MaxTime}
-	}
-	for i := len(o.open) - 1; i >= 0; i-- {
-		if o.open[i].part == part {
-			return o.open[i].writer.Write(o.ctx.Context, rows)
+	if to.Commit != nil {
+		plain.Commit = func(ctx context.Context, part sink.Part, receipts *mem.Slice) error {
+			return to.Commit(ctx, Part(part), *(*[]R)(mem.Pointer(receipts)))
 		}
 	}
-	if len(o.open) == maxOpenWriters {
-		if err := o.prepare(0); err != nil {
-			return err
-		}
-	}
-	writer, err := o.sink.Open(o.ctx.Context, o.ctx.env.RunID, part)
-	if err != nil {
-		return err
-	}
-	o.open = append(o.open, openWriter[T, R]{part, writer})
-	return writer.Write(o.ctx.Context, rows)
-}
-
-func (o *sinkOperator[T, R]) prepare(index int) error {
-	open := o.open[index]
-	o.open = append(o.open[:index], o.open[index+1:]...)
-	value, err := open.writer.Prepare(o.ctx.Context)
-	if err != nil {
-		return fmt.Errorf("preparing output: %w", err)
-	}
-	if o.sink.Commit != nil {
-		due := open.part.lastDue()
-		o.out.EmitStamped(KV[Part, receipt[R]]{open.part, receipt[R]{value, true}}, Stamp{Time: clampTime(due), Due: due, Window: GlobalWindow()})
-	}
-	return nil
-}
-
-func (o *sinkOperator[T, R]) prepareBefore(watermark Time) (err error) {
-	defer o.ctx.conclude(&err)
-	for i := 0; i < len(o.open) && err == nil; {
-		if o.open[i].part.lastDue() < watermark {
-			err = o.prepare(i)
-		} else {
-			i++
-		}
-	}
-	return err
-}
-
-func (o *sinkOperator[T, R]) Advance(watermark Time) (Time, error) {
-	var err error
-	if watermark != o.ctx.watermark {
-		err = o.prepareBefore(watermark)
-	}
-	o.ctx.watermark = watermark
-	return watermark, err
-}
-
-func (o *sinkOperator[T, R]) Flush() error { return o.prepareBefore(driver.Done) }
-
-func (o *sinkOperator[T, R]) Close() (err error) {
-	defer o.ctx.concludeClose(&err)
-	for _, open := range o.open {
-		open.writer.Abort()
-	}
-	o.open = nil
-	return nil
+	sink.Write(graph.Collection(in), plain, opts)
 }

@@ -2,12 +2,12 @@ package sdk
 
 import (
 	"context"
-	"errors"
 	"reflect"
 	"time"
 
-	"github.com/penstock-go/penstock/internal/engine/keytable"
-	"github.com/penstock-go/penstock/sdk/coder"
+	"github.com/penstock-go/penstock/internal/engine/graph"
+	"github.com/penstock-go/penstock/internal/engine/mem"
+	"github.com/penstock-go/penstock/internal/engine/source"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 
@@ -63,13 +63,11 @@ type Source[S, P, T any] struct {
 	// Together is for a source whose readers must agree on something in memory, such as a common starting point. On Flink
 	// one task then reads all its splits, and those of every other such source.
 	Together bool
-	// Native, if set, offers an engine's own way to read the stream.
-	Native *Native[T]
 }
 
 // ErrMoreSplits is returned by a Source's Splits, with the splits that it has found, if others are there and not ready yet. The
 // watermark then waits for a later listing. It needs Rediscover.
-var ErrMoreSplits = errors.New("more splits are about to be listed")
+var ErrMoreSplits = source.ErrMoreSplits
 
 // Transient marks an error as one that may pass, such as a refused connection. Runners repeat
 // the call of a source, or the commit, that returned it. After any other call the direct runner goes back to the last checkpoint.
@@ -91,189 +89,56 @@ type Reader[P, T any] interface {
 	Close() error
 }
 
-const (
-	// DefaultIdleAfter is how long a split that has caught up may stay quiet before it is idle, where the clock
-	// may move the watermark and [IdleAfter] is not given.
-	DefaultIdleAfter = time.Second
-	// MaxFuture is how far ahead of the clock a stream's record may be dated. One beyond it does not
-	// move the watermark, counts in MetricFutureRows, and goes to the dead letters if there are any.
-	MaxFuture = 24 * time.Hour
-)
-
-type eventTime[T any] struct {
-	of       func(T) time.Time
-	disorder time.Duration
-}
-
-// timeOption is an eventTime of any type.
-type timeOption interface {
-	Option
-	recordType() reflect.Type
-}
-
-func (eventTime[T]) OptionName() string       { return "EventTime" }
-func (eventTime[T]) recordType() reflect.Type { return reflect.TypeFor[T]() }
-
-// EventTime tells a source when each record happened. In a stream, a split's watermark follows the
-// greatest time that it has seen, less disorder; a record behind that is due at the watermark. A leap of
-// over an hour counts only once later records confirm it.
-// Without it a stream's event time is the time of arrival.
-func EventTime[T any](of func(T) time.Time, disorder time.Duration) Option {
-	return eventTime[T]{of, disorder}
-}
-
-// TakeEventTime is for a connector that wraps its records, and so applies [EventTime] itself. It returns that
-// option's arguments, with a nil function if there is none, and the other options.
-func TakeEventTime[T any](p *Pipeline, opts []Option) (of func(T) time.Time, disorder time.Duration, rest []Option) {
-	declared, rest := TakeOption(opts, timeOption(nil))
-	option, fits := declared.(eventTime[T])
-	if declared != nil && !fits {
-		p.Errorf("EventTime takes a %v, and the source gives %v", declared.recordType(), reflect.TypeFor[T]())
-	}
-	if option.disorder < 0 {
-		p.Errorf("the disorder of EventTime is %v, and must not be negative", option.disorder)
-	}
-	return option.of, option.disorder, rest
-}
-
-type idleAfter time.Duration
-
-func (idleAfter) OptionName() string { return "IdleAfter" }
-
-// IdleAfter sets how long a split of a stream that has caught up may stay quiet before it stops holding
-// the watermark back. When all are idle, the watermark runs on at the clock's pace, so records that
-// a producer has held up for longer than d can be late. A negative d means never.
-//
-// Without it, a stream that a later step can find late waits for its records: the clock never moves its watermark, and a
-// quiet split is passed over only after others have been busy for a minute. Any other stream has [DefaultIdleAfter].
-func IdleAfter(d time.Duration) Option { return idleAfter(d) }
-
-type idleToClock bool
-
-func (idleToClock) OptionName() string { return "IdleToClock" }
-
-// IdleToClock is for a live stream that is mostly quiet, such as rules or a slowly changing table. When all
-// its splits are idle, its watermark moves up to the clock, less its disorder. Without it the watermark waits
-// for the next record, or runs on from the last, and holds back every stream that this one meets.
-func IdleToClock() Option { return idleToClock(true) }
-
-// readSpec is a Source with its options.
-type readSpec[S, P, T any] struct {
-	Source[S, P, T]
-	eventTime[T]
-	splits    *coder.Coder[S]
-	positions *coder.Coder[P]
-	idleAfter time.Duration
-	idleness  driver.Idleness
-	// judged says that a later step can set rows aside, and lossless that the source is read so that none has to.
-	judged, lossless bool
-}
-
-// takeTimeOptions settles how a stream's watermark moves, once it is known what the later steps do about late rows.
-func (s *readSpec[S, P, T]) takeTimeOptions(b *stepBuilder) {
-	idle, opts := TakeOptions[idleAfter](b.opts)
-	toClock, opts := TakeOption(opts, idleToClock(false))
-	b.opts, s.idleAfter = opts, DefaultIdleAfter
-	if len(idle) > 0 {
-		s.idleAfter = time.Duration(idle[len(idle)-1])
-	}
-	s.idleness = driver.Idleness{Never: s.idleAfter < 0, ToClock: bool(toClock), Disorder: s.disorder}
-	b.p.late.sources[b.step] = func(use lateUse) bool {
-		s.judged = use.judged && !s.byArrival()
-		s.lossless = s.judged && s.Stored && use.looksAhead()
-		if s.judged && len(idle) == 0 && !bool(toClock) {
-			s.idleAfter, s.idleness.Never, s.idleness.Patient = patience, true, true
-		}
-		return s.lossless && !use.expected
-	}
-}
-
-// byArrival reports whether records are stamped with the clock.
-func (s *readSpec[S, P, T]) byArrival() bool { return s.Unbounded && !s.Timed && s.of == nil }
-
-// comeAndGo reports whether splits keep appearing and ending, as the files of a watched folder do.
-func (s *readSpec[S, P, T]) comeAndGo() bool { return s.Rediscover > 0 && s.MaxOpen > 0 }
-
-func newReadSpec[S, P, T any](b *stepBuilder, source Source[S, P, T]) *readSpec[S, P, T] {
-	spec := &readSpec[S, P, T]{Source: source, splits: KeyCoderFor[S](b.p), positions: CoderFor[P](b.p)}
-	if source.Open == nil {
-		b.p.Errorf("a Source needs Open")
-	}
-	spec.of, spec.disorder, b.opts = TakeEventTime[T](b.p, b.opts)
-	if !source.Unbounded && (source.Commit != nil || source.Rediscover > 0) {
-		b.p.Errorf("Commit and Rediscover are for an unbounded Source")
-	}
-	if source.Stored && (!source.Finite || source.Rediscover > 0) {
-		b.p.Errorf("Stored is for a Finite Source without Rediscover")
-	}
-	return spec
-}
-
 // Read returns the records of a source. It takes [EventTime] and [DeadLetters] as options, and for a
 // stream [IdleAfter], [IdleToClock], [DropLateRows] and [LookAhead]. The direct runner keeps the order of each split's records up to the next exchange.
-func Read[S, P, T any](p *Pipeline, source Source[S, P, T], opts ...Option) PCollection[T] {
-	if source.Splits == nil {
-		p.Errorf("a Source needs Splits")
-	}
-	if !source.Unbounded {
-		opts, leave := p.Composite("Read", opts)
-		defer leave()
-		return ReadEach(generate(p, distinctSplits(p, source.Splits), []Option{Named("List")}), source, append(opts, Named("Read"))...)
-	}
-	b := newStep(p, driver.Source, "Read", opts)
-	spec := newReadSpec(b, source)
-	spec.takeTimeOptions(b)
-	b.bounded, b.step.Needs.Acknowledgement = false, source.Commit != nil && !source.Advisory
-	b.step.Needs.Advice = source.Commit != nil && source.Advisory
-	var early acknowledgeEarly
-	early, b.opts = TakeOption(b.opts, early)
-	b.step.Needs.Early = bool(early)
-	b.step.Native = source.Native.describe(spec.of != nil)
-	b.saves(map[string]savedType{keyRole: savedTypeOf(spec.splits), positionRole: savedTypeOf(spec.positions)}, rewriteStreamEntry)
-	b.step.Needs.Finite = source.Finite && source.Rediscover <= 0
-	b.step.Needs.Together, b.step.ByArrival = source.Together, spec.byArrival()
-	b.step.Needs.Spread = source.Spread && !b.step.Needs.Finite
-	if !b.step.Needs.Finite && !spec.byArrival() {
-		b.step.Idleness = &spec.idleness
-	} else if b.step.Needs.Spread {
-		b.step.Idleness = &driver.Idleness{Never: true} // The reader's clock moves the watermark.
-	}
-	out := addOutput[T](b)
-	attach[*DeadLetters](b)
-	b.finishShared(func(envs []*driver.Env) func(*Context) driver.Operator { return newStream(spec, envs).newSeat })
-	return out
-}
-
-// distinctSplits leaves out the splits that list repeats.
-func distinctSplits[S any](p *Pipeline, list func(context.Context) ([]S, error)) func(context.Context) ([]S, error) {
-	keys := KeyCoderFor[S](p)
-	return func(ctx context.Context) ([]S, error) {
-		listed, err := list(ctx)
-		seen := keytable.New[S, struct{}](keys)
-		var distinct []S
-		for i := range listed {
-			if seen.Insert(&listed[i]); seen.Len() > len(distinct) {
-				distinct = append(distinct, listed[i])
-			}
-		}
-		return distinct, err
-	}
+func Read[S, P, T any](p *Pipeline, src Source[S, P, T], opts ...Option) PCollection[T] {
+	return PCollection[T](source.Read(p.engine(), plainSource(src), opts))
 }
 
 // ReadEach reads each element of splits as a split of a bounded source. A record has the stamp of
 // its split's element, or else its own event time, as [Emitter.EmitAt] would give it.
 // It takes [EventTime] and [DeadLetters] as options.
-func ReadEach[S, P, T any](splits PCollection[S], source Source[S, P, T], opts ...Option) PCollection[T] {
-	splits = AssignWindows(splits)
-	b := newStep(splits.Pipeline(), driver.Source, "ReadEach", opts)
-	spec := newReadSpec(b, source)
-	if source.Unbounded {
-		b.p.Errorf("ReadEach takes a bounded Source; a stream finds its own splits, with Read")
+func ReadEach[S, P, T any](splits PCollection[S], src Source[S, P, T], opts ...Option) PCollection[T] {
+	return PCollection[T](source.ReadEach(graph.Collection(splits), plainSource(src), opts))
+}
+
+// plainSource returns s without its types.
+func plainSource[S, P, T any](s Source[S, P, T]) source.Source {
+	plain := source.Source{
+		Split: reflect.TypeFor[S](), Position: reflect.TypeFor[P](), Record: reflect.TypeFor[T](),
+		Unbounded: s.Unbounded, Timed: s.Timed, Finite: s.Finite, Stored: s.Stored, Advisory: s.Advisory, Spread: s.Spread, Together: s.Together,
+		Pace: s.Pace, Rediscover: s.Rediscover, MaxOpen: s.MaxOpen, Resumed: s.Resumed,
 	}
-	addInput(b, splits)
-	b.saves(map[string]savedType{splitRole: savedTypeOf(spec.splits), positionRole: savedTypeOf(spec.positions)}, rewriteQueuedSplit)
-	out := addOutput[T](b)
-	attach[*DeadLetters](b)
-	b.finishShared(func(envs []*driver.Env) func(*Context) driver.Operator { return newSplitQueue(spec, envs).newSeat })
-	return out
+	if s.Splits != nil {
+		layout := mem.LayoutOf(plain.Split)
+		plain.Splits = func(ctx context.Context) (mem.View, error) {
+			splits, err := s.Splits(ctx)
+			return layout.View((*mem.Slice)(mem.Pointer(&splits))), err
+		}
+	}
+	if s.Open != nil {
+		plain.Open = func(ctx context.Context, split, from mem.Pointer) (*source.Reader, error) {
+			reader, err := s.Open(ctx, *(*S)(split), *(*P)(from))
+			if err != nil || reader == nil {
+				return nil, err
+			}
+			return &source.Reader{
+				Read:     func(ctx context.Context, fetch *source.Fetch) error { return reader.Read(ctx, (*Fetch[T])(fetch)) },
+				Position: func() mem.Pointer { return mem.Pointer(new(reader.Position())) },
+				Close:    reader.Close,
+			}, nil
+		}
+	}
+	if s.Commit != nil {
+		plain.Commit = func(ctx context.Context, split, position mem.Pointer) error {
+			return s.Commit(ctx, *(*S)(split), *(*P)(position))
+		}
+	}
+	if s.Resume != nil {
+		plain.Resume = func(split, position mem.Pointer) { s.Resume(*(*S)(split), *(*P)(position)) }
+	}
+	if s.ShareBy != nil {
+		plain.ShareBy = func(split mem.Pointer) mem.Pointer { return mem.Pointer(new(s.ShareBy(*(*S)(split)))) }
+	}
+	return plain
 }

@@ -17,6 +17,10 @@ type (
 	Timing = driver.Timing
 	// Origin is the place in its source of the record that an element comes from. See [WithOrigins].
 	Origin = driver.Origin
+	// Stamp is all that travels with an element beside its value: its event time, due time, window, pane and origin.
+	Stamp = driver.Stamp
+	// Slot is a key for spreading work: slots 0 to n-1 fall evenly on the workers even when n is small, which hashed keys do not.
+	Slot = driver.Slot
 	// Clock tells processing time.
 	Clock = driver.Clock
 )
@@ -36,21 +40,7 @@ const (
 )
 
 // TimeOf rounds t down to a millisecond.
-func TimeOf(t time.Time) Time { return clampTime(Time(t.UnixMilli())) }
-
-func clampTime(t Time) Time { return min(max(t, MinTime), MaxTime-1) }
+func TimeOf(t time.Time) Time { return driver.TimeOf(t) }
 
 // GlobalWindow returns the window that holds all of time.
 func GlobalWindow() Window { return driver.GlobalWindow() }
-
-// Stamp is all that travels with an element beside its value.
-type Stamp struct {
-	// Time is the event time.
-	Time Time
-	// Due is Time, or the watermark of its source if the element came behind that. Lateness is
-	// judged by Due, so it depends on the data alone.
-	Due    Time
-	Window Window
-	Pane   Pane
-	Origin Origin
-}

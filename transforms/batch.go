@@ -5,7 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/internal/engine/lineage"
+	"github.com/penstock-go/penstock/internal/engine/state"
 	"github.com/penstock-go/penstock/internal/engine/windowing"
 	"github.com/penstock-go/penstock/sdk"
 )
@@ -43,7 +45,7 @@ func BatchPerKey[K, V any](in sdk.PCollection[sdk.KV[K, V]], size int, opts ...s
 
 func batchPerKey[K, V any](in sdk.PCollection[sdk.KV[K, V]], size int, later *lineage.Batches, opts []sdk.Option) sdk.PCollection[sdk.KV[K, []V]] {
 	p, bounded := in.Pipeline(), in.Bounded()
-	s, windowed := windowing.Of(in)
+	s, windowed := windowing.Of(graph.Collection(in))
 	var wait maxWait
 	if !bounded && (!windowed || s.IsGlobal()) {
 		wait = maxWait(p.Tick())
@@ -56,7 +58,7 @@ func batchPerKey[K, V any](in sdk.PCollection[sdk.KV[K, V]], size int, later *li
 	// The watermark of a quiet stream may stand still.
 	byClock := !bounded && wait > 0
 	if byClock {
-		opts = append(slices.Clip(opts), sdk.WithBackupClockTimers())
+		opts = append(slices.Clip(opts), state.ClockTimers{Backup: true})
 	}
 	type key = sdk.Key[K, openBatch[V]]
 	emit := func(ctx *sdk.Context, k *key, out *sdk.Emitter[sdk.KV[K, []V]]) {
@@ -104,7 +106,7 @@ func batchPerKey[K, V any](in sdk.PCollection[sdk.KV[K, V]], size int, later *li
 		return nil
 	}, withKind(opts, "BatchPerKey")...)
 	if !mix {
-		lineage.Gathers(batches, later)
+		lineage.Gathers(graph.Collection(batches), later)
 	}
 	return batches
 }
@@ -130,12 +132,12 @@ func Batch[T any](in sdk.PCollection[T], size int, opts ...sdk.Option) sdk.PColl
 	opts, leave := p.Composite("Batch", opts)
 	defer leave()
 	slots, later := max(p.Settings().Parallelism, 1), new(lineage.Batches)
-	s, _ := windowing.Of(in)
+	s, _ := windowing.Of(graph.Collection(in))
 	if s.Merging() {
 		// Windows merge by key, so they need all elements under one.
 		slots = 1
 	}
-	dealt := sdk.ParDoWith(in.WithWindows(sdk.Windows{}), func(*sdk.Context) (sdk.DoFn[T, sdk.KV[sdk.Slot, T]], error) {
+	dealt := sdk.ParDoWith(graph.Unwindowed(in), func(*sdk.Context) (sdk.DoFn[T, sdk.KV[sdk.Slot, T]], error) {
 		// A whole batch's worth goes to each slot in turn.
 		slot, dealt := rand.IntN(slots), 0
 		return sdk.DoFn[T, sdk.KV[sdk.Slot, T]]{Process: func(ctx *sdk.Context, v T, out *sdk.Emitter[sdk.KV[sdk.Slot, T]]) error {
@@ -152,5 +154,5 @@ func Batch[T any](in sdk.PCollection[T], size int, opts ...sdk.Option) sdk.PColl
 			return nil
 		}}, nil
 	}, sdk.Named("Deal"))
-	return Values(batchPerKey(dealt.WithWindows(in.Windows()), size, later, opts))
+	return Values(batchPerKey(sdk.PCollection[sdk.KV[sdk.Slot, T]](graph.Collection(dealt).WithWindows(graph.Collection(in).Windows())), size, later, opts))
 }

@@ -2,7 +2,13 @@ package transforms
 
 import (
 	"math/rand/v2"
+	"reflect"
 
+	"github.com/penstock-go/penstock/internal/engine/batch"
+	"github.com/penstock-go/penstock/internal/engine/graph"
+	"github.com/penstock-go/penstock/internal/engine/mem"
+	"github.com/penstock-go/penstock/internal/engine/op"
+	"github.com/penstock-go/penstock/internal/engine/state"
 	"github.com/penstock-go/penstock/sdk"
 )
 
@@ -12,21 +18,32 @@ const reshuffleSlots = 1 << 12
 // Reshuffle spreads the elements evenly over the workers. Use it before costly work on elements that
 // few tasks have made.
 func Reshuffle[T any](in sdk.PCollection[T], opts ...sdk.Option) sdk.PCollection[T] {
+	return sdk.PCollection[T](reshuffle(graph.Collection(in), opts))
+}
+
+func reshuffle(in graph.Collection, opts []sdk.Option) graph.Collection {
 	opts, leave := in.Pipeline().Composite("Reshuffle", opts)
 	defer leave()
-	dealt := sdk.ParDoWith(in.WithWindows(sdk.Windows{}), func(*sdk.Context) (sdk.DoFn[T, sdk.KV[sdk.Slot, T]], error) {
+	pair, elem := mem.PairOf(reflect.TypeFor[sdk.Slot](), in.Elem()), in.Type().Layout()
+	valueAt := pair.Field(1).Offset
+	dealt := op.ParDo(in, pair, []sdk.Option{sdk.Named("Deal"), graph.PassesWindows{}}, func(*op.Context) (op.DoFn, error) {
 		next := sdk.Slot(rand.IntN(reshuffleSlots))
-		return sdk.DoFn[T, sdk.KV[sdk.Slot, T]]{ProcessBatch: func(_ *sdk.Context, in []T, out *sdk.Emitter[sdk.KV[sdk.Slot, T]]) error {
-			pairs := out.OneEach(len(in))
-			for i, v := range in {
+		return op.DoFn{Process: func(_ *op.Context, in *batch.Batch, out *op.Outlet) error {
+			pairs := out.OneEach(in.Len()).Values()
+			elem.CopyEach(pairs.Field(valueAt), in.Values())
+			for i := range pairs.Len() {
 				next = (next + 1) % reshuffleSlots
-				pairs[i] = sdk.KV[sdk.Slot, T]{Key: next, Value: v}
+				*(*sdk.Slot)(pairs.At(i)) = next
 			}
 			return nil
 		}}, nil
-	}, sdk.Named("Deal"))
-	return sdk.Keyed(dealt, func(_ *sdk.Context, _ *sdk.Key[sdk.Slot, struct{}], v T, out *sdk.Emitter[T]) error {
-		out.Emit(v)
-		return nil
-	}, nil, append(opts, sdk.Named("Take"))...).WithWindows(in.Windows())
+	})
+	opts = append(opts, sdk.Named("Take"), graph.PassesWindows{})
+	return state.Keyed(dealt, reflect.TypeFor[struct{}](), in.Elem(), opts, func(ctx *op.Context, _ *state.Store) (state.Fn, error) {
+		return state.Fn{Process: func(v mem.Pointer) error {
+			ctx.Out().PushCopy(v)
+			ctx.Out().Inherit()
+			return nil
+		}}, nil
+	})
 }

@@ -3,8 +3,11 @@ package transforms
 import (
 	"fmt"
 	"iter"
+	"reflect"
 
-	"github.com/penstock-go/penstock/internal/engine/keytable"
+	"github.com/penstock-go/penstock/internal/engine/graph"
+	"github.com/penstock-go/penstock/internal/engine/index"
+	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/sdk"
 )
 
@@ -25,12 +28,12 @@ func AsSlice[T any](in sdk.PCollection[T]) *sdk.View[[]T] {
 
 // Lookup is a side input that finds values by key. It is not a Go map because keys are equal here as
 // they are in a join, also if they hold times, pointers or slices.
-type Lookup[K, V any] struct{ table *keytable.Table[K, V] }
+type Lookup[K, V any] struct{ table *index.Table }
 
 // Get returns the value of a key.
 func (l Lookup[K, V]) Get(key K) (value V, ok bool) {
-	if index := l.table.Find(&key); index >= 0 {
-		return *l.table.Value(index), true
+	if slot := l.table.Find(mem.Pointer(&key)); slot >= 0 {
+		return *(*V)(l.table.Value(slot)), true
 	}
 	return value, false
 }
@@ -41,8 +44,8 @@ func (l Lookup[K, V]) Len() int { return l.table.Len() }
 // All yields the keys and values, in order of key.
 func (l Lookup[K, V]) All() iter.Seq2[K, V] {
 	return func(yield func(K, V) bool) {
-		for index := range l.table.Indexes() {
-			if !yield(*l.table.Key(index), *l.table.Value(index)) {
+		for slot := range l.table.Slots() {
+			if !yield(*(*K)(l.table.Key(slot)), *(*V)(l.table.Value(slot))) {
 				return
 			}
 		}
@@ -52,11 +55,12 @@ func (l Lookup[K, V]) All() iter.Seq2[K, V] {
 // AsMap returns a side input of pairs by key. A key that comes twice fails the run; for several values
 // use AsMap(GroupByKey(in)).
 func AsMap[K, V any](in sdk.PCollection[sdk.KV[K, V]]) *sdk.View[Lookup[K, V]] {
-	keys := sdk.KeyCoderFor[K](in.Pipeline())
+	shape := index.NewShape(graph.Collection(in).Pair().Key, reflect.TypeFor[V]())
 	return sdk.NewView(in, func(all []sdk.KV[K, V]) (Lookup[K, V], error) {
-		table := keytable.New[K, V](keys)
+		table := shape.NewTable()
 		for i := range all {
-			if *table.Value(table.Insert(&all[i].Key)) = all[i].Value; table.Len() == i {
+			*(*V)(table.Value(table.Insert(mem.Pointer(&all[i].Key)))) = all[i].Value
+			if table.Len() == i {
 				return Lookup[K, V]{}, fmt.Errorf("AsMap needs each key once, and %+v comes twice; group or combine by key first", all[i].Key)
 			}
 		}

@@ -9,7 +9,9 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/penstock-go/penstock/internal/engine/source"
 	"github.com/penstock-go/penstock/sdk"
+	"github.com/penstock-go/penstock/sdk/driver"
 )
 
 const (
@@ -27,18 +29,18 @@ const (
 )
 
 // native offers Dataflow's own reader. That drops duplicates itself, so its records have no mark.
-func native[T any](s *settings, newUnpacker func() *unpacker[T]) *sdk.Native[record[T]] {
+func native[T any](s *settings, newUnpacker func() *unpacker[T]) *source.Native {
 	unpackers := sync.Pool{New: func() any { return newUnpacker() }}
-	return &sdk.Native[record[T]]{
-		URN: nativeURN, Payload: s.nativePayload(), Refusal: s.nativeRefusal(),
-		Decode: func(encoded []byte, at sdk.Time, fetch *sdk.Fetch[record[T]]) error {
+	return &source.Native{
+		Native: driver.Native{URN: nativeURN, Payload: s.nativePayload(), Refusal: s.nativeRefusal()},
+		Decode: func(encoded []byte, at sdk.Time, fetch *source.Fetch) error {
 			m, err := s.nativeMessage(encoded, at)
 			if err != nil {
 				return err
 			}
 			u := unpackers.Get().(*unpacker[T])
 			defer unpackers.Put(u)
-			_, err = u.unpack(fetch, m, mark{}, at)
+			_, err = u.unpack((*sdk.Fetch[record[T]])(fetch), m, mark{}, at)
 			return err
 		},
 	}

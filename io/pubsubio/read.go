@@ -66,8 +66,7 @@ func read[T any](p *sdk.Pipeline, from Subscription, newDecoder func() decoder[T
 			return &reader[T]{sub, newUnpacker()}, nil
 		},
 		Commit: func(ctx context.Context, _ string, at position) error { return open.commit(ctx, at) },
-		Native: native(s, newUnpacker),
-	}, append(opts, sdk.Named("Pull"), sdk.Note(from.String()))...)
+	}, append(opts, native(s, newUnpacker), sdk.Named("Pull"), sdk.Note(from.String()))...)
 	return deduplicate(records, s, opts)
 }
 

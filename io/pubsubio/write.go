@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/internal/remote/stall"
 	"github.com/penstock-go/penstock/io/internal/lasting"
 	"github.com/penstock-go/penstock/sdk"
@@ -70,7 +71,7 @@ func WriteFunc[T any](in sdk.PCollection[T], to Topic, encode func(T) (Message, 
 		}
 		return err
 	}, append(opts, sdk.Named("Encode"))...)
-	sdk.Write(messages.WithWindows(sdk.Windows{}), publishingSink(to, client), sdk.Named("Publish"), sdk.Note(to.String()))
+	sdk.Write(graph.Unwindowed(messages), publishingSink(to, client), sdk.Named("Publish"), sdk.Note(to.String()))
 }
 
 // isTraceContext reports whether an attribute is one that Google's clients publish, although its name is reserved.

@@ -1,19 +1,14 @@
 package coder
 
 import (
-	"fmt"
 	"reflect"
-	"unsafe"
+
+	"github.com/penstock-go/penstock/internal/engine/codec"
+	"github.com/penstock-go/penstock/internal/engine/mem"
 )
 
 // A Custom is a hand-written encoding of one type, to be passed to [For]. [Using] makes one.
-type Custom struct {
-	typ    reflect.Type
-	name   string
-	opaque *opaque
-	notKey bool
-	err    error
-}
+type Custom codec.Custom
 
 // Using returns a Custom that encodes values of exactly the type T, which may be an interface.
 //
@@ -23,26 +18,17 @@ type Custom struct {
 //
 // The name stands for the encoding in [Coder.Schema], so change it when the encoding changes.
 func Using[T any](name string, encode func(dst []byte, v T) ([]byte, error), decode func(data []byte) (T, error)) Custom {
-	c := Custom{typ: reflect.TypeFor[T](), name: name}
-	if name == "" || encode == nil || decode == nil {
-		c.err = fmt.Errorf("custom coder %q for %v needs a name, an encode function and a decode function", name, c.typ)
-		return c
+	if encode == nil || decode == nil {
+		return Custom(codec.NewCustom(reflect.TypeFor[T](), name, nil, nil))
 	}
-	c.opaque = &opaque{
-		schema:  fmt.Sprintf("custom(%q)", name),
-		name:    fmt.Sprintf("coder %q", name),
-		marshal: func(buffer []byte, p unsafe.Pointer) ([]byte, error) { return encode(buffer, *(*T)(p)) },
-		unmarshal: func(data []byte, p unsafe.Pointer) (err error) {
+	return Custom(codec.NewCustom(reflect.TypeFor[T](), name,
+		func(dst []byte, p mem.Pointer) ([]byte, error) { return encode(dst, *(*T)(p)) },
+		func(data []byte, p mem.Pointer) (err error) {
 			*(*T)(p), err = decode(data)
 			return err
-		},
-	}
-	return c
+		}))
 }
 
 // NotKey returns a copy of c that makes [Coder.CheckKey] fail for any type that holds c's type.
 // It is for encodings that may give equal values different bytes.
-func (c Custom) NotKey() Custom {
-	c.notKey = true
-	return c
-}
+func (c Custom) NotKey() Custom { return Custom(codec.Custom(c).NotKey()) }

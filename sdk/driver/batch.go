@@ -92,3 +92,15 @@ type Batch interface {
 	// Reset empties the batch and keeps its memory.
 	Reset()
 }
+
+// Stamp is all that travels with an element beside its value.
+type Stamp struct {
+	// Time is the event time.
+	Time Time
+	// Due is Time, or the watermark of its source if the element came behind that. Lateness is
+	// judged by Due, so it depends on the data alone.
+	Due    Time
+	Window Window
+	Pane   Pane
+	Origin Origin
+}

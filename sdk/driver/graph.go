@@ -239,3 +239,21 @@ func (s *Step) Wrap(err error) error {
 	}
 	return &StepError{Step: s.Name, Place: s.Place, Err: err}
 }
+
+// BuildError is a mistake in building a pipeline.
+type BuildError struct {
+	// Place is the file and line of the user's call.
+	Place string
+	// Step is the step or scope concerned, if any.
+	Step string
+	Err  error
+}
+
+func (e *BuildError) Error() string {
+	if e.Step == "" {
+		return fmt.Sprintf("%s: %v", e.Place, e.Err)
+	}
+	return fmt.Sprintf("%s: %s: %v", e.Place, e.Step, e.Err)
+}
+
+func (e *BuildError) Unwrap() error { return e.Err }

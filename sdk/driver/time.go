@@ -36,6 +36,9 @@ func (t Time) Truncate(d time.Duration) Time {
 // UTC returns t as a time.Time.
 func (t Time) UTC() time.Time { return time.UnixMilli(int64(t)).UTC() }
 
+// TimeOf rounds t down to a millisecond that an element can have.
+func TimeOf(t time.Time) Time { return min(max(Time(t.UnixMilli()), MinTime), MaxTime-1) }
+
 // String formats t as RFC 3339, and the ends of time as "-inf" and "+inf".
 func (t Time) String() string {
 	switch {

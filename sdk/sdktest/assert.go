@@ -8,6 +8,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"github.com/penstock-go/penstock/internal/engine/graph"
+	"github.com/penstock-go/penstock/internal/engine/op"
 	"github.com/penstock-go/penstock/sdk"
 )
 
@@ -75,7 +77,7 @@ func Satisfies[T any](in sdk.PCollection[T], check func(got []T) error) {
 		*count.(*int)++
 	}
 	values := sdk.CoderFor[T](p)
-	chunks := sdk.ParDoWith(sdk.AssignWindows(in).WithWindows(sdk.Windows{}), func(*sdk.Context) (sdk.DoFn[T, chunk], error) {
+	chunks := sdk.ParDoWith(sdk.PCollection[T](op.AssignWindows(graph.Collection(in)).Unwindowed()), func(*sdk.Context) (sdk.DoFn[T, chunk], error) {
 		return sdk.DoFn[T, chunk]{ProcessBatch: func(_ *sdk.Context, in []T, out *sdk.Emitter[chunk]) (err error) {
 			codes := make([][]byte, len(in))
 			for i := range in {

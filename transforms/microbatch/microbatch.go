@@ -10,7 +10,9 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/internal/engine/lineage"
+	"github.com/penstock-go/penstock/internal/engine/op"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms"
 	"github.com/penstock-go/penstock/transforms/window"
@@ -30,8 +32,8 @@ func stamp[T any](in sdk.PCollection[T], at func(due sdk.Time) sdk.Time) sdk.PCo
 	if p := in.Pipeline(); p.Settings().BatchInterval == 0 {
 		p.Errorf("package microbatch needs a batch interval; set one with --batch_interval or direct.BatchInterval")
 	}
-	lineage.NeedTicks(in)
-	return sdk.ParDo(sdk.AssignWindows(in).WithWindows(sdk.Windows{}), func(ctx *sdk.Context, v T, out *sdk.Emitter[T]) error {
+	lineage.NeedTicks(graph.Collection(in))
+	return sdk.ParDo(sdk.PCollection[T](op.AssignWindows(graph.Collection(in)).Unwindowed()), func(ctx *sdk.Context, v T, out *sdk.Emitter[T]) error {
 		if ctx.Due() == sdk.MinTime {
 			return errors.New("an element has no event time, so it is in no batch; give the source sdk.EventTime, or use transforms.WithEventTime")
 		}

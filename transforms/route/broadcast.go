@@ -3,6 +3,7 @@ package route
 import (
 	"fmt"
 
+	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/internal/engine/lineage"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms"
@@ -45,9 +46,9 @@ func Broadcast[K, V, C, R, S, Out any](
 	p := in.Pipeline()
 	opts, leave := p.Composite("Broadcast", opts)
 	defer leave()
-	refuseWindows(p, in.Windows(), changes.Windows())
-	lineage.NeedTimes(in, "Broadcast")
-	lineage.NeedTimes(changes, "Broadcast")
+	refuseWindows(p, graph.Collection(in).Windows(), graph.Collection(changes).Windows())
+	lineage.NeedTimes(graph.Collection(in), "Broadcast")
+	lineage.NeedTimes(graph.Collection(changes), "Broadcast")
 	n, opts := sdk.TakeOption(opts, copies(DefaultCopies))
 	if n < 1 || n > maxTasks {
 		p.Errorf("the rules can have from 1 to %d copies, not %d", maxTasks, n)
@@ -93,7 +94,7 @@ func Broadcast[K, V, C, R, S, Out any](
 	}, append(opts, sdk.Named("Apply"), states, sdk.InDueOrder(), sdk.StateMeaning(fmt.Sprintf("%d copies", n)))...)
 }
 
-func refuseWindows(p *sdk.Pipeline, inputs ...sdk.Windows) {
+func refuseWindows(p *sdk.Pipeline, inputs ...graph.Windows) {
 	for _, windows := range inputs {
 		if windows.Windowing != nil {
 			p.Errorf("this works across all of time, and an input has %v; put window.Into after it", windows.Windowing)

@@ -3,6 +3,7 @@ package route
 import (
 	"time"
 
+	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/internal/engine/lineage"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms"
@@ -18,8 +19,8 @@ func Deduplicate[T, K any](in sdk.PCollection[T], id func(T) K, span time.Durati
 	p := in.Pipeline()
 	opts, leave := p.Composite("Deduplicate", opts)
 	defer leave()
-	refuseWindows(p, in.Windows())
-	lineage.NeedTimes(in, "Deduplicate")
+	refuseWindows(p, graph.Collection(in).Windows())
+	lineage.NeedTimes(graph.Collection(in), "Deduplicate")
 	if span < time.Millisecond {
 		p.Errorf("the span is %v, and must be at least 1ms", span)
 	}

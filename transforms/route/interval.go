@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/internal/engine/intervaljoin"
 	"github.com/penstock-go/penstock/internal/engine/lineage"
 	"github.com/penstock-go/penstock/sdk"
@@ -48,7 +49,7 @@ func IntervalJoin[K, L, R any](left sdk.PCollection[sdk.KV[K, L]], right sdk.PCo
 	p := left.Pipeline()
 	opts, leave := p.Composite("IntervalJoin", append(slices.Clip(opts), sdk.StateMeaning(fmt.Sprintf("from %v to %v", lower, upper))))
 	defer leave()
-	refuseWindows(p, left.Windows(), right.Windows())
+	refuseWindows(p, graph.Collection(left).Windows(), graph.Collection(right).Windows())
 	lateness, opts := sdk.TakeOption(opts, allowedLateness(0))
 	lateLefts, opts := sdk.TakeOption(opts, lateLeft[sdk.KV[K, L]]{})
 	lateRights, opts := sdk.TakeOption(opts, lateRight[sdk.KV[K, R]]{})
@@ -75,7 +76,7 @@ func IntervalJoin[K, L, R any](left sdk.PCollection[sdk.KV[K, L]], right sdk.PCo
 
 // timed fails on an element that has no event time. In a bounded join, it makes each due at that time, so that none is late.
 func timed[T any](in sdk.PCollection[T], bounded bool, name string) sdk.PCollection[T] {
-	lineage.NeedTimes(in, "an interval join")
+	lineage.NeedTimes(graph.Collection(in), "an interval join")
 	return sdk.ParDo(in, func(ctx *sdk.Context, v T, out *sdk.Emitter[T]) error {
 		switch {
 		case ctx.Time() == sdk.MinTime:

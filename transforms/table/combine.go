@@ -1,6 +1,8 @@
 package table
 
 import (
+	"github.com/penstock-go/penstock/internal/engine/agg"
+	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/sdk"
 )
 
@@ -17,7 +19,7 @@ type combined[T, A any] struct {
 // Without it a group's rows are all kept, and folded again in each tick that changes them.
 func Combine[T, A, R any](combiner sdk.Combiner[T, A, R]) Aggregator[T, CombineState[T, A], R] {
 	return Aggregator[T, combined[T, A], R]{func(q *aggregation) func() accumulator[T, combined[T, A], R] {
-		combiner.Check(q.p)
+		agg.NewCombiner(combiner.Add, combiner.Merge, combiner.Subtract, combiner.Result).Check((*graph.Pipeline)(q.p))
 		if q.retracts && combiner.Subtract == nil {
 			store := bagStoreIn[T](q)
 			return func() accumulator[T, combined[T, A], R] { return refolding(store, combiner) }

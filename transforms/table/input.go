@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/sdk"
 )
 
@@ -13,7 +14,7 @@ import (
 // Their windows are ignored.
 func FromStream[T any](in sdk.PCollection[T], opts ...sdk.Option) Table[T] {
 	length := ticksOf(in.Pipeline(), in.Bounded())
-	changes := sdk.ParDoWith(in.WithWindows(sdk.Windows{}), func(*sdk.Context) (sdk.DoFn[T, change[T]], error) {
+	changes := sdk.ParDoWith(graph.Unwindowed(in), func(*sdk.Context) (sdk.DoFn[T, change[T]], error) {
 		ticker := newTicker(length)
 		return sdk.DoFn[T, change[T]]{ProcessBatch: func(ctx *sdk.Context, rows []T, out *sdk.Emitter[change[T]]) error {
 			for i := range rows {

@@ -3,6 +3,7 @@ package table
 import (
 	"fmt"
 
+	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/internal/engine/lineage"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms"
@@ -163,7 +164,7 @@ func join[K, L, R, Out any](kind string, left Table[sdk.KV[K, L]], right Table[s
 		}
 		return sdk.KeyedFn[K, joinChange[L, R], joinState[L, R], change[sdk.KV[K, Out]]]{ProcessDue: apply}, nil
 	}, applyOptions(opts, stateGrows, "the rows of both tables; see table.Retain and table.IntervalJoin", lefts.large, rights.large)...)
-	stampsRead = lineage.StampsRead(changes)
+	stampsRead = lineage.StampsRead(graph.Collection(changes))
 	bothAlone := on != nil && shape.Left != nil && shape.Right != nil
 	return Table[sdk.KV[K, Out]]{
 		changes:    changes,

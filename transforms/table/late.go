@@ -3,6 +3,7 @@ package table
 import (
 	"time"
 
+	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/internal/engine/lineage"
 	"github.com/penstock-go/penstock/sdk"
 )
@@ -75,13 +76,13 @@ type timetable struct {
 }
 
 // timetableOf also keeps batches before the operator from moving rows into later ticks.
-func timetableOf(inputs ...lineage.Collection) timetable {
+func timetableOf(inputs ...graph.Collection) timetable {
 	var t timetable
 	for _, in := range inputs {
-		if !in.Edge().Bounded {
+		if !in.Bounded() {
 			lineage.NeedTicks(in)
 		}
-		t = timetable{max(t.ticks, ticksOf(in.Pipeline(), in.Edge().Bounded)), max(t.lag, lineage.Lag(in))}
+		t = timetable{max(t.ticks, ticksOf((*sdk.Pipeline)(in.Pipeline()), in.Bounded())), max(t.lag, lineage.Lag(in))}
 	}
 	return t
 }

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/internal/engine/lineage"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms"
@@ -14,11 +15,11 @@ func ToAppend[T any](t Table[T], opts ...sdk.Option) sdk.PCollection[T] {
 		t.Pipeline().Errorf("ToAppend needs an append-only table, and this one's rows can be updated or deleted, which a stream " +
 			"of rows cannot say; use ToRetractions or ToUpserts, or ToFinal for what the table holds at the end")
 	}
-	lineage.ReadStamps(t.changes)
+	lineage.ReadStamps(graph.Collection(t.changes))
 	length := t.ticks()
 	opts = withKind(opts, "ToAppend")
 	if !t.Bounded() {
-		opts = append(opts, sdk.InWholeTicks())
+		opts = append(opts, graph.InWholeTicks{})
 	}
 	return sdk.ParDoWith(t.changes, func(*sdk.Context) (sdk.DoFn[change[T], T], error) {
 		ticker := newTicker(length)

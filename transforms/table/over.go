@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/internal/engine/lineage"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/coder"
@@ -48,8 +49,8 @@ func Over[K, V, A, R any](t Table[sdk.KV[K, V]], at func(V) time.Time, frame Fra
 	late, opts := takeLateRows[sdk.KV[K, V]](p, opts)
 	q := &aggregation{p: p, retracts: frame.limited}
 	open, rows := aggregator.planFor(q), sdk.KeyCoderFor[timed[V]](p)
-	shared := framer[K, V, A, R]{Frame: frame, when: timetableOf(t.changes), late: late, rows: rows, results: sdk.KeyCoderFor[R](p), framed: sdk.NewSortedMap[int64, timed[V]](p, "frame")}
-	lineage.ReadStamps(t.changes)
+	shared := framer[K, V, A, R]{Frame: frame, when: timetableOf(graph.Collection(t.changes)), late: late, rows: rows, results: sdk.KeyCoderFor[R](p), framed: sdk.NewSortedMap[int64, timed[V]](p, "frame")}
+	lineage.ReadStamps(graph.Collection(t.changes))
 	expires := frame.limited && !frame.byRows
 	changes := sdk.KeyedWith(byTime(t, at, shared.when, false), func(*sdk.Context) (sdk.KeyedFn[K, change[timed[V]], frameState[A], output], error) {
 		f := shared

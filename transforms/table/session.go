@@ -5,6 +5,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/internal/engine/lineage"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/coder"
@@ -66,7 +67,7 @@ func (w *windowQuery[T, K, A, R]) sessions(gap sdk.Time, retracts bool, opts []s
 		func(g sdk.KV[Pair[K, sdk.Time], group[A]]) input {
 			return input{Key: g.Key.First, Value: sessionChange[T, A]{Time: g.Key.Second, Value: g.Value}}
 		}, sdk.Named("ByKey"))
-	lineage.KeepsOnly(stragglers.Collection(), lineage.NoStamps)
+	lineage.KeepsOnly(graph.Collection(stragglers.Collection()), lineage.NoStamps)
 	shared := sessioner[T, K, A, R]{closing: w.closing, late: w.late, gap: gap, results: sdk.KeyCoderFor[R](p), sessions: sdk.NewSortedMap[sdk.Time, session[A]](p, "sessions")}
 	if opts = append(append(opts, shared.sessions), w.late.options()...); retracts {
 		shared.instants = sdk.NewSortedMap[sdk.Time, group[A]](p, "instants")

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/internal/engine/lineage"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms"
@@ -108,7 +109,7 @@ func recount[T any](kind string, opts []sdk.Option, copies func(counts) int64, t
 		}}, nil
 	}, applyOptions(opts, endless, "every distinct row; see table.Retain")...)
 	if max(copies(counts{2, 0}), copies(counts{2, 2})) == 1 {
-		lineage.KeepsOnly(changes, lineage.FirstStamps)
+		lineage.KeepsOnly(graph.Collection(changes), lineage.FirstStamps)
 	}
 	return Table[T]{changes: changes, endless: endless}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms"
 )
@@ -38,10 +39,10 @@ func (t Table[T]) HasKey() bool { return t.key != nil }
 func (t Table[T]) Bounded() bool { return t.changes.Bounded() }
 
 // Finite reports whether all of t's input is known to end.
-func (t Table[T]) Finite() bool { return t.changes.Finite() }
+func (t Table[T]) Finite() bool { return graph.Collection(t.changes).Finite() }
 
 // InArrivalTime reports whether rows of t come from a stream that has no event time.
-func (t Table[T]) InArrivalTime() bool { return t.changes.InArrivalTime() }
+func (t Table[T]) InArrivalTime() bool { return graph.Collection(t.changes).InArrivalTime() }
 
 // Settled returns a bounded table as an append-only one, whatever query gave it: with one tick, no row
 // is ever taken back. Any other table is returned as it is.
@@ -148,7 +149,7 @@ func (t *ticker) leave(ctx *sdk.Context) sdk.Stamp {
 // inTicks calls fn on each element, with its stamp made due at the end of its tick.
 func inTicks[In, Out any](in sdk.PCollection[In], opts []sdk.Option, fn func(ctx *sdk.Context, v In, tick sdk.Stamp, out *sdk.Emitter[Out]) error) sdk.PCollection[Out] {
 	length := ticksOf(in.Pipeline(), in.Bounded())
-	return sdk.ParDoWith(in.WithWindows(sdk.Windows{}), func(*sdk.Context) (sdk.DoFn[In, Out], error) {
+	return sdk.ParDoWith(graph.Unwindowed(in), func(*sdk.Context) (sdk.DoFn[In, Out], error) {
 		ticker := newTicker(length)
 		return sdk.DoFn[In, Out]{Process: func(ctx *sdk.Context, v In, out *sdk.Emitter[Out]) error {
 			return fn(ctx, v, ticker.enter(ctx), out)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/internal/engine/lineage"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms"
@@ -21,7 +22,7 @@ func Take[K, V any](t Table[sdk.KV[K, V]], n int, compare func(a, b V) int, opts
 	if n < 1 {
 		p.Errorf("this needs to take at least one value; it takes %d", n)
 	}
-	lineage.ReadStamps(t.changes)
+	lineage.ReadStamps(graph.Collection(t.changes))
 	values, length := sdk.KeyCoderFor[V](p), t.ticks()
 	changes := sdk.KeyedWith(byKey(t), func(*sdk.Context) (sdk.KeyedFn[K, change[V], int64, output], error) {
 		var s sorter
@@ -64,8 +65,8 @@ func Earliest[K, V any](t Table[sdk.KV[K, V]], at func(V) time.Time, opts ...sdk
 	defer leave()
 	t.needAppendOnly("the input")
 	late, opts := takeLateRows[sdk.KV[K, V]](p, opts)
-	lineage.ReadStamps(t.changes)
-	when := timetableOf(t.changes)
+	lineage.ReadStamps(graph.Collection(t.changes))
+	when := timetableOf(graph.Collection(t.changes))
 	rows := transforms.MapValues(byTime(t, at, when, false), func(c change[timed[V]]) change[V] { return change[V]{c.Row.Value, c.Weight} })
 	// The state is saved as that of Take is, with the time of the row in place of a count.
 	opts, leaveTake := p.Composite("Take", meaning(opts, "the first 1"))

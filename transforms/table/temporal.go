@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/internal/engine/lineage"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms"
@@ -31,7 +32,7 @@ func VersionsOf[K, V any](t Table[sdk.KV[K, V]], at func(V) time.Time, opts ...s
 func VersionsFromUpserts[K, V any](in sdk.PCollection[Upsert[K, V]], opts ...sdk.Option) Versions[K, V] {
 	opts, leave := in.Pipeline().Composite("VersionsFromUpserts", opts)
 	defer leave()
-	lineage.NeedTimes(in, "VersionsFromUpserts")
+	lineage.NeedTimes(graph.Collection(in), "VersionsFromUpserts")
 	return Versions[K, V]{transforms.TryMap(revisions(in), func(r sdk.KV[K, revision[V]]) (sdk.KV[K, revision[V]], error) {
 		if r.Value.Time == sdk.MinTime {
 			return r, errors.New("an upsert has no event time to hold from; give the source sdk.EventTime, or use transforms.WithEventTime")
@@ -78,11 +79,11 @@ func joinAsOf[K, L, R, Out any](kind string, left Table[sdk.KV[K, L]], at func(L
 	}
 	on, opts := sdk.TakeOption[condition[L, R]](opts, nil)
 	late, opts := takeLateRows[sdk.KV[K, L]](p, opts)
-	when := timetableOf(left.changes, versions.revisions)
+	when := timetableOf(graph.Collection(left.changes), graph.Collection(versions.revisions))
 	both := sdk.Flatten(
 		transforms.MapValues(byTime(left, at, when, false), func(c change[timed[L]]) asOf[L, R] { return asOf[L, R]{Probe: c} }, sdk.Named("Left")),
 		transforms.MapValues(versions.revisions, func(r revision[R]) asOf[L, R] { return asOf[L, R]{Version: r} }, sdk.Named("Right")))
-	lineage.ReadStamps(versions.revisions)
+	lineage.ReadStamps(graph.Collection(versions.revisions))
 	history, order := sdk.NewSortedMap[sdk.Time, revision[R]](p, "versions"), sdk.KeyCoderFor[revision[R]](p)
 	changes := sdk.KeyedWith(both, func(*sdk.Context) (sdk.KeyedFn[K, asOf[L, R], struct{}, output], error) {
 		var arrived []int

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/internal/engine/lineage"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/coder"
@@ -123,7 +124,7 @@ func keepOne[K, V any](t Table[sdk.KV[K, V]], compare func(a, b V) int, last boo
 	type output = change[sdk.KV[K, V]]
 	store, opts, leave := beginRanking("Top", t, 1, compare, opts)
 	defer leave()
-	lineage.ReadStamps(t.changes)
+	lineage.ReadStamps(graph.Collection(t.changes))
 	length := t.ticks()
 	changes := sdk.KeyedWith(byKey(t), func(*sdk.Context) (sdk.KeyedFn[K, change[V], bag[V], output], error) {
 		rows := store.open()

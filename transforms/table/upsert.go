@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/internal/engine/lineage"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/coder"
@@ -77,9 +78,9 @@ func FromUpserts[K, T any](in sdk.PCollection[Upsert[K, T]], opts ...sdk.Option)
 	keep, opts := takeRetention(p, in.Bounded(), opts)
 	length, unmatched, endless := ticksOf(p, in.Bounded()), sdk.NewCounter(p, sdk.MetricUnmatchedDeletes), !in.Bounded() && keep == 0
 	rows, order := sdk.KeyCoderFor[T](p), sdk.CoderFor[revision[T]](p)
-	batcher, batched := lineage.Batched(in)
+	batcher, batched := lineage.Batched(graph.Collection(in))
 	if !in.Bounded() {
-		lineage.NeedTicks(in)
+		lineage.NeedTicks(graph.Collection(in))
 	}
 	apply := func(ctx *sdk.Context, key *sdk.Key[K, latest[T]], due []revision[T], out *sdk.Emitter[changed]) error {
 		state, at, onlyDeletes := key.State(), 0, due[0].Deleted

@@ -3,6 +3,7 @@ package table
 import (
 	"time"
 
+	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/internal/engine/windowing"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/window"
@@ -65,7 +66,7 @@ func (c closing) closedBy(tick sdk.Time) sdk.Time {
 func takeClosing[T any](t Table[T], opts []sdk.Option) (closing, []sdk.Option) {
 	update, opts := sdk.TakeOption(opts, updating(false))
 	given, opts := sdk.TakeOptions[allowedLateness](opts)
-	c := closing{timetable: timetableOf(t.changes), quiet: !bool(update), never: bool(update) && len(given) == 0}
+	c := closing{timetable: timetableOf(graph.Collection(t.changes)), quiet: !bool(update), never: bool(update) && len(given) == 0}
 	c.clock, opts = sdk.TakeOption(opts, c.clock)
 	for _, d := range given {
 		switch c.lateness = time.Duration(d); {
@@ -95,12 +96,12 @@ func AggregateWindows[T, K, A, R any](t Table[T], key func(T) K, at func(T) time
 // AggregateInstants is [AggregateWindows] with a window for each millisecond. It serves rows that have been
 // given their windows already, by the last millisecond of those: a query over the results of a windowed one.
 func AggregateInstants[T, K, A, R any](t Table[T], key func(T) K, at func(T) time.Time, aggregator Aggregator[T, A, R], opts ...sdk.Option) Table[sdk.KV[Windowed[K], R]] {
-	return aggregateWindows("AggregateInstants", t, key, at, aggregator, opts, func(*sdk.Pipeline) (sdk.Windowing, error) {
+	return aggregateWindows("AggregateInstants", t, key, at, aggregator, opts, func(*sdk.Pipeline) (graph.Windowing, error) {
 		return windowing.Strategy{Assigner: windowing.Sliding{Size: time.Millisecond, Period: time.Millisecond}}, nil
 	})
 }
 
-func aggregateWindows[T, K, A, R any](kind string, t Table[T], key func(T) K, at func(T) time.Time, aggregator Aggregator[T, A, R], opts []sdk.Option, resolve func(*sdk.Pipeline) (sdk.Windowing, error)) Table[sdk.KV[Windowed[K], R]] {
+func aggregateWindows[T, K, A, R any](kind string, t Table[T], key func(T) K, at func(T) time.Time, aggregator Aggregator[T, A, R], opts []sdk.Option, resolve func(*sdk.Pipeline) (graph.Windowing, error)) Table[sdk.KV[Windowed[K], R]] {
 	p := t.Pipeline()
 	opts, leave := p.Composite(kind, opts)
 	defer leave()

@@ -6,36 +6,24 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/internal/engine/windowing"
 	"github.com/penstock-go/penstock/sdk"
 )
 
-// assigner is an assignFunc of any type, or a timeAssignFunc.
-type assigner interface{ elementType() reflect.Type }
+// assigner gives the windows of an element, where they are not slices of time.
+type assigner struct {
+	// elem is the type of the elements, or nil if the windows follow from the time alone.
+	elem   reflect.Type
+	assign func(v mem.Pointer, t sdk.Time, dst []sdk.Window) []sdk.Window
+}
 
-type assignFunc[T any] func(v T, t sdk.Time, dst []sdk.Window) []sdk.Window
-
-func (assignFunc[T]) elementType() reflect.Type { return reflect.TypeFor[T]() }
-
-type timeAssignFunc func(t sdk.Time, dst []sdk.Window) []sdk.Window
-
-func (timeAssignFunc) elementType() reflect.Type { return nil }
-
-// assignerFor returns a as a function of the collection's elements.
-func assignerFor[T any](a assigner) (assignFunc[T], error) {
-	switch a := a.(type) {
-	case nil:
-		return nil, nil
-	case assignFunc[T]:
-		return a, nil
-	case timeAssignFunc:
-		return func(_ T, t sdk.Time, dst []sdk.Window) []sdk.Window { return a(t, dst) }, nil
-	}
-	return nil, fmt.Errorf("the windows are for elements of type %v, and the collection has %v", a.elementType(), reflect.TypeFor[T]())
+func assignerOf[T any](assign func(v T, t sdk.Time, dst []sdk.Window) []sdk.Window) assigner {
+	return assigner{reflect.TypeFor[T](), func(v mem.Pointer, t sdk.Time, dst []sdk.Window) []sdk.Window { return assign(*(*T)(v), t, dst) }}
 }
 
 func preassigned(assign assigner, s windowing.Strategy, err error) Windows {
-	return Windows{assign: assign, resolve: func(*sdk.Pipeline, time.Duration) (windowing.Strategy, error) { return s, err }}
+	return Windows{assigner: assign, resolve: func(*sdk.Pipeline, time.Duration) (windowing.Strategy, error) { return s, err }}
 }
 
 // Sessions are a key's bursts of activity. A session starts with its first row and ends gap after its
@@ -45,11 +33,11 @@ func preassigned(assign assigner, s windowing.Strategy, err error) Windows {
 // also belong to one that has gone, so it counts in sdk.MetricExpiredWindows. To use [LateRows], make the
 // pairs before [Into].
 func Sessions(gap time.Duration) Windows {
-	assign := func(t sdk.Time, dst []sdk.Window) []sdk.Window {
+	assign := func(_ mem.Pointer, t sdk.Time, dst []sdk.Window) []sdk.Window {
 		return append(dst, sdk.Window{Start: t, End: t.Add(gap)})
 	}
 	s := windowing.Strategy{Assigner: windowing.Preassigned(fmt.Sprintf("sessions with a gap of %v", gap)), Sessions: true}
-	return preassigned(timeAssignFunc(assign), s, checkPositive(span{"gap", gap}))
+	return preassigned(assigner{assign: assign}, s, checkPositive(span{"gap", gap}))
 }
 
 // SessionsBy is [Sessions] with a gap that each element gives. One under a millisecond fails the run.
@@ -58,7 +46,7 @@ func SessionsBy[T any](gap func(T) time.Duration) Windows {
 		return append(dst, sdk.Window{Start: t, End: t.Add(gap(v))})
 	}
 	s := windowing.Strategy{Assigner: windowing.Preassigned("sessions with a gap for each element"), Sessions: true}
-	return preassigned(assignFunc[T](assign), s, nil)
+	return preassigned(assignerOf(assign), s, nil)
 }
 
 // Custom windows are those that assign appends to dst for an element. Each must hold t, or the run
@@ -77,5 +65,5 @@ func CustomMerging[T any](name string, assign func(v T, t sdk.Time, dst []sdk.Wi
 	if name == "" || assign == nil {
 		err = errors.New("custom windows need a name and a function that assigns them")
 	}
-	return preassigned(assignFunc[T](assign), windowing.Strategy{Assigner: windowing.Preassigned(name), CustomMerge: merge}, err)
+	return preassigned(assignerOf(assign), windowing.Strategy{Assigner: windowing.Preassigned(name), CustomMerge: merge}, err)
 }

@@ -8,79 +8,103 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/penstock-go/penstock/internal/engine/windowing"
+	"github.com/penstock-go/penstock/internal/engine/agg"
+	"github.com/penstock-go/penstock/internal/engine/batch"
+	"github.com/penstock-go/penstock/internal/engine/codec"
+	"github.com/penstock-go/penstock/internal/engine/graph"
+	"github.com/penstock-go/penstock/internal/engine/mem"
+	"github.com/penstock-go/penstock/internal/engine/op"
 	"github.com/penstock-go/penstock/sdk"
-	"github.com/penstock-go/penstock/sdk/coder"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 
-// pairsGate is the type of [gatePairs]. Only [LateRows] names that function, so other programs do not compile it.
-type pairsGate[T any] func(in sdk.PCollection[T], g gate[T], opts []sdk.Option) (_ sdk.PCollection[T], ok bool)
-
-type encodedPair = sdk.KV[string, windowing.EncodedRow]
-
 func isPair(t reflect.Type) bool {
-	return t.PkgPath() == reflect.TypeFor[encodedPair]().PkgPath() && strings.HasPrefix(t.Name(), "KV[")
+	return t.PkgPath() == reflect.TypeFor[sdk.KV[int, int]]().PkgPath() && strings.HasPrefix(t.Name(), "KV[")
 }
 
 // gatePairs stands in for the gate where a stream has merging windows and an output for late rows. It judges each row by
 // the windows of its key. If the elements have no key, it adds no step and reports false.
-func gatePairs[T any](in sdk.PCollection[T], g gate[T], opts []sdk.Option) (_ sdk.PCollection[T], ok bool) {
-	p := in.Pipeline()
-	pairs := sdk.CoderFor[T](p)
-	if pairs == nil || !isPair(reflect.TypeFor[T]()) {
+func gatePairs(in graph.Collection, g gate, opts []sdk.Option) (_ graph.Collection, ok bool) {
+	pairs := in.Type()
+	if pairs.Err() != nil || !isPair(pairs.Go()) {
 		return in, false
 	}
-	appendKey, err := coder.KeyField(pairs, "Key")
-	if err != nil {
+	keys, _ := pairs.Field(0)
+	if keys.Err() != nil || keys.CheckKey() != nil {
 		// Nothing can group by this field, so the sessions are those of a key that is made later.
 		return in, false
 	}
-	var passed sdk.PCollection[T]
-	encoded := sdk.ParDoWith(in, func(*sdk.Context) (sdk.DoFn[T, encodedPair], error) {
-		task, byKey := g, keepsSessions(passed.Edge())
-		var key, value []byte
-		return sdk.DoFn[T, encodedPair]{Process: func(ctx *sdk.Context, v T, out *sdk.Emitter[encodedPair]) error {
-			stamp := task.stamp(ctx)
-			var row windowing.EncodedRow
-			if !task.isLeftOver(stamp) {
-				if err := task.assignWindows(ctx, v, stamp.Time); err != nil || len(task.windows) == 0 {
-					return err
-				}
-				row.Windows = slices.Clone(task.windows)
-				slices.SortFunc(row.Windows, byStart)
-				if !byKey {
-					row.Windows = task.openWindows(ctx, row.Windows, stamp.Due)
-				}
-			}
-			var keyErr, valueErr error
-			key, keyErr = appendKey(key[:0], &v)
-			value, valueErr = pairs.Append(value[:0], &v)
-			if err := errors.Join(keyErr, valueErr); err != nil {
-				return err
-			}
-			row.Value = slices.Clone(value)
-			out.EmitStamped(encodedPair{Key: string(key), Value: row}, stamp)
-			return nil
-		}}, nil
-	}, opts...)
+	var passed graph.Collection
+	encoded := op.ParDo(in, reflect.TypeFor[agg.EncodedPair](), opts, func(*op.Context) (op.DoFn, error) {
+		return op.DoFn{Process: (&pairEncoder{gate: g, keys: keys, byKey: keepsSessions(passed.Edge())}).process}, nil
+	})
 
 	// A scope with a name is not counted, so the steps around it keep their names and their saved state.
-	defer p.Scope(strings.ReplaceAll(path.Base(encoded.Edge().Producer.Name), "#", " ") + " late rows")()
-	judged := windowing.JudgeMerging(encoded, g.Strategy, sdk.Named("Judge"), sdk.StateMeaning("rows of "+pairs.Schema()))
-	passed = sdk.ParDo(judged, func(ctx *sdk.Context, row windowing.JudgedRow, out *sdk.Emitter[T]) error {
-		var v T
-		if _, err := pairs.Decode(row.Value, &v); err != nil {
-			return err
-		}
-		if row.TooLate {
-			g.setAside(ctx, v, ctx.Stamp())
-		} else {
-			out.Emit(v)
+	defer (*sdk.Pipeline)(in.Pipeline()).Scope(strings.ReplaceAll(path.Base(encoded.Edge().Producer.Name), "#", " ") + " late rows")()
+	judged := agg.JudgeMerging(encoded, g.Strategy, sdk.Named("Judge"), sdk.StateMeaning("rows of "+pairs.Schema()))
+	passed = op.EachBatch(judged, in.Elem(), []sdk.Option{sdk.Named("Decode"), g.late, g.lateness}, func(ctx *op.Context, in *batch.Batch, out *op.Outlet) error {
+		v := pairs.Layout().New()
+		for i, row := range *in.Typed().(*[]agg.JudgedRow) {
+			ctx.Select(i)
+			if _, err := pairs.Decode(row.Value, v); err != nil {
+				return err
+			}
+			if row.TooLate {
+				g.setAside(ctx, v, ctx.Stamp())
+			} else {
+				out.PushCopy(v)
+				out.Inherit()
+			}
 		}
 		return nil
-	}, sdk.Named("Decode"), g.late, g.lateness)
+	})
 	return passed, true
+}
+
+// pairEncoder prepares pairs for the judge, in one task.
+type pairEncoder struct {
+	gate
+	keys *codec.Type
+	// byKey says that the judge's verdict holds for the later steps. Otherwise each row goes by its own windows.
+	byKey      bool
+	key, value []byte
+}
+
+func (e *pairEncoder) process(ctx *op.Context, in *batch.Batch, out *op.Outlet) error {
+	for i := range in.Len() {
+		ctx.Select(i)
+		if err := e.encode(ctx, in.Type(), in.Values().At(i), out); err != nil {
+			if err := ctx.RejectRow(in, i, err); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (e *pairEncoder) encode(ctx *op.Context, pairs *codec.Type, v mem.Pointer, out *op.Outlet) error {
+	stamp := e.stamp(ctx)
+	var row agg.EncodedRow
+	if !e.isLeftOver(stamp) {
+		if err := e.assignWindows(ctx, v, stamp.Time); err != nil || len(e.windows) == 0 {
+			return err
+		}
+		row.Windows = slices.Clone(e.windows)
+		slices.SortFunc(row.Windows, byStart)
+		if !e.byKey {
+			row.Windows = e.openWindows(ctx, row.Windows, stamp.Due)
+		}
+	}
+	var keyErr, valueErr error
+	e.key, keyErr = e.keys.AppendCanonical(e.key[:0], v)
+	e.value, valueErr = pairs.Append(e.value[:0], v)
+	if err := errors.Join(keyErr, valueErr); err != nil {
+		return err
+	}
+	row.Value = slices.Clone(e.value)
+	*(*agg.EncodedPair)(out.Push()) = agg.EncodedPair{Key: string(e.key), Value: row}
+	out.Stamp(&stamp)
+	return nil
 }
 
 // keepsSessions reports whether all the pairs of c reach the steps that merge their windows under the keys that they have now.

@@ -12,6 +12,8 @@ import (
 	gocmp "github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
+	"github.com/penstock-go/penstock/internal/engine/graph"
+	"github.com/penstock-go/penstock/internal/engine/op"
 	"github.com/penstock-go/penstock/internal/testing/proptest"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/sdktest"
@@ -49,7 +51,9 @@ var aggregates = []func(keyedBits) keyedBits{
 		add := func(sum *uint64, v uint64) { *sum += v }
 		return transforms.CombinePerKey(in, sdk.Combiner[uint64, uint64, uint64]{Add: add, Merge: add, Result: func(sum uint64) uint64 { return sum }})
 	},
-	func(in keyedBits) keyedBits { return transforms.SumPerKey(sdk.AssignWindows(in)) },
+	func(in keyedBits) keyedBits {
+		return transforms.SumPerKey(keyedBits(op.AssignWindows(graph.Collection(in))))
+	},
 	// This one is last, since it alone does not keep the order of arrival.
 	func(in keyedBits) keyedBits {
 		return transforms.MapValues(transforms.CoGroupByKey(sides(in)), func(g transforms.Groups[uint64, uint64]) uint64 {

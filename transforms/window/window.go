@@ -28,9 +28,8 @@ type Windows struct {
 	offset  time.Duration
 	// periodic windows can be offset.
 	periodic bool
-	// assign is set for windows that do not follow from the time alone. It is an assignFunc of the
-	// element type, or a timeAssignFunc.
-	assign assigner
+	// assigner is zero for windows that are runs of slices.
+	assigner assigner
 }
 
 // Offset shifts fixed, sliding and cumulating windows, which otherwise start at multiples of their

@@ -7,6 +7,7 @@ package intervaljoin
 import (
 	"time"
 
+	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/internal/engine/lineage"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms"
@@ -114,7 +115,7 @@ func Join[K, L, R, Out any](left sdk.PCollection[sdk.KV[K, L]], right sdk.PColle
 			return nil
 		}, append(opts, sdk.Named("Match"), lefts.rows, rights.rows)...)
 	if !planned {
-		lineage.AddLag(joined, max(spec.Upper, -spec.Lower))
+		lineage.AddLag(graph.Collection(joined), max(spec.Upper, -spec.Lower))
 	}
 	return joined
 }

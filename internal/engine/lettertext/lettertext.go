@@ -14,7 +14,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/penstock-go/penstock/sdk/coder"
+	"github.com/penstock-go/penstock/internal/engine/codec"
+	"github.com/penstock-go/penstock/internal/engine/mem"
 )
 
 const encodedPrefix = `{"$encoded":`
@@ -24,17 +25,27 @@ type encoded struct {
 	Bytes  []byte `json:"bytes"`
 }
 
-// Format returns the text of *v. It fails only if the coder does.
-func Format[T any](c *coder.Coder[T], v *T) (string, error) {
-	data, err := c.Append(nil, v)
+// Record returns the text of *p. A value that cannot be encoded could not be replayed either, and is only shown.
+func Record(t *codec.Type, p mem.Pointer) string {
+	if t.Err() == nil {
+		if text, err := Format(t, p); err == nil {
+			return text
+		}
+	}
+	return Show(reflect.NewAt(t.Go(), p).Interface())
+}
+
+// Format returns the text of *p. It fails only if the codec does.
+func Format(t *codec.Type, p mem.Pointer) (string, error) {
+	data, err := t.Append(nil, p)
 	if err != nil {
 		return "", err
 	}
-	var back T
-	if text, ok := plain(v, &back); ok && c.Equal(v, &back) {
+	v, back := reflect.NewAt(t.Go(), p).Interface(), reflect.New(t.Go())
+	if text, ok := plain(v, back.Interface()); ok && t.Equal(p, back.UnsafePointer()) {
 		return text, nil
 	}
-	return withEncoding(v, encoded{c.Schema(), data})
+	return withEncoding(v, encoded{t.Schema(), data})
 }
 
 // plain returns the simple text of *v, and decodes it into *back.
@@ -62,19 +73,19 @@ func withEncoding(v any, exact encoded) (string, error) {
 	return fmt.Sprintf(`%s%s,"$value":%s}`, encodedPrefix, head, shown), nil
 }
 
-// Parse reads a text of [Format] into *v. T may have changed since: an encoded element is migrated, and JSON must have
+// Parse reads a text of [Format] into *p. The type may have changed since: an encoded element is migrated, and JSON must have
 // a field for each of its members.
-func Parse[T any](c *coder.Coder[T], text string, v *T) error {
+func Parse(t *codec.Type, text string, p mem.Pointer) error {
 	rest, isEncoded := strings.CutPrefix(text, encodedPrefix)
 	if !isEncoded {
-		if err := parsePlain(text, v); err != nil {
+		if err := parsePlain(text, reflect.NewAt(t.Go(), p).Interface()); err != nil {
 			return fmt.Errorf("%w; if the type has changed since the letter was written, decode it with the old type and convert that", err)
 		}
 		return nil
 	}
-	data, err := migrate(rest, c.MigrationFrom)
+	data, err := migrate(rest, t.MigrationFrom)
 	if err == nil {
-		_, err = c.Decode(data, v)
+		_, err = t.Decode(data, p)
 	}
 	return err
 }
@@ -97,7 +108,7 @@ func parsePlain(text string, v any) error {
 }
 
 // migrate returns, in today's encoding, the encoded element with which text starts.
-func migrate(text string, from func(schema string) (*coder.Migration, error)) ([]byte, error) {
+func migrate(text string, from func(schema string) (*codec.Migration, error)) ([]byte, error) {
 	var exact encoded
 	if err := json.NewDecoder(strings.NewReader(text)).Decode(&exact); err != nil {
 		return nil, err

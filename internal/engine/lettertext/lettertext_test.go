@@ -10,7 +10,9 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/penstock-go/penstock/internal/engine/codec"
 	"github.com/penstock-go/penstock/internal/engine/lettertext"
+	"github.com/penstock-go/penstock/internal/engine/mem"
 	_ "github.com/penstock-go/penstock/internal/testing/proptest"
 	"github.com/penstock-go/penstock/sdk/coder"
 )
@@ -40,12 +42,12 @@ func roundTrip[T any](t rapid.TB, v T) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	text, err := lettertext.Format(c, &v)
+	text, err := lettertext.Format(asType(c), mem.Pointer(&v))
 	if err != nil || !utf8.ValidString(text) {
 		t.Fatalf("%+v gives %q, %v", v, text, err)
 	}
 	var back T
-	if err := lettertext.Parse(c, text, &back); err != nil || !c.Equal(&v, &back) {
+	if err := lettertext.Parse(asType(c), text, mem.Pointer(&back)); err != nil || !c.Equal(&v, &back) {
 		t.Fatalf("%+v comes back from %s as %+v, %v", v, text, back, err)
 	}
 	return text
@@ -94,8 +96,10 @@ func TestARenamedFieldIsNotLostInSilence(t *testing.T) {
 	}
 	for text, cause := range map[string]string{roundTrip(t, before{7}): `"Total"`, `{"Amount":7} {"Amount":8}`: "follows"} {
 		var back after
-		if err := lettertext.Parse(c, text, &back); err == nil || !strings.Contains(err.Error(), cause) {
+		if err := lettertext.Parse(asType(c), text, mem.Pointer(&back)); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%s gives %+v and %v, want an error with %s", text, back, err, cause)
 		}
 	}
 }
+
+func asType[T any](c *coder.Coder[T]) *codec.Type { return (*codec.Type)(c) }

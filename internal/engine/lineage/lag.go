@@ -3,15 +3,15 @@ package lineage
 import (
 	"time"
 
-	"github.com/penstock-go/penstock/sdk"
+	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 
 // lags has the lag of each collection that has been asked about, or has been added to.
 type lags map[*driver.Collection]time.Duration
 
-func lagsOf(c Collection) lags {
-	all := sdk.PerPipeline[lags](c.Pipeline())
+func lagsOf(c graph.Collection) lags {
+	all := graph.Shared[lags](c.Pipeline())
 	if *all == nil {
 		*all = lags{}
 	}
@@ -30,10 +30,10 @@ func (l lags) of(edge *driver.Collection) time.Duration {
 }
 
 // Lag returns how long after a time in its value an element can be due, though it was on time at its source.
-func Lag(c Collection) time.Duration { return lagsOf(c).of(c.Edge()) }
+func Lag(c graph.Collection) time.Duration { return lagsOf(c).of(c.Edge()) }
 
 // AddLag records that the step which has just made c can hold an element for d.
-func AddLag(c Collection, d time.Duration) {
+func AddLag(c graph.Collection, d time.Duration) {
 	if !c.Edge().Bounded {
 		lagsOf(c)[c.Edge()] = Lag(c) + d
 	}

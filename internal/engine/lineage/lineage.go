@@ -1,14 +1,3 @@
 // Package lineage lets the transforms of a graph tell each other what they do to time. A join tells the steps after it
 // how long to wait for its rows, windows tell the batches before them where to end, and a join learns whether its rows need stamps.
 package lineage
-
-import (
-	"github.com/penstock-go/penstock/sdk"
-	"github.com/penstock-go/penstock/sdk/driver"
-)
-
-// Collection is an sdk.PCollection of any type.
-type Collection interface {
-	Pipeline() *sdk.Pipeline
-	Edge() *driver.Collection
-}

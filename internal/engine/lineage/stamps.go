@@ -1,7 +1,7 @@
 package lineage
 
 import (
-	"github.com/penstock-go/penstock/sdk"
+	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 
@@ -19,8 +19,8 @@ const (
 // stampUses has what later steps read of each collection, and what some steps keep of their inputs.
 type stampUses struct{ read, kept map[*driver.Collection]Stamps }
 
-func stampUsesOf(c Collection) *stampUses {
-	all := sdk.PerPipeline[stampUses](c.Pipeline())
+func stampUsesOf(c graph.Collection) *stampUses {
+	all := graph.Shared[stampUses](c.Pipeline())
 	if all.read == nil {
 		*all = stampUses{map[*driver.Collection]Stamps{}, map[*driver.Collection]Stamps{}}
 	}
@@ -41,13 +41,13 @@ func (u *stampUses) add(edge *driver.Collection, read Stamps) {
 }
 
 // ReadStamps records that a step goes by the event time or the origin of each element of c.
-func ReadStamps(c Collection) { stampUsesOf(c).add(c.Edge(), AllStamps) }
+func ReadStamps(c graph.Collection) { stampUsesOf(c).add(c.Edge(), AllStamps) }
 
 // KeepsOnly records that the step which has just made c passes on only some of its input's stamps.
-func KeepsOnly(c Collection, kept Stamps) { stampUsesOf(c).kept[c.Edge()] = kept }
+func KeepsOnly(c graph.Collection, kept Stamps) { stampUsesOf(c).kept[c.Edge()] = kept }
 
 // StampsRead returns the function that tells, once the graph is complete, what later steps read of c. Any task may call that.
-func StampsRead(c Collection) func() Stamps {
+func StampsRead(c graph.Collection) func() Stamps {
 	uses, edge := stampUsesOf(c), c.Edge()
 	return func() Stamps { return uses.read[edge] }
 }

@@ -5,10 +5,12 @@ package memspill
 import (
 	"bytes"
 	"math"
+	"reflect"
 	"strings"
 	"sync/atomic"
 
-	"github.com/penstock-go/penstock/internal/engine/sorted"
+	"github.com/penstock-go/penstock/internal/engine/index"
+	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 
@@ -29,8 +31,10 @@ func Easing() driver.Spill {
 	return &spill{shortages: func(looks uint64) uint64 { return uint64(math.Sqrt(float64(looks))) }}
 }
 
-func (s *spill) Shortages() uint64               { return s.shortages(s.asked.Add(1)) }
-func (*spill) NewMap() (driver.DiskMap, error)   { return new(orderedMap), nil }
+func (s *spill) Shortages() uint64 { return s.shortages(s.asked.Add(1)) }
+func (*spill) NewMap() (driver.DiskMap, error) {
+	return &orderedMap{index.NewSorted(mem.LayoutOf(reflect.TypeFor[item]()))}, nil
+}
 func (*spill) NewFile() (driver.DiskFile, error) { return new(file), nil }
 
 type file struct{ bytes.Buffer }
@@ -44,25 +48,32 @@ func (f *file) Close() error {
 	return nil
 }
 
-type orderedMap struct{ items sorted.Map[string, []byte] }
+type item struct {
+	Key   string
+	Value []byte
+}
 
-func (m *orderedMap) seek(key []byte) (sorted.Cursor, bool) {
-	return m.items.Seek(new(string(key)), func(a, b *string) int { return strings.Compare(*a, *b) })
+type orderedMap struct{ items index.Sorted }
+
+func (m *orderedMap) at(at index.Cursor) *item { return (*item)(m.items.At(at)) }
+
+func (m *orderedMap) seek(key []byte) (index.Cursor, bool) {
+	return m.items.Seek(mem.Pointer(new(string(key))), func(a, b mem.Pointer) int { return strings.Compare(*(*string)(a), *(*string)(b)) })
 }
 
 func (m *orderedMap) Get(dst, key []byte) ([]byte, bool, error) {
 	at, found := m.seek(key)
 	if found {
-		dst = append(dst, m.items.At(at).Value...)
+		dst = append(dst, m.at(at).Value...)
 	}
 	return dst, found, nil
 }
 
 func (m *orderedMap) Set(key, value []byte) error {
 	if at, found := m.seek(key); found {
-		m.items.At(at).Value = bytes.Clone(value)
+		m.at(at).Value = bytes.Clone(value)
 	} else {
-		m.items.Insert(at, sorted.Item[string, []byte]{Key: string(key), Value: bytes.Clone(value)})
+		*(*item)(m.items.Insert(at)) = item{string(key), bytes.Clone(value)}
 	}
 	return nil
 }
@@ -83,13 +94,13 @@ func (m *orderedMap) DeleteRange(first, end []byte) error {
 
 func (m *orderedMap) Scan(first, end []byte, visit func(key, value []byte) bool) error {
 	for at, _ := m.seek(first); m.before(at, end); at = m.items.Next(at) {
-		if item := m.items.At(at); !visit([]byte(item.Key), item.Value) {
+		if item := m.at(at); !visit([]byte(item.Key), item.Value) {
 			break
 		}
 	}
 	return nil
 }
 
-func (m *orderedMap) before(at sorted.Cursor, end []byte) bool {
-	return m.items.At(at) != nil && m.items.At(at).Key < string(end)
+func (m *orderedMap) before(at index.Cursor, end []byte) bool {
+	return m.items.At(at) != nil && m.at(at).Key < string(end)
 }

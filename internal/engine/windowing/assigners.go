@@ -4,15 +4,15 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/penstock-go/penstock/sdk"
+	"github.com/penstock-go/penstock/sdk/driver"
 )
 
 // Global assigns the global window.
 type Global struct{}
 
 // Assign implements Assigner.
-func (Global) Assign(_ sdk.Time, dst []sdk.Window) []sdk.Window {
-	return append(dst, sdk.GlobalWindow())
+func (Global) Assign(_ driver.Time, dst []driver.Window) []driver.Window {
+	return append(dst, driver.GlobalWindow())
 }
 
 func (Global) String() string { return "the global window" }
@@ -21,13 +21,13 @@ func (Global) String() string { return "the global window" }
 type Preassigned string
 
 // Assign implements Assigner, and is never needed.
-func (Preassigned) Assign(_ sdk.Time, dst []sdk.Window) []sdk.Window { return dst }
+func (Preassigned) Assign(_ driver.Time, dst []driver.Window) []driver.Window { return dst }
 
 func (p Preassigned) String() string { return string(p) }
 
-func millis(d time.Duration) sdk.Time { return sdk.Time(d.Milliseconds()) }
+func millis(d time.Duration) driver.Time { return driver.Time(d.Milliseconds()) }
 
-func floor(t sdk.Time, period, offset time.Duration) sdk.Time {
+func floor(t driver.Time, period, offset time.Duration) driver.Time {
 	return t.Add(-offset).Truncate(period).Add(offset)
 }
 
@@ -39,7 +39,7 @@ func describeOffset(offset time.Duration) string {
 }
 
 // assignAll is Assign for any Slicer.
-func assignAll[S Slicer](s S, t sdk.Time, dst []sdk.Window) []sdk.Window {
+func assignAll[S Slicer](s S, t driver.Time, dst []driver.Window) []driver.Window {
 	for w, ok := s.FirstAfter(t, t); ok; w, ok = s.FirstAfter(t, w.End) {
 		dst = append(dst, w)
 	}
@@ -51,22 +51,24 @@ func assignAll[S Slicer](s S, t sdk.Time, dst []sdk.Window) []sdk.Window {
 type Sliding struct{ Size, Period, Offset time.Duration }
 
 // Assign implements Assigner.
-func (s Sliding) Assign(t sdk.Time, dst []sdk.Window) []sdk.Window { return assignAll(s, t, dst) }
+func (s Sliding) Assign(t driver.Time, dst []driver.Window) []driver.Window {
+	return assignAll(s, t, dst)
+}
 
 // Slice implements Slicer: each period has one window start and one window end.
-func (s Sliding) Slice(t sdk.Time) sdk.Window {
+func (s Sliding) Slice(t driver.Time) driver.Window {
 	start := floor(t, s.Period, s.Offset)
 	end := start.Add(s.Size % s.Period)
 	if t < end {
-		return sdk.Window{Start: start, End: end}
+		return driver.Window{Start: start, End: end}
 	}
-	return sdk.Window{Start: end, End: start.Add(s.Period)}
+	return driver.Window{Start: end, End: start.Add(s.Period)}
 }
 
 // FirstAfter implements Slicer.
-func (s Sliding) FirstAfter(t, after sdk.Time) (sdk.Window, bool) {
+func (s Sliding) FirstAfter(t, after driver.Time) (driver.Window, bool) {
 	start := floor(max(t, after)-millis(s.Size), s.Period, s.Offset).Add(s.Period)
-	return sdk.Window{Start: start, End: start.Add(s.Size)}, start <= t
+	return driver.Window{Start: start, End: start.Add(s.Size)}, start <= t
 }
 
 // Overlaps implements Slicer.
@@ -83,17 +85,19 @@ func (s Sliding) String() string {
 type Cumulating struct{ Size, Step, Offset time.Duration }
 
 // Assign implements Assigner.
-func (c Cumulating) Assign(t sdk.Time, dst []sdk.Window) []sdk.Window { return assignAll(c, t, dst) }
+func (c Cumulating) Assign(t driver.Time, dst []driver.Window) []driver.Window {
+	return assignAll(c, t, dst)
+}
 
 // Slice implements Slicer.
-func (c Cumulating) Slice(t sdk.Time) sdk.Window {
+func (c Cumulating) Slice(t driver.Time) driver.Window {
 	start := floor(t, c.Step, c.Offset)
-	return sdk.Window{Start: start, End: start.Add(c.Step)}
+	return driver.Window{Start: start, End: start.Add(c.Step)}
 }
 
 // FirstAfter implements Slicer.
-func (c Cumulating) FirstAfter(t, after sdk.Time) (sdk.Window, bool) {
-	w := sdk.Window{Start: floor(t, c.Size, c.Offset), End: c.Slice(max(t, after)).End}
+func (c Cumulating) FirstAfter(t, after driver.Time) (driver.Window, bool) {
+	w := driver.Window{Start: floor(t, c.Size, c.Offset), End: c.Slice(max(t, after)).End}
 	return w, w.End <= w.Start.Add(c.Size)
 }
 
@@ -111,27 +115,29 @@ type Calendar struct {
 }
 
 // Assign implements Assigner.
-func (c Calendar) Assign(t sdk.Time, dst []sdk.Window) []sdk.Window { return append(dst, c.Slice(t)) }
+func (c Calendar) Assign(t driver.Time, dst []driver.Window) []driver.Window {
+	return append(dst, c.Slice(t))
+}
 
 // Slice implements Slicer.
-func (c Calendar) Slice(t sdk.Time) sdk.Window {
+func (c Calendar) Slice(t driver.Time) driver.Window {
 	year, month, day := t.UTC().In(c.Zone).Date()
 	months, days := 0, 1
 	if c.Months {
 		day, months, days = 1, 1, 0
 	}
 	date := time.Date(year, month, day, 0, 0, 0, 0, time.UTC)
-	w := sdk.Window{Start: c.firstInstant(date), End: c.firstInstant(date.AddDate(0, months, days))}
+	w := driver.Window{Start: c.firstInstant(date), End: c.firstInstant(date.AddDate(0, months, days))}
 	if t >= w.End {
 		// The clocks have been put back across midnight, into a date whose window has ended.
-		w = sdk.Window{Start: w.End, End: c.firstInstant(date.AddDate(0, 2*months, 2*days))}
+		w = driver.Window{Start: w.End, End: c.firstInstant(date.AddDate(0, 2*months, 2*days))}
 	}
 	return w
 }
 
 // firstInstant returns when the zone's clocks first show a date, or a later one. time.Date would not
 // do, since a change of the clocks can skip midnight or repeat it.
-func (c Calendar) firstInstant(date time.Time) sdk.Time {
+func (c Calendar) firstInstant(date time.Time) driver.Time {
 	for at := date.Add(-24 * time.Hour).In(c.Zone); ; {
 		_, offset := at.Zone()
 		midnight := date.Add(-time.Duration(offset) * time.Second)
@@ -142,16 +148,16 @@ func (c Calendar) firstInstant(date time.Time) sdk.Time {
 		}
 		switch {
 		case midnight.Before(at):
-			return sdk.TimeOf(at)
+			return driver.TimeOf(at)
 		case change.IsZero() || midnight.Before(change):
-			return sdk.TimeOf(midnight)
+			return driver.TimeOf(midnight)
 		}
 		at = change
 	}
 }
 
 // FirstAfter implements Slicer.
-func (c Calendar) FirstAfter(t, after sdk.Time) (sdk.Window, bool) {
+func (c Calendar) FirstAfter(t, after driver.Time) (driver.Window, bool) {
 	w := c.Slice(t)
 	return w, w.End > after
 }

@@ -1,18 +1,20 @@
-// Package windowing computes aggregates over windows, for bounded input and streams alike. Package
-// transforms/window is its public face.
+// Package windowing has the rules of windows: which ones an event time is in, how they merge, and when a trigger fires.
+// A [Strategy] holds all three for a collection. The rules keep no state; package agg applies them, and package
+// transforms/window is their public face.
 package windowing
 
 import (
 	"fmt"
 	"time"
 
-	"github.com/penstock-go/penstock/sdk"
+	"github.com/penstock-go/penstock/internal/engine/graph"
+	"github.com/penstock-go/penstock/sdk/driver"
 )
 
 // Assigner maps event times to windows.
 type Assigner interface {
 	// Assign appends the windows that hold t, in order of their ends.
-	Assign(t sdk.Time, dst []sdk.Window) []sdk.Window
+	Assign(t driver.Time, dst []driver.Window) []driver.Window
 	String() string
 }
 
@@ -21,9 +23,9 @@ type Assigner interface {
 type Slicer interface {
 	Assigner
 	// Slice returns the longest span around t whose times are all in the same windows.
-	Slice(t sdk.Time) sdk.Window
+	Slice(t driver.Time) driver.Window
 	// FirstAfter returns the first window that holds t and ends after a time.
-	FirstAfter(t, after sdk.Time) (w sdk.Window, ok bool)
+	FirstAfter(t, after driver.Time) (w driver.Window, ok bool)
 	// Overlaps reports whether a time can be in several windows, or in none.
 	Overlaps() bool
 }
@@ -33,7 +35,7 @@ type Strategy struct {
 	Assigner Assigner
 	// Sessions merges windows that overlap. CustomMerge merges by the user's rule.
 	Sessions    bool
-	CustomMerge func(a, b sdk.Window) (sdk.Window, bool)
+	CustomMerge func(a, b driver.Window) (driver.Window, bool)
 
 	Trigger         Trigger
 	Accumulating    bool
@@ -45,7 +47,7 @@ type Strategy struct {
 }
 
 // Of returns the strategy of a collection, if it is windowed.
-func Of[T any](in sdk.PCollection[T]) (Strategy, bool) {
+func Of(in graph.Collection) (Strategy, bool) {
 	switch windowing := in.Windows().Windowing.(type) {
 	case nil:
 		return Strategy{}, false
@@ -57,19 +59,21 @@ func Of[T any](in sdk.PCollection[T]) (Strategy, bool) {
 	}
 }
 
-// Assign implements sdk.Windowing.
-func (s Strategy) Assign(t sdk.Time, dst []sdk.Window) []sdk.Window { return s.Assigner.Assign(t, dst) }
+// Assign implements graph.Windowing.
+func (s Strategy) Assign(t driver.Time, dst []driver.Window) []driver.Window {
+	return s.Assigner.Assign(t, dst)
+}
 
-// Lateness implements sdk.Windowing.
+// Lateness implements graph.Windowing.
 func (s Strategy) Lateness() time.Duration { return s.AllowedLateness }
 
-// Merging implements sdk.Windowing.
+// Merging implements graph.Windowing.
 func (s Strategy) Merging() bool { return s.Sessions || s.CustomMerge != nil }
 
-// Merge implements sdk.Windowing.
-func (s Strategy) Merge(a, b sdk.Window) (sdk.Window, bool) {
+// Merge implements graph.Windowing.
+func (s Strategy) Merge(a, b driver.Window) (driver.Window, bool) {
 	if s.Sessions || a == b {
-		return sdk.Window{Start: min(a.Start, b.Start), End: max(a.End, b.End)}, a.Start < b.End && b.Start < a.End
+		return driver.Window{Start: min(a.Start, b.Start), End: max(a.End, b.End)}, a.Start < b.End && b.Start < a.End
 	}
 	merged, ok := s.CustomMerge(a, b)
 	if ok && (merged.Start > min(a.Start, b.Start) || merged.End < max(a.End, b.End)) {
@@ -78,11 +82,11 @@ func (s Strategy) Merge(a, b sdk.Window) (sdk.Window, bool) {
 	return merged, ok
 }
 
-// MergesByOverlap implements sdk.Windowing.
+// MergesByOverlap implements graph.Windowing.
 func (s Strategy) MergesByOverlap() bool { return s.Sessions }
 
-// Merged implements sdk.Windowing.
-func (s Strategy) Merged() sdk.Windowing { return s.merged() }
+// Merged implements graph.Windowing.
+func (s Strategy) Merged() graph.Windowing { return s.merged() }
 
 func (s Strategy) merged() Strategy {
 	if s.Merging() {
@@ -112,41 +116,46 @@ func (s Strategy) String() string {
 // OnePane reports that each key and window fires once, at the watermark.
 func (s Strategy) OnePane() bool { return s.Trigger.WaitsForWatermark() && s.AllowedLateness == 0 }
 
+// CanGather reports that each window fires once, when the watermark passes it, and that no row has to be copied into several.
+// The rows of such windows can wait for their end as they are.
+func (s Strategy) CanGather() bool {
+	slicer, sliced := s.Assigner.(Slicer)
+	return s.OnePane() && !s.Merging() && !s.IsGlobal() && (!sliced || !slicer.Overlaps())
+}
+
 // IsGlobal reports whether there is one window, which never ends.
 func (s Strategy) IsGlobal() bool { return s.Assigner == Assigner(Global{}) }
 
 // Downstream returns the windows of an aggregate's output. A further aggregate fires as soon as
 // a pane reaches it, since the trigger has done its waiting.
-func (s Strategy) Downstream() sdk.Windows {
+func (s Strategy) Downstream() graph.Windows {
 	s = s.merged()
 	s.Repeating = s.Accumulating && !s.OnePane()
 	s.Trigger, s.Ordered = s.Trigger.continuation(), false
-	return sdk.Windows{Windowing: s, Assigned: true}
+	return graph.Windows{Windowing: s, Assigned: true}
 }
 
 // LastOnTime returns the greatest due time at which a row is on time for a window.
-func LastOnTime(w sdk.Window) sdk.Time {
+func LastOnTime(w driver.Window) driver.Time {
 	if w.IsGlobal() {
-		return sdk.MaxTime
+		return driver.MaxTime
 	}
 	return w.End - 1
 }
 
 // Expiry returns the greatest due time at which a window takes a row.
-func (s Strategy) Expiry(w sdk.Window) sdk.Time {
-	return min(LastOnTime(w).Add(s.AllowedLateness), sdk.MaxTime)
-}
+func (s Strategy) Expiry(w driver.Window) driver.Time { return graph.Expiry(w, s.AllowedLateness) }
 
 // ResultTime returns the event time of what is emitted for a window at a due time.
-func ResultTime(w sdk.Window, due sdk.Time) sdk.Time {
+func ResultTime(w driver.Window, due driver.Time) driver.Time {
 	if w.IsGlobal() {
-		return min(due, sdk.MaxTime-1)
+		return min(due, driver.MaxTime-1)
 	}
 	return w.End - 1
 }
 
 // CheckGroupable records a build error if rows of in cannot be brought together by key.
-func CheckGroupable[T any](in sdk.PCollection[T]) {
+func CheckGroupable(in graph.Collection) {
 	p := in.Pipeline()
 	switch s, windowed := Of(in); {
 	case !in.Bounded() && (!windowed || s.IsGlobal() && !s.Trigger.canFireEarly()):

@@ -6,8 +6,6 @@ import (
 	"math"
 	"strings"
 	"time"
-
-	"github.com/penstock-go/penstock/sdk"
 )
 
 // TriggerKind is the sort of a node of a Trigger.
@@ -42,10 +40,11 @@ func (t *Trigger) WaitsForWatermark() bool { return t.Kind == AtWatermark && t.E
 
 // canFireEarly reports whether enough rows and time make t fire before the watermark does.
 func (t *Trigger) canFireEarly() bool {
-	return t.ready(progress{rows: math.MaxInt64, waited: math.MaxInt64})
+	return t.Ready(Progress{Rows: math.MaxInt64, Waited: math.MaxInt64})
 }
 
-func (t *Trigger) repeats() bool { return t.Kind == Repeatedly || t.Kind == AtWatermark }
+// Repeats reports whether t can fire more than once.
+func (t *Trigger) Repeats() bool { return t.Kind == Repeatedly || t.Kind == AtWatermark }
 
 // Validate returns why t makes no sense.
 func (t *Trigger) Validate() error { return t.validate(true) }
@@ -85,52 +84,45 @@ func (t *Trigger) children(yield func(*Trigger) bool) {
 	}
 }
 
-// progress is what a trigger looks at.
-type progress struct {
-	rows int64
-	// waited is the processing time since the first of the rows.
-	waited time.Duration
-	// passed says that the watermark has passed the window, and passing that it does so at this moment.
-	passed, passing bool
+// Progress is what a trigger looks at.
+type Progress struct {
+	Rows int64
+	// Waited is the processing time since the first of the rows.
+	Waited time.Duration
+	// Passed says that the watermark has passed the window, and Passing that it does so at this moment.
+	Passed, Passing bool
 }
 
-func (t *Trigger) ready(p progress) bool {
+// Ready reports whether t fires.
+func (t *Trigger) Ready(p Progress) bool {
 	switch t.Kind {
 	case AfterCount:
-		return p.rows >= t.Count
+		return p.Rows >= t.Count
 	case AfterDelay:
-		return p.rows > 0 && p.waited >= t.Delay
+		return p.Rows > 0 && p.Waited >= t.Delay
 	case AtWatermark:
-		if !p.passed {
-			return t.Early != nil && t.Early.ready(p)
+		if !p.Passed {
+			return t.Early != nil && t.Early.Ready(p)
 		}
-		return p.passing || t.Late == nil || t.Late.ready(p)
+		return p.Passing || t.Late == nil || t.Late.Ready(p)
 	}
 	for i := range t.Parts {
-		if ready := t.Parts[i].ready(p); ready != (t.Kind == All) {
+		if ready := t.Parts[i].Ready(p); ready != (t.Kind == All) {
 			return ready
 		}
 	}
 	return t.Kind == All
 }
 
-// delays returns those of the AfterDelay triggers in t.
-func (t *Trigger) delays() (delays []time.Duration) {
+// Delays returns those of the AfterDelay triggers in t.
+func (t *Trigger) Delays() (delays []time.Duration) {
 	if t.Kind == AfterDelay {
 		return []time.Duration{t.Delay}
 	}
 	for part := range t.children {
-		delays = append(delays, part.delays()...)
+		delays = append(delays, part.Delays()...)
 	}
 	return delays
-}
-
-// keyedOptions returns what a Keyed step needs to run t.
-func (t *Trigger) keyedOptions() []sdk.Option {
-	if len(t.delays()) > 0 {
-		return []sdk.Option{sdk.WithClockTimers()}
-	}
-	return nil
 }
 
 // continuation returns a trigger that passes on the panes of t without waiting again.

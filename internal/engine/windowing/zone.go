@@ -4,7 +4,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/penstock-go/penstock/sdk"
+	"github.com/penstock-go/penstock/sdk/driver"
 )
 
 // Zone converts between instants and readings, which are what a time zone's clocks show, counted as if in UTC.
@@ -16,10 +16,10 @@ type Zone struct {
 }
 
 // period is a span of instants in which the clocks keep one offset.
-type period struct{ start, end, offset sdk.Time }
+type period struct{ start, end, offset driver.Time }
 
 const (
-	hour = sdk.Time(time.Hour / time.Millisecond)
+	hour = driver.Time(time.Hour / time.Millisecond)
 	// maxOffset is more than any zone's offset, and than any change of its clocks.
 	maxOffset = 25 * hour
 )
@@ -32,19 +32,19 @@ func NewZone(location *time.Location) *Zone {
 	return &Zone{location: location}
 }
 
-func (z *Zone) periodAt(t sdk.Time) *period {
+func (z *Zone) periodAt(t driver.Time) *period {
 	if p := z.recent.Load(); p != nil && p.start <= t && t < p.end {
 		return p
 	}
 	at := t.UTC().In(z.location)
 	_, seconds := at.Zone()
-	p := &period{t - maxOffset, t + 100*maxOffset, sdk.Time(seconds) * 1000}
+	p := &period{t - maxOffset, t + 100*maxOffset, driver.Time(seconds) * 1000}
 	start, end := at.ZoneBounds()
 	if !start.IsZero() {
-		p.start = sdk.TimeOf(start)
+		p.start = driver.TimeOf(start)
 	}
 	if !end.IsZero() {
-		p.end = sdk.TimeOf(end)
+		p.end = driver.TimeOf(end)
 	}
 	if p.end <= t {
 		// Beyond its table of changes, package time can give bounds that end with a year it has left.
@@ -55,7 +55,7 @@ func (z *Zone) periodAt(t sdk.Time) *period {
 }
 
 // Reading returns what the clocks show at an instant.
-func (z *Zone) Reading(t sdk.Time) sdk.Time {
+func (z *Zone) Reading(t driver.Time) driver.Time {
 	if z == nil {
 		return t
 	}
@@ -63,7 +63,7 @@ func (z *Zone) Reading(t sdk.Time) sdk.Time {
 }
 
 // Last returns the last instant at which the clocks show a reading, or an earlier one.
-func (z *Zone) Last(reading sdk.Time) (last sdk.Time) {
+func (z *Zone) Last(reading driver.Time) (last driver.Time) {
 	if z == nil {
 		return reading
 	}
@@ -78,11 +78,11 @@ func (z *Zone) Last(reading sdk.Time) (last sdk.Time) {
 }
 
 // Least returns the least reading that the clocks show from an instant on.
-func (z *Zone) Least(from sdk.Time) sdk.Time {
+func (z *Zone) Least(from driver.Time) driver.Time {
 	if z == nil {
 		return from
 	}
-	least := sdk.Time(1<<63 - 1)
+	least := driver.Time(1<<63 - 1)
 	for t := from; t < from+maxOffset; {
 		p := z.periodAt(t)
 		least, t = min(least, t+p.offset), p.end

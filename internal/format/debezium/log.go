@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/internal/engine/lineage"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/coder"
@@ -183,9 +184,9 @@ func follow[K, T any](in sdk.PCollection[Change[K, T]], byLog bool, reject Rejec
 	var tick time.Duration
 	if !in.Bounded() {
 		tick = in.Pipeline().Tick()
-		lineage.NeedTicks(in)
+		lineage.NeedTicks(graph.Collection(in))
 	}
-	together := sdk.ParDo(in.WithWindows(sdk.Windows{}), func(ctx *sdk.Context, c Change[K, T], out *sdk.Emitter[sdk.KV[sdk.Slot, Change[K, T]]]) error {
+	together := sdk.ParDo(graph.Unwindowed(in), func(ctx *sdk.Context, c Change[K, T], out *sdk.Emitter[sdk.KV[sdk.Slot, Change[K, T]]]) error {
 		stamp := ctx.Stamp()
 		if c.Op == Truncate && stamp.Time == sdk.MinTime {
 			stamp.Time = stamp.Due // It has no row to take a time from.

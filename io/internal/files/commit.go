@@ -47,7 +47,7 @@ type output struct {
 type shard struct {
 	// name starts with folder.
 	folder, name, draft, header string
-	sources                     []source
+	sources                     []stretch
 }
 
 func shardNames(shards []*shard) (names []string) {
@@ -57,13 +57,13 @@ func shardNames(shards []*shard) (names []string) {
 	return names
 }
 
-type source struct {
+type stretch struct {
 	piece string
 	chunk
 }
 
 // add joins chunks that follow each other, since each source is a request to a store.
-func (s *shard) add(next source) {
+func (s *shard) add(next stretch) {
 	if n := len(s.sources) - 1; n >= 0 && s.sources[n].piece == next.piece && s.sources[n].Offset+s.sources[n].Length == next.Offset {
 		s.sources[n].Length += next.Length
 	} else {
@@ -148,12 +148,12 @@ func (o *output) plan(part sdk.Part, extra string, receipts []receipt) []*shard 
 	// Each set of files has the sources of each of its shards.
 	type set struct{ folder, label, header string }
 	var sets []set
-	sources := map[set][][]source{}
-	sourcesOf := func(window sdk.Window, folder, header string) [][]source {
+	sources := map[set][][]stretch{}
+	sourcesOf := func(window sdk.Window, folder, header string) [][]stretch {
 		part.Window = window
 		key := set{folder, o.label(part) + layoutLabel(slices.Index(headers, header)) + extra, header}
 		if sources[key] == nil {
-			sets, sources[key] = append(sets, key), make([][]source, o.Shards)
+			sets, sources[key] = append(sets, key), make([][]stretch, o.Shards)
 		}
 		return sources[key]
 	}
@@ -161,7 +161,7 @@ func (o *output) plan(part sdk.Part, extra string, receipts []receipt) []*shard 
 		for i, c := range r.Chunks {
 			// A run that is restored may have fewer shards than the one that wrote the piece.
 			to := &sourcesOf(c.Window, r.setOf(i).folder, r.Header)[c.Shard%o.Shards]
-			*to = append(*to, source{r.Piece, c})
+			*to = append(*to, stretch{r.Piece, c})
 		}
 	}
 	if len(sets) == 0 && o.folderPrefix == "" {

@@ -58,7 +58,7 @@ func (o *output) pack(file io.Writer, header string, rows io.Reader) error {
 type shardReader struct {
 	*output
 	ctx     context.Context
-	sources []source
+	sources []stretch
 	// piece, if set, has the left bytes of sources[0].
 	piece io.ReadCloser
 	left  int64

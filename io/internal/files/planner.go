@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/penstock-go/penstock/internal/engine/source"
 	"github.com/penstock-go/penstock/sdk"
 )
 
@@ -55,7 +56,7 @@ func (in *input[T]) planPattern(ctx context.Context, pattern string, from planne
 
 func (p *planner[T]) Read(ctx context.Context, fetch *sdk.Fetch[split]) error {
 	// Text may grow, and then its time of modification says nothing about its old bytes.
-	if p.version == "" && p.OpenRows != nil && fetch.Volatile() {
+	if p.version == "" && p.OpenRows != nil && (*source.Fetch)(fetch).Volatile() {
 		p.version = glance
 	}
 	end, err := p.nextEnd(ctx)

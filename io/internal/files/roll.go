@@ -12,8 +12,8 @@ func (o *output) grain() int64 {
 
 // roll shares the rows of a set of files evenly among as many as it takes to keep each within FileBytes, and keeps them in order.
 // The number of files does not depend on the order of the sources, so a repeated commit finds the same names.
-func (o *output) roll(files [][]source, header string) [][]source {
-	var all []source
+func (o *output) roll(files [][]stretch, header string) [][]stretch {
+	var all []stretch
 	var total, longest int64
 	for _, sources := range files {
 		all = append(all, sources...)
@@ -28,7 +28,7 @@ func (o *output) roll(files [][]source, header string) [][]source {
 	// A file ends within a chunk's length of its share. One huge row must not make all the files tiny.
 	room = max(room-max(o.grain(), min(longest, room/2)), 1)
 	count := max(int(min((total+room-1)/room, int64(len(all)))), len(files))
-	files = make([][]source, count)
+	files = make([][]stretch, count)
 	for i := range files {
 		share, n := total/int64(count-i), 0
 		for size := int64(0); n < len(all) && (n == 0 || size < share && len(all)-n >= count-i); n++ {

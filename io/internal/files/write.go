@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/sdk"
 )
 
@@ -78,7 +79,7 @@ func Write[T any](in sdk.PCollection[T], prefix string, layout Layout[T], opts [
 		opts = append(opts, sdk.LocalFiles())
 	}
 	opts = append(opts, sdk.StateMeaning("the output "+out.path(out.base)))
-	if !in.Bounded() || in.Windows().Windowing == nil {
+	if !in.Bounded() || graph.Collection(in).Windows().Windowing == nil {
 		writeFiles(in, out, newFuncs, opts)
 		return
 	}
@@ -95,7 +96,7 @@ func writeWindowsAsOne[T any](in sdk.PCollection[T], out *output, newFuncs func(
 		out.Emit(row{Key: ctx.Stamp().Window, Value: v})
 		return nil
 	}, sdk.Named("KeyByWindow"))
-	writeFiles(rows.WithWindows(sdk.Windows{}), out, func() rowFuncs[row] {
+	writeFiles(graph.Unwindowed(rows), out, func() rowFuncs[row] {
 		inner := newFuncs()
 		funcs := rowFuncs[row]{
 			encode:   func(text []byte, r row) ([]byte, error) { return inner.encode(text, r.Value) },

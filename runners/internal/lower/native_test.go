@@ -9,27 +9,29 @@ import (
 	"testing"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/engine/source"
 	"github.com/penstock-go/penstock/sdk"
+	"github.com/penstock-go/penstock/sdk/driver"
 )
 
 var pubsubRead = Dataflow().NativeURNs[0]
 
 func nativeNumbers(p *sdk.Pipeline, opts ...sdk.Option) sdk.PCollection[sdk.KV[int, int]] {
 	errUnused := errors.New("the engine reads the source")
+	native := &source.Native{Native: driver.Native{URN: pubsubRead, Payload: []byte("all")}, Decode: func(record []byte, _ sdk.Time, fetch *source.Fetch) error {
+		n, err := strconv.Atoi(string(record))
+		if err != nil {
+			return fetch.Reject(string(record), "numbers", err)
+		}
+		(*sdk.Fetch[sdk.KV[int, int]])(fetch).Add(sdk.KV[int, int]{Key: n})
+		return nil
+	}}
 	return sdk.Read(p, sdk.Source[int, int, sdk.KV[int, int]]{
 		Unbounded: true,
 		Splits:    func(context.Context) ([]int, error) { return nil, errUnused },
 		Open:      func(context.Context, int, int) (sdk.Reader[int, sdk.KV[int, int]], error) { return nil, errUnused },
 		Commit:    func(context.Context, int, int) error { return errUnused },
-		Native: &sdk.Native[sdk.KV[int, int]]{URN: pubsubRead, Payload: []byte("all"), Decode: func(record []byte, _ sdk.Time, fetch *sdk.Fetch[sdk.KV[int, int]]) error {
-			n, err := strconv.Atoi(string(record))
-			if err != nil {
-				return fetch.Reject(string(record), "numbers", err)
-			}
-			fetch.Add(sdk.KV[int, int]{Key: n})
-			return nil
-		}},
-	}, opts...)
+	}, append(opts, native)...)
 }
 
 func TestANativeTransformFeedsTheStepsAfterItsSource(t *testing.T) {

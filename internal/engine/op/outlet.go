@@ -1,0 +1,168 @@
+package op
+
+import (
+	"github.com/penstock-go/penstock/internal/engine/batch"
+	"github.com/penstock-go/penstock/internal/engine/mem"
+	"github.com/penstock-go/penstock/sdk/driver"
+)
+
+// Outlet gathers the values that an operator emits to one output, and sends them on in batches. To emit, add
+// a value to the batch, by [Outlet.Push] or as typed code would, and then call one method that stamps it.
+type Outlet struct {
+	rows    *batch.Batch
+	values  *mem.Slice
+	stamps  *driver.Stamps
+	ctx     *Context
+	limit   int
+	index   int
+	bounded bool
+	// aligned says that the batch has one row for each of the input batch, and shares its stamps.
+	aligned bool
+	emitted *driver.Cell
+}
+
+func newOutlet(ctx *Context, index int) *Outlet {
+	edge := ctx.step.Outputs[index]
+	rows := batch.Of(edge.NewBatch())
+	return &Outlet{
+		rows: rows, values: rows.Slice(), stamps: rows.Stamps(), ctx: ctx, limit: ctx.env.BatchSize, index: index, bounded: edge.Bounded,
+		emitted: ctx.env.Metrics.NewCell(ctx.step.Name, MetricEmitted, driver.Counter),
+	}
+}
+
+// Slice points at the []T to which typed code appends.
+func (o *Outlet) Slice() mem.Pointer { return mem.Pointer(o.values) }
+
+// Push adds a zero value, to be filled in and then stamped. Nothing else may be emitted in between.
+func (o *Outlet) Push() mem.Pointer { return o.rows.Push() }
+
+// PushCopy adds a shallow copy of *p, to be stamped.
+func (o *Outlet) PushCopy(p mem.Pointer) { o.rows.Type().Layout().Copy(o.Push(), p) }
+
+// Room returns how many values may be added before the next stamping. It is at least one.
+func (o *Outlet) Room() int { return max(o.limit-o.values.Len(), 1) }
+
+// Inherit gives the last value the stamp of the current element.
+func (o *Outlet) Inherit() {
+	if o.ctx.stamped || o.values.Len() >= o.limit {
+		o.InheritAll(1)
+	}
+}
+
+// InheritAll is [Outlet.Inherit] for the last n values.
+func (o *Outlet) InheritAll(n int) {
+	from, row, length := &o.ctx.stamps, o.ctx.row, o.values.Len()
+	if len(from.Times) > 0 {
+		o.stamps.Times = batch.Pad(batch.Pad(o.stamps.Times, length-n, batch.Untimed), length, from.Times[row])
+	}
+	if len(from.Frames) > 0 {
+		o.stamps.Frames = batch.Pad(batch.Pad(o.stamps.Frames, length-n, batch.Unframed), length, from.Frames[row])
+	}
+	if len(from.Origins) > 0 {
+		o.stamps.Origins = batch.Pad(batch.Pad(o.stamps.Origins, length-n, driver.Origin{}), length, from.Origins[row])
+	}
+	if length >= o.limit {
+		o.flush()
+	}
+}
+
+// StampAt gives the last value an event time of its own, and the rest of the current element's stamp.
+func (o *Outlet) StampAt(t driver.Time) {
+	stamp := o.ctx.Stamp()
+	stamp.Time = batch.ClampTime(t)
+	// A time past the end of its window must not make the element late there.
+	due := min(stamp.Time, stamp.Window.End-1)
+	if o.bounded || stamp.Due < due {
+		stamp.Due = due
+	}
+	o.StampAll(1, &stamp)
+}
+
+// Stamp gives the last value a whole stamp of its own.
+func (o *Outlet) Stamp(stamp *driver.Stamp) { o.StampAll(1, stamp) }
+
+// StampAll is [Outlet.Stamp] for the last n values.
+func (o *Outlet) StampAll(n int, stamp *driver.Stamp) {
+	length := o.values.Len()
+	if times := (driver.Times{Event: stamp.Time, Due: min(max(stamp.Due, o.ctx.watermark), driver.MaxTime)}); times != batch.Untimed {
+		o.stamps.Times = batch.Pad(batch.Pad(o.stamps.Times, length-n, batch.Untimed), length, times)
+	}
+	if !stamp.Window.IsGlobal() || stamp.Pane != (driver.Pane{}) {
+		o.stamps.Frames = batch.Pad(batch.Pad(o.stamps.Frames, length-n, batch.Unframed), length, driver.Frame{Window: stamp.Window, Pane: stamp.Pane})
+	}
+	if stamp.Origin != (driver.Origin{}) {
+		o.stamps.Origins = batch.Pad(batch.Pad(o.stamps.Origins, length-n, driver.Origin{}), length, stamp.Origin)
+	}
+	if length >= o.limit {
+		o.flush()
+	}
+}
+
+// EmitAll emits shallow copies of values, all with one stamp.
+func (o *Outlet) EmitAll(values mem.View, stamp *driver.Stamp) {
+	for start := 0; start < values.Len(); {
+		n := min(o.Room(), values.Len()-start)
+		o.rows.Type().Layout().Append(o.values, values.Range(start, start+n))
+		o.StampAll(n, stamp)
+		start += n
+	}
+}
+
+// OneEach returns a batch of n zero values to fill in, where n is the length of the input. Each gets the stamp of the
+// input at its index. Nothing else may be emitted in that call.
+func (o *Outlet) OneEach(n int) *batch.Batch {
+	o.flush()
+	o.aligned = true
+	o.rows.Extend(n)
+	return o.rows
+}
+
+// Forward passes on a whole batch of the output's type.
+func (o *Outlet) Forward(whole *batch.Batch) {
+	o.flush()
+	if whole.Len() > 0 {
+		o.send(whole)
+	}
+}
+
+// Restamp passes on the values of a batch of the output's type with other stamps, and copies nothing.
+func (o *Outlet) Restamp(whole *batch.Batch, stamps driver.Stamps) {
+	o.flush()
+	*o.values, *o.stamps = *whole.Slice(), stamps
+	defer func() { *o.values, *o.stamps = mem.Slice{}, driver.Stamps{} }()
+	o.send(o.rows)
+}
+
+// ForwardRows passes on some rows of a batch of the output's type, which are listed in order.
+func (o *Outlet) ForwardRows(from *batch.Batch, rows []int32) {
+	if len(rows) == from.Len() {
+		o.Forward(from)
+		return
+	}
+	o.rows.Gather(from, rows)
+	o.flush()
+}
+
+func (o *Outlet) flush() {
+	length := o.values.Len()
+	if length == 0 {
+		return
+	}
+	own := *o.stamps
+	if o.aligned {
+		*o.stamps = o.ctx.stamps
+	}
+	batch.SquareUp(o.stamps, length)
+	o.send(o.rows)
+	if o.aligned {
+		*o.stamps, o.aligned = own, false
+	}
+	o.rows.Reset()
+}
+
+func (o *Outlet) send(rows *batch.Batch) {
+	if ctx := o.ctx; ctx.failure == nil {
+		o.emitted.Add(int64(rows.Len()))
+		ctx.failure = ctx.env.Outputs[o.index](rows)
+	}
+}

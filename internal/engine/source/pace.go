@@ -1,0 +1,33 @@
+package source
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+)
+
+// pacer keeps the readers of a stream to a number of records a second between them.
+type pacer struct {
+	perSecond float64
+	began     time.Time
+	taken     atomic.Int64
+}
+
+// wait returns once a record is due, with how many are, up to most. They count as taken.
+func (p *pacer) wait(ctx context.Context, most int) (int, error) {
+	next := float64(p.taken.Add(1) - 1)
+	for {
+		early := next/p.perSecond - time.Since(p.began).Seconds()
+		if early <= 0 {
+			break
+		}
+		select {
+		case <-time.After(time.Duration(min(early, time.Hour.Seconds()) * float64(time.Second))):
+		case <-ctx.Done():
+			return 0, ctx.Err()
+		}
+	}
+	more := int(min(max(time.Since(p.began).Seconds()*p.perSecond-float64(p.taken.Load()-1), 0), float64(most-1)))
+	p.taken.Add(int64(more))
+	return 1 + more, nil
+}
