@@ -66,16 +66,11 @@ func (j *joiner) emit(key, left, right mem.Pointer, stamp *driver.Stamp) {
 	row := j.results.push(j.outlet, key)
 	if left != nil {
 		j.left.Copy(row, left)
-		if j.LoneRight {
-			*(*bool)(mem.Add(row, j.hasLeftAt)) = true
-		}
 	}
 	if right != nil {
 		j.right.Copy(mem.Add(row, j.rowRightAt), right)
-		if j.LoneLeft {
-			*(*bool)(mem.Add(row, j.hasRightAt)) = true
-		}
 	}
+	j.mark(row, left != nil, right != nil)
 	if stamp == nil {
 		j.outlet.Inherit()
 	} else {
@@ -83,19 +78,29 @@ func (j *joiner) emit(key, left, right mem.Pointer, stamp *driver.Stamp) {
 	}
 }
 
+// mark says which parts a row has, where they can be absent.
+func (j *joiner) mark(row mem.Pointer, hasLeft, hasRight bool) {
+	if j.LoneRight {
+		*(*bool)(mem.Add(row, j.hasLeftAt)) = hasLeft
+	}
+	if j.LoneLeft {
+		*(*bool)(mem.Add(row, j.hasRightAt)) = hasRight
+	}
+}
+
 // emitAll makes the rows of the values in hand, and lets go of those.
-func (j *joiner) emitAll(key mem.Pointer, stamp *driver.Stamp) {
+func (j *joiner) emitAll(key mem.Pointer) {
 	for _, left := range j.lefts {
 		for _, right := range j.rights {
-			j.emit(key, left, right, stamp)
+			j.emit(key, left, right, nil)
 		}
 		if j.LoneLeft && len(j.rights) == 0 {
-			j.emit(key, left, nil, stamp)
+			j.emit(key, left, nil, nil)
 		}
 	}
 	if j.LoneRight && len(j.lefts) == 0 {
 		for _, right := range j.rights {
-			j.emit(key, nil, right, stamp)
+			j.emit(key, nil, right, nil)
 		}
 	}
 	j.lefts, j.rights = emptied(j.lefts), emptied(j.rights)
@@ -117,7 +122,7 @@ func (j *joiner) emitGroups(key mem.Pointer, g *groups) {
 	for i, rights := 0, j.right.View(&g.right); i < rights.Len(); i++ {
 		j.rights = append(j.rights, rights.At(i))
 	}
-	j.emitAll(key, nil)
+	j.emitAll(key)
 }
 
 // coGrouped serves any windows that fire once.

@@ -14,8 +14,17 @@ var (
 
 // Pad fills a column up to a length.
 func Pad[C any](column []C, length int, absent C) []C {
-	for len(column) < length {
-		column = append(column, absent)
+	if len(column) >= length {
+		return column
+	}
+	return pad(column, length, absent)
+}
+
+func pad[C any](column []C, length int, absent C) []C {
+	before := len(column)
+	column = slices.Grow(column, length-before)[:length]
+	for i := before; i < length; i++ {
+		column[i] = absent
 	}
 	return column
 }

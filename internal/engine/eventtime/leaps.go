@@ -55,6 +55,9 @@ func (l *Leaps) Observe(t, reach driver.Time) driver.Time {
 	return t
 }
 
+// Calm reports that no leap is in doubt. A row that is near Newest is then believed, and Opening gives MinTime.
+func (l *Leaps) Calm() bool { return l.Votes == 0 }
+
 func (l *Leaps) weigh(t, reach driver.Time) driver.Time {
 	switch {
 	case t > l.Newest+reach:

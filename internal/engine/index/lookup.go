@@ -31,20 +31,17 @@ func (t *Table) InsertEach(reuse []int32, all mem.View) []int32 {
 	for at := 0; at < len(found); at += runLength {
 		end := min(at+runLength, len(found))
 		slots, keys, hashes := found[at:end], all.Range(at, end), room[:end-at]
-		t.keys.HashEach(hashes, keys, t.seed)
-		t.guess(slots, hashes)
-		switch {
-		case len(t.hashes) == 0:
-		case t.kind == codec.Word:
-			t.confirmWords(slots, keys)
-		case t.kind == codec.Text:
-			t.confirmTexts(slots, keys)
+		switch t.kind {
+		case codec.Word:
+			t.findWords(slots, hashes, keys)
+		case codec.Text:
+			t.findTexts(slots, hashes, keys)
 		default:
-			t.confirm(slots, keys)
+			t.findOthers(slots, hashes, keys)
 		}
 		for i, slot := range slots {
 			if slot < 0 {
-				slots[i] = t.insert(keys.At(i), hashes[i]|liveBit)
+				slots[i] = t.insert(keys.At(i), hashes[i])
 			}
 		}
 	}
@@ -59,7 +56,6 @@ func (t *Table) guess(slots []int32, hashes []uint32) {
 		homes[i] = buckets[hash&mask]
 	}
 	for i, hash := range hashes {
-		hash |= liveBit
 		home, next := homes[i], buckets[(hash+1)&mask]
 		var found int32
 		if uint32(next>>32) == hash {
@@ -72,8 +68,12 @@ func (t *Table) guess(slots []int32, hashes []uint32) {
 	}
 }
 
-// confirm sets the guesses that are wrong to -1, as do its two forms for the commonest keys.
-func (t *Table) confirm(slots []int32, keys mem.View) {
+// findOthers hashes keys, and sets the slots of most of those that are known, and the others to -1. So do its forms for the commonest keys.
+func (t *Table) findOthers(slots []int32, hashes []uint32, keys mem.View) {
+	for i := range hashes {
+		hashes[i] = t.hashByCodec(keys.At(i))
+	}
+	t.guess(slots, hashes)
 	for i, slot := range slots {
 		if slot >= 0 && !t.keys.Equal(t.Key(slot), keys.At(i)) {
 			slots[i] = -1
@@ -81,47 +81,49 @@ func (t *Table) confirm(slots []int32, keys mem.View) {
 	}
 }
 
-func (t *Table) confirmWords(slots []int32, keys mem.View) {
+func (t *Table) findWords(slots []int32, hashes []uint32, keys mem.View) {
+	for i := range hashes {
+		hashes[i] = t.hashWord(*(*uint64)(keys.At(i)))
+	}
+	t.guess(slots, hashes)
+	if len(t.hashes) == 0 {
+		return
+	}
 	for i, slot := range slots {
-		if *(*uint64)(t.Key(max(slot, 0))) != *(*uint64)(keys.At(i)) {
-			slot = -1
-		}
-		slots[i] = slot
-	}
-}
-
-func (t *Table) confirmTexts(slots []int32, keys mem.View) {
-	var known [runLength]string
-	for i, slot := range slots {
-		known[i] = *(*string)(t.Key(max(slot, 0)))
-	}
-	var loaded byte
-	for _, text := range known[:len(slots)] {
-		if text != "" {
-			loaded += text[0]
-		}
-	}
-	t.loaded = loaded
-	for i := range slots {
-		if !sameText(known[i], *(*string)(keys.At(i))) {
+		if *(*uint64)(t.Key(orFirst(slot))) != *(*uint64)(keys.At(i)) {
 			slots[i] = -1
 		}
 	}
 }
 
-// sameText is a == b. From 4 to 16 bytes it compares four stretches that overlap as they must, since a
-// branch on the length of a word cannot be predicted.
-func sameText(a, b string) bool {
-	n := len(a)
-	if n != len(b) || n < 4 || n > 16 {
-		return a == b
+func (t *Table) findTexts(slots []int32, hashes []uint32, keys mem.View) {
+	var words [runLength][2]uint64
+	for i := range hashes {
+		if text := *(*string)(keys.At(i)); isShort(text) {
+			a, b := mem.TextWords(text)
+			words[i], hashes[i] = [2]uint64{a, b}, t.hashWords(a, b, len(text))
+		} else {
+			hashes[i] = t.hashByCodec(keys.At(i))
+		}
 	}
-	inner := n >> 3 << 2
-	return (four(a)^four(b))|(four(a[inner:])^four(b[inner:]))|
-		(four(a[n-4-inner:])^four(b[n-4-inner:]))|(four(a[n-4:])^four(b[n-4:])) == 0
+	t.guess(slots, hashes)
+	if len(t.hashes) == 0 {
+		return
+	}
+	var known [runLength]string
+	for i, slot := range slots {
+		known[i] = *(*string)(t.Key(orFirst(slot)))
+	}
+	for i := range slots {
+		if text := *(*string)(keys.At(i)); len(text) == len(known[i]) && isShort(text) {
+			if a, b := mem.TextWords(known[i]); a != words[i][0] || b != words[i][1] {
+				slots[i] = -1
+			}
+		} else if text != known[i] {
+			slots[i] = -1
+		}
+	}
 }
 
-func four(s string) uint32 {
-	_ = s[3]
-	return uint32(s[0]) | uint32(s[1])<<8 | uint32(s[2])<<16 | uint32(s[3])<<24
-}
+// orFirst is max(slot, 0), which the compiler would make a branch where the result is an address.
+func orFirst(slot int32) int32 { return slot &^ (slot >> 31) }

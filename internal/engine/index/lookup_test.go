@@ -42,6 +42,16 @@ func compareWithInsert[K any](t *rapid.T, keys *rapid.Generator[K]) {
 	}
 }
 
+// sameText reports whether a table takes b for a, if their hashes are equal.
+func sameText(a, b string) bool {
+	typ := codec.Of(reflect.TypeFor[string](), nil)
+	table := NewShape(typ, reflect.TypeFor[int]()).NewTable()
+	table.insert(mem.Pointer(&a), table.hash(mem.Pointer(&b)))
+	slots := make([]int32, 1)
+	table.findTexts(slots, make([]uint32, 1), mem.One(mem.Pointer(&b)))
+	return slots[0] == 0
+}
+
 // Keys whose hashes are equal are too rare for the test above to reach this comparison with a difference.
 func TestSameTextSeesEveryByte(t *testing.T) {
 	for length := range 20 {

@@ -42,7 +42,7 @@ type Table struct {
 	Shape
 	size uintptr
 	// The seed is random so that no input can be made to collide.
-	seed uint64
+	seed [2]uint64
 	// A bucket is 0, or a hash above the entry's slot plus one. Probing is linear.
 	buckets []uint64
 	pages   []mem.Pointer
@@ -51,13 +51,11 @@ type Table struct {
 	// hashes has one for each slot that has been used, which is 0 if the slot is listed in free.
 	hashes []uint32
 	free   []int32
-	// loaded keeps the compiler from dropping the loads that only warm the cache.
-	loaded byte
 }
 
 // NewTable returns an empty table.
 func (s *Shape) NewTable() *Table {
-	return &Table{Shape: *s, size: s.entry.Size(), seed: rand.Uint64(), buckets: make([]uint64, initialBuckets)}
+	return &Table{Shape: *s, size: s.entry.Size(), seed: [2]uint64{rand.Uint64(), rand.Uint64()}, buckets: make([]uint64, initialBuckets)}
 }
 
 // Len returns the number of entries.
@@ -83,8 +81,6 @@ func (t *Table) Values(reuse []mem.Pointer, slots []int32) []mem.Pointer {
 	return reuse
 }
 
-func (t *Table) hash(key mem.Pointer) uint32 { return uint32(t.keys.Hash(key, t.seed)>>32) | liveBit }
-
 // Find returns the slot of a key, or -1.
 func (t *Table) Find(key mem.Pointer) int32 { return t.find(key, t.hash(key)) }
 
@@ -95,7 +91,7 @@ func (t *Table) find(key mem.Pointer, hash uint32) int32 {
 		if bucket == 0 {
 			return -1
 		}
-		if slot := int32(bucket) - 1; uint32(bucket>>32) == hash && t.keys.Equal(t.Key(slot), key) {
+		if slot := int32(bucket) - 1; uint32(bucket>>32) == hash && t.equal(t.Key(slot), key) {
 			return slot
 		}
 	}
@@ -154,11 +150,11 @@ func (t *Table) place(bucket uint64) {
 }
 
 func (t *Table) rehash() {
-	old := t.buckets
-	t.buckets = make([]uint64, 2*len(old))
-	for _, bucket := range old {
-		if bucket != 0 {
-			t.place(bucket)
+	t.buckets = make([]uint64, 2*len(t.buckets))
+	// Keys that came early are mostly the common ones, so they get the first choice of bucket.
+	for slot, hash := range t.hashes {
+		if hash != 0 {
+			t.place(uint64(hash)<<32 | uint64(slot+1))
 		}
 	}
 }

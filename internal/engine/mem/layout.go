@@ -45,12 +45,35 @@ type Layout struct {
 	size       uintptr
 	// pointers are the offsets of the words that the collector follows.
 	pointers []uintptr
-	// words is the size in words, if the type is aligned to words and has at most fewWords of them.
-	words uintptr
+	form     form
 }
 
-// fewWords is the size up to which a loop copies faster than a call of memmove.
-const fewWords = 4
+// form marks the commonest layouts, which are copied by one assignment.
+type form uint8
+
+const (
+	otherForm form = iota
+	wordForm
+	twoWordsForm
+	stringForm
+	sliceForm
+)
+
+func (l *Layout) findForm() form {
+	leading := len(l.pointers) == 1 && l.pointers[0] == 0
+	switch {
+	case uintptr(l.typ.Align()) != wordSize:
+	case len(l.pointers) == 0 && l.size == wordSize:
+		return wordForm
+	case len(l.pointers) == 0 && l.size == 2*wordSize:
+		return twoWordsForm
+	case leading && l.size == 2*wordSize:
+		return stringForm
+	case leading && l.size == 3*wordSize:
+		return sliceForm
+	}
+	return otherForm
+}
 
 var layouts sync.Map
 
@@ -60,9 +83,7 @@ func LayoutOf(t reflect.Type) *Layout {
 		return known.(*Layout)
 	}
 	l := &Layout{typ: t, slice: reflect.SliceOf(t), size: t.Size(), pointers: appendPointers(nil, t, 0)}
-	if uintptr(t.Align()) == wordSize && l.size <= fewWords*wordSize {
-		l.words = l.size / wordSize
-	}
+	l.form = l.findForm()
 	layouts.Store(t, l)
 	return l
 }
@@ -106,15 +127,20 @@ func (l *Layout) Box(p Pointer) Pointer {
 
 // Copy is *dst = *src.
 func (l *Layout) Copy(dst, src Pointer) {
-	for _, at := range l.pointers {
-		*(*Pointer)(Add(dst, at)) = *(*Pointer)(Add(src, at))
-	}
-	if l.words == 0 {
+	switch l.form {
+	case wordForm:
+		*(*uintptr)(dst) = *(*uintptr)(src)
+	case twoWordsForm:
+		*(*[2]uintptr)(dst) = *(*[2]uintptr)(src)
+	case stringForm:
+		*(*string)(dst) = *(*string)(src)
+	case sliceForm:
+		*(*Slice)(dst) = *(*Slice)(src)
+	default:
+		for _, at := range l.pointers {
+			*(*Pointer)(Add(dst, at)) = *(*Pointer)(Add(src, at))
+		}
 		copy(Bytes(dst, int(l.size)), Bytes(src, int(l.size)))
-		return
-	}
-	for at := uintptr(0); at < l.size; at += wordSize {
-		*(*uintptr)(Add(dst, at)) = *(*uintptr)(Add(src, at))
 	}
 }
 

@@ -48,7 +48,12 @@ func follow[T any](t *testing.T, script []byte, valueOf func(int) T) {
 					rows, want = append(rows, int32(i)), append(want, same[i])
 				}
 			}
-			l.Gather(&got, from, rows)
+			if n%2 == 0 {
+				l.Gather(&got, from, rows)
+			} else {
+				l.Pick(l.Extend(&got, len(rows)+1), from, append(rows, -1))
+				want = append(want, *new(T))
+			}
 		case 2:
 			l.Copy(l.Insert(&got, at), l.Box(mem.Pointer(new(valueOf(n)))))
 			want = slices.Insert(want, at, valueOf(n))
@@ -85,6 +90,9 @@ func follow[T any](t *testing.T, script []byte, valueOf func(int) T) {
 func followWithEachType(t *testing.T, script []byte) {
 	follow(t, script, mixedOf)
 	follow(t, script, func(n int) string { return strconv.Itoa(n + 1000) })
+	follow(t, script, func(n int) []int { return []int{n} })
+	follow(t, script, func(n int) [2]int { return [2]int{n, -n} })
+	follow(t, script, func(n int) byte { return byte(n) })
 	follow(t, script, func(n int) *int { return &n })
 	follow(t, script, func(n int) int64 { return int64(n) })
 	follow(t, script, func(n int) [3]byte { return [3]byte{1, 2, byte(n)} })
@@ -130,6 +138,23 @@ func TestAComposedPairIsLaidOutLikeADeclaredOne(t *testing.T) {
 			t.Errorf("%v has %d bytes and its value at %d, unlike %v", got, got.Size(), got.Field(1).Offset, want)
 		}
 	}
+}
+
+func FuzzTextWordsTellTextsApart(f *testing.F) {
+	for n := range mem.ShortText {
+		f.Add("abcdefghijklmnop"[:n+1], byte(n))
+	}
+	f.Fuzz(func(t *testing.T, text string, flip byte) {
+		text = text[:min(len(text), mem.ShortText)]
+		for i := range len(text) {
+			other := []byte(text)
+			other[i] ^= flip
+			a, b := mem.TextWords(text)
+			if c, d := mem.TextWords(string(other)); (a == c && b == d) != (flip == 0) {
+				t.Fatalf("%q has %x %x, and %q has %x %x", text, a, b, other, c, d)
+			}
+		}
+	})
 }
 
 func TestMovingValuesAllocatesNothing(t *testing.T) {

@@ -141,6 +141,11 @@ func (l *Layout) ClearEach(v View) {
 	if v.len > 1 && v.stride != l.size {
 		panic("mem: the values do not lie together")
 	}
+	if len(l.pointers) > 0 && v.len > shortRun {
+		all := Slice{v.data, v.len, v.len}
+		reflect.NewAt(l.slice, Hide(Pointer(&all))).Elem().Clear()
+		return
+	}
 	for _, at := range l.pointers {
 		for i := range uintptr(v.len) {
 			*(*Pointer)(Add(v.data, i*v.stride+at)) = nil
@@ -149,7 +154,7 @@ func (l *Layout) ClearEach(v View) {
 	clear(l.bytes(v))
 }
 
-// shortRun is the most values with pointers that are quicker to move one by one than by package reflect.
+// shortRun is the most values with pointers that are quicker to move or clear one by one than by package reflect.
 const shortRun = 8
 
 // bytes returns the memory of values that lie together.
@@ -163,13 +168,45 @@ func (l *Layout) CopyEach(to, from View) {
 	case l.size == 0:
 	case to.stride == l.size && from.stride == l.size:
 		l.move(to, from)
-	case l.words == 1 && len(l.pointers) == 0:
-		for i := range uintptr(to.len) {
-			*(*uintptr)(Add(to.data, i*to.stride)) = *(*uintptr)(Add(from.data, i*from.stride))
-		}
+	case l.form == wordForm:
+		copyEach[uintptr](to, from)
+	case l.form == stringForm:
+		copyEach[string](to, from)
+	case l.size == 1:
+		copyEach[byte](to, from)
 	default:
 		for i := range uintptr(to.len) {
 			l.Copy(Add(to.data, i*to.stride), Add(from.data, i*from.stride))
+		}
+	}
+}
+
+func copyEach[T any](to, from View) {
+	for i := range uintptr(to.len) {
+		*(*T)(Add(to.data, i*to.stride)) = *(*T)(Add(from.data, i*from.stride))
+	}
+}
+
+// Pick copies value rows[i] of from to place i of to. It passes over each row that is negative.
+func (l *Layout) Pick(to, from View, rows []int32) {
+	switch l.form {
+	case wordForm:
+		pick[uintptr](to, from, rows)
+	case stringForm:
+		pick[string](to, from, rows)
+	default:
+		for i, row := range rows {
+			if row >= 0 {
+				l.Copy(to.At(i), from.At(int(row)))
+			}
+		}
+	}
+}
+
+func pick[T any](to, from View, rows []int32) {
+	for i, row := range rows {
+		if row >= 0 {
+			*(*T)(to.At(i)) = *(*T)(from.At(int(row)))
 		}
 	}
 }

@@ -36,6 +36,9 @@ func (o *Outlet) Slice() mem.Pointer { return mem.Pointer(o.values) }
 // Push adds a zero value, to be filled in and then stamped. Nothing else may be emitted in between.
 func (o *Outlet) Push() mem.Pointer { return o.rows.Push() }
 
+// Extend is [Outlet.Push] for n values.
+func (o *Outlet) Extend(n int) mem.View { return o.rows.Extend(n) }
+
 // PushCopy adds a shallow copy of *p, to be stamped.
 func (o *Outlet) PushCopy(p mem.Pointer) { o.rows.Type().Layout().Copy(o.Push(), p) }
 
@@ -53,17 +56,25 @@ func (o *Outlet) Inherit() {
 func (o *Outlet) InheritAll(n int) {
 	from, row, length := &o.ctx.stamps, o.ctx.row, o.values.Len()
 	if len(from.Times) > 0 {
-		o.stamps.Times = batch.Pad(batch.Pad(o.stamps.Times, length-n, batch.Untimed), length, from.Times[row])
+		o.stamps.Times = stamped(o.stamps.Times, length, n, batch.Untimed, from.Times[row])
 	}
 	if len(from.Frames) > 0 {
-		o.stamps.Frames = batch.Pad(batch.Pad(o.stamps.Frames, length-n, batch.Unframed), length, from.Frames[row])
+		o.stamps.Frames = stamped(o.stamps.Frames, length, n, batch.Unframed, from.Frames[row])
 	}
 	if len(from.Origins) > 0 {
-		o.stamps.Origins = batch.Pad(batch.Pad(o.stamps.Origins, length-n, driver.Origin{}), length, from.Origins[row])
+		o.stamps.Origins = stamped(o.stamps.Origins, length, n, driver.Origin{}, from.Origins[row])
 	}
 	if length >= o.limit {
 		o.flush()
 	}
+}
+
+// stamped brings a column up to a length, with a stamp in its last n places.
+func stamped[C any](column []C, length, n int, absent, stamp C) []C {
+	if len(column) == length-1 {
+		return append(column, stamp)
+	}
+	return batch.Pad(batch.Pad(column, length-n, absent), length, stamp)
 }
 
 // StampAt gives the last value an event time of its own, and the rest of the current element's stamp.
@@ -85,13 +96,13 @@ func (o *Outlet) Stamp(stamp *driver.Stamp) { o.StampAll(1, stamp) }
 func (o *Outlet) StampAll(n int, stamp *driver.Stamp) {
 	length := o.values.Len()
 	if times := (driver.Times{Event: stamp.Time, Due: min(max(stamp.Due, o.ctx.watermark), driver.MaxTime)}); times != batch.Untimed {
-		o.stamps.Times = batch.Pad(batch.Pad(o.stamps.Times, length-n, batch.Untimed), length, times)
+		o.stamps.Times = stamped(o.stamps.Times, length, n, batch.Untimed, times)
 	}
 	if !stamp.Window.IsGlobal() || stamp.Pane != (driver.Pane{}) {
-		o.stamps.Frames = batch.Pad(batch.Pad(o.stamps.Frames, length-n, batch.Unframed), length, driver.Frame{Window: stamp.Window, Pane: stamp.Pane})
+		o.stamps.Frames = stamped(o.stamps.Frames, length, n, batch.Unframed, driver.Frame{Window: stamp.Window, Pane: stamp.Pane})
 	}
 	if stamp.Origin != (driver.Origin{}) {
-		o.stamps.Origins = batch.Pad(batch.Pad(o.stamps.Origins, length-n, driver.Origin{}), length, stamp.Origin)
+		o.stamps.Origins = stamped(o.stamps.Origins, length, n, driver.Origin{}, stamp.Origin)
 	}
 	if length >= o.limit {
 		o.flush()

@@ -91,6 +91,13 @@ func (f *Fetch) stampByRecord() {
 	f.spec.eventTime.Each(times[first:], records.Range(first, records.Len()))
 	kept := first
 	for row := first; row < len(times); row++ {
+		if kept == row {
+			row += f.stampCalm(times[row:])
+			kept = row
+			if row == len(times) {
+				break
+			}
+		}
 		t := times[row].Event
 		due := max(t, f.watermark)
 		switch {
@@ -109,6 +116,22 @@ func (f *Fetch) stampByRecord() {
 	}
 	stamps.Times = times[:kept]
 	f.rows.Truncate(kept)
+}
+
+// stampCalm sets the due times of the first records of a live stream, as long as each is near the newest so far and
+// not ahead of the clock. That is nearly always all of them. It returns their number.
+func (f *Fetch) stampCalm(times []driver.Times) int {
+	if !f.stream || f.lookahead || !f.leaps.Calm() {
+		return 0
+	}
+	newest, watermark, reach, n := f.leaps.Newest, f.watermark, f.reach(), 0
+	for ; n < len(times) && times[n].Event <= min(f.future, newest+reach); n++ {
+		t := times[n].Event
+		times[n].Due = max(t, watermark)
+		newest, watermark = max(newest, t), max(watermark, t-f.disorder)
+	}
+	f.leaps.Newest, f.watermark = newest, watermark
+	return n
 }
 
 // rejectFuture counts a record that is dated too far ahead, and reports whether it has become a dead letter.

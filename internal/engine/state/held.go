@@ -114,10 +114,16 @@ func (o *operator) release(held *dueRows, due driver.Time, mayStop bool) error {
 	if err := o.forgetSaved(held); err != nil {
 		return err
 	}
-	if o.fn.ProcessDue != nil {
+	switch {
+	case o.fn.Process != nil:
+		return o.releaseInOrder(held.rows, due, mayStop)
+	case o.fn.ProcessDue != nil:
 		return o.releaseByKey(held.rows, due, mayStop)
+	case mayStop && held.rows.Len() > groupedTogether && o.ctx.MemoryShort():
+		return o.leaveOnDisk(held.rows, nil, due)
 	}
-	return o.releaseInOrder(held.rows, due, mayStop)
+	o.ctx.EnterStamp(driver.Times{Event: batch.ClampTime(due), Due: due}, batch.Unframed)
+	return o.fn.ProcessAllDue(held.rows)
 }
 
 func (o *operator) releaseInOrder(rows *batch.Batch, due driver.Time, mayStop bool) error {

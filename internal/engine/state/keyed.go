@@ -16,6 +16,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/engine/batch"
 	"github.com/penstock-go/penstock/internal/engine/codec"
 	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/internal/engine/index"
@@ -24,14 +25,17 @@ import (
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 
-// Fn is one task's code for a Keyed step, as sdk.KeyedFn describes it. It needs Process or ProcessDue. The errors of
+// Fn is one task's code for a Keyed step, as sdk.KeyedFn describes it. It needs one of the functions that process. The errors of
 // Process and OnTimer may become dead letters.
 type Fn struct {
 	Process func(value mem.Pointer) error
 	// ProcessDue gets a []V, which it may change but not keep.
 	ProcessDue func(values *mem.Slice) error
-	OnTimer    func(Timer) error
-	Teardown   func() error
+	// ProcessAllDue is ProcessDue for a step that has no state and no timers. It gets the rows of many keys and
+	// windows at once, each key's rows of that time among them, and groups them itself. No key is current.
+	ProcessAllDue func(rows *batch.Batch) error
+	OnTimer       func(Timer) error
+	Teardown      func() error
 }
 
 // Timer has the fields of sdk.Timer.

@@ -38,7 +38,7 @@ func (o *operator) Open() (err error) {
 		return err
 	}
 	o.fn, err = o.setup(o.ctx, &o.store)
-	if err == nil && (o.fn.Process == nil) == (o.fn.ProcessDue == nil) {
+	if err == nil && (o.fn.Process == nil) == (o.fn.ProcessDue == nil && o.fn.ProcessAllDue == nil) {
 		return errors.New("a KeyedFn needs either Process or ProcessDue")
 	}
 	return err
@@ -50,7 +50,7 @@ func (o *operator) Process(rows driver.Batch) (err error) {
 	if err := o.evictIfShort(); err != nil {
 		return err
 	}
-	if o.ordered || o.fn.ProcessDue != nil {
+	if o.ordered || o.fn.Process == nil {
 		o.hold(in, 0, in.Len())
 		return nil
 	}
