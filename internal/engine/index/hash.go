@@ -21,8 +21,8 @@ func finish(h uint64) uint32 { return uint32(mix(h, spread)>>32) | liveBit }
 
 func (t *Table) hashWord(w uint64) uint32 { return finish(mix(w^t.seed[0], t.seed[1]|1)) }
 
-func (t *Table) hashWords(a, b uint64, n int) uint32 {
-	return finish(mix(a^t.seed[0], b^t.seed[1]) + uint64(n))
+func (t *Table) hashWords(a, b uint64) uint32 {
+	return finish(mix(a^t.seed[0], b^t.seed[1]))
 }
 
 func (t *Table) hashByCodec(key mem.Pointer) uint32 {
@@ -36,8 +36,7 @@ func (t *Table) hash(key mem.Pointer) uint32 {
 	case t.kind == codec.Word:
 		return t.hashWord(*(*uint64)(key))
 	case t.kind == codec.Text && isShort(*(*string)(key)):
-		a, b := mem.TextWords(*(*string)(key))
-		return t.hashWords(a, b, len(*(*string)(key)))
+		return t.hashWords(mem.TextWords(*(*string)(key)))
 	}
 	return t.hashByCodec(key)
 }

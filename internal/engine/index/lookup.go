@@ -97,11 +97,11 @@ func (t *Table) findWords(slots []int32, hashes []uint32, keys mem.View) {
 }
 
 func (t *Table) findTexts(slots []int32, hashes []uint32, keys mem.View) {
-	var words [runLength][2]uint64
+	var sought [runLength]shortText
 	for i := range hashes {
 		if text := *(*string)(keys.At(i)); isShort(text) {
 			a, b := mem.TextWords(text)
-			words[i], hashes[i] = [2]uint64{a, b}, t.hashWords(a, b, len(text))
+			sought[i].a, sought[i].b, hashes[i] = a, b, t.hashWords(a, b)
 		} else {
 			hashes[i] = t.hashByCodec(keys.At(i))
 		}
@@ -110,16 +110,15 @@ func (t *Table) findTexts(slots []int32, hashes []uint32, keys mem.View) {
 	if len(t.hashes) == 0 {
 		return
 	}
-	var known [runLength]string
 	for i, slot := range slots {
-		known[i] = *(*string)(t.Key(orFirst(slot)))
+		known := &t.texts[orFirst(slot)]
+		if (known.a^sought[i].a)|(known.b^sought[i].b) != 0 {
+			slot = -1
+		}
+		slots[i] = slot
 	}
-	for i := range slots {
-		if text := *(*string)(keys.At(i)); len(text) == len(known[i]) && isShort(text) {
-			if a, b := mem.TextWords(known[i]); a != words[i][0] || b != words[i][1] {
-				slots[i] = -1
-			}
-		} else if text != known[i] {
+	for i, slot := range slots {
+		if sought[i].b == 0 && slot >= 0 && *(*string)(t.Key(slot)) != *(*string)(keys.At(i)) {
 			slots[i] = -1
 		}
 	}

@@ -51,7 +51,12 @@ type Table struct {
 	// hashes has one for each slot that has been used, which is 0 if the slot is listed in free.
 	hashes []uint32
 	free   []int32
+	// texts has one for each of hashes, if the keys are strings. It spares a look-up the way to the entry and on to the string's bytes.
+	texts []shortText
 }
+
+// shortText is the whole of a short string, by [mem.TextWords], and zero for any other.
+type shortText struct{ a, b uint64 }
 
 // NewTable returns an empty table.
 func (s *Shape) NewTable() *Table {
@@ -124,8 +129,23 @@ func (t *Table) insert(key mem.Pointer, hash uint32) int32 {
 		t.keys.Layout().Copy(kept, key)
 		t.keys.Canonicalize(kept)
 	}
+	if t.kind == codec.Text {
+		t.noteText(slot, *(*string)(key))
+	}
 	t.place(uint64(hash)<<32 | uint64(slot+1))
 	return slot
+}
+
+func (t *Table) noteText(slot int32, text string) {
+	var short shortText
+	if isShort(text) {
+		short.a, short.b = mem.TextWords(text)
+	}
+	if int(slot) == len(t.texts) {
+		t.texts = append(t.texts, short)
+	} else {
+		t.texts[slot] = short
+	}
 }
 
 func (t *Table) addRoom() {

@@ -146,6 +146,12 @@ func FuzzTextWordsTellTextsApart(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string, flip byte) {
 		text = text[:min(len(text), mem.ShortText)]
+		for n := 1; n < len(text); n++ {
+			a, b := mem.TextWords(text)
+			if c, d := mem.TextWords(text[:n]); a == c && b == d || d == 0 {
+				t.Fatalf("%q and its first %d bytes have %x %x", text, n, c, d)
+			}
+		}
 		for i := range len(text) {
 			other := []byte(text)
 			other[i] ^= flip

@@ -6,11 +6,11 @@ import (
 )
 
 // ShortText is the longest string that [TextWords] takes.
-const ShortText = 16
+const ShortText = 15
 
 var zeros [4]byte
 
-// TextWords returns two words that differ for any two strings of one length, from 1 to [ShortText] bytes. It has no
+// TextWords returns two words that differ for any two strings of 1 to [ShortText] bytes, and are never both zero. It has no
 // branch on the length, which the processor cannot predict for the words of a text.
 func TextWords(s string) (a, b uint64) {
 	n, p := uintptr(len(s)), Pointer(unsafe.StringData(s))
@@ -22,7 +22,8 @@ func TextWords(s string) (a, b uint64) {
 	from, last := [2]Pointer{Pointer(&zeros), p}[long], (n-4)&-long
 	inner := n >> 3 << 2
 	few := uint64(*(*byte)(p)) | uint64(*(*byte)(Add(p, n/2)))<<8 | uint64(*(*byte)(Add(p, n-1)))<<16
-	return four(from, 0) | four(from, inner)<<32 | few&(uint64(long)-1), four(from, last-inner) | four(from, last)<<32
+	// The first byte of the third stretch is in another too, so the length takes its place.
+	return four(from, 0) | four(from, inner)<<32 | few&(uint64(long)-1), four(from, last-inner)&^0xff | uint64(n) | four(from, last)<<32
 }
 
 func four(p Pointer, at uintptr) uint64 {
