@@ -4,9 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
+	"reflect"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/backoff"
+	"github.com/penstock-go/penstock/internal/engine/graph"
+	"github.com/penstock-go/penstock/internal/engine/mem"
+	"github.com/penstock-go/penstock/internal/engine/op"
 	"github.com/penstock-go/penstock/sdk"
 )
 
@@ -32,7 +36,7 @@ func Timeout(d time.Duration) sdk.Option { return timeout(d) }
 
 type retry struct {
 	attempts int
-	backoff  time.Duration
+	first    time.Duration
 }
 
 func (retry) OptionName() string { return "Retry" }
@@ -56,48 +60,57 @@ func Permanent(err error) error {
 // MapAsync is TryMap for a function that spends its time waiting, such as a call to a service. fn must
 // return when its context ends. It takes [Concurrency], [Timeout], [Retry] and sdk.DeadLetters as options.
 func MapAsync[In, Out any](in sdk.PCollection[In], fn func(context.Context, In) (Out, error), opts ...sdk.Option) sdk.PCollection[Out] {
+	return sdk.PCollection[Out](mapAsync(graph.Collection(in), reflect.TypeFor[Out](), opts, func(ctx context.Context, in, out mem.Pointer) (err error) {
+		*(*Out)(out), err = fn(ctx, *(*In)(in))
+		return err
+	}))
+}
+
+// asyncCall sets *out to the result for *in.
+type asyncCall = func(ctx context.Context, in, out mem.Pointer) error
+
+func mapAsync(in graph.Collection, out reflect.Type, opts []sdk.Option, call asyncCall) graph.Collection {
 	calls, opts := sdk.TakeOption(opts, concurrency(defaultConcurrency))
 	limit, opts := sdk.TakeOption(opts, timeout(0))
 	policy, opts := sdk.TakeOption(opts, retry{attempts: 1})
-	if policy.attempts < 1 || policy.backoff < 0 || limit < 0 {
+	if policy.attempts < 1 || policy.first < 0 || limit < 0 {
 		in.Pipeline().Errorf("MapAsync needs at least one attempt, and a backoff and timeout that are not negative")
 	}
-	attempt := func(ctx context.Context, v In) (Out, error) {
-		if limit == 0 {
-			return fn(ctx, v)
-		}
-		deadline := time.Now().Add(time.Duration(limit))
+	if limit != 0 {
+		call = withTimeout(call, time.Duration(limit))
+	}
+	return op.ParDoAsync(in, out, int(calls), graph.With(opts, sdk.Kind("MapAsync")), withRetry(call, policy))
+}
+
+func withTimeout(call asyncCall, limit time.Duration) asyncCall {
+	return func(ctx context.Context, in, out mem.Pointer) error {
+		deadline := time.Now().Add(limit)
 		ctx, cancel := context.WithDeadline(ctx, deadline)
 		defer cancel()
-		result, err := fn(ctx, v)
+		err := call(ctx, in, out)
 		// The clock decides, since a client that was given the deadline can fail before ctx has ended.
 		if err != nil && !time.Now().Before(deadline) && !errors.As(err, new(permanent)) {
-			err = sdk.Transient(fmt.Errorf("no answer within %v (to blame the element, return the error as transforms.Permanent): %w", time.Duration(limit), err))
+			return sdk.Transient(fmt.Errorf("no answer within %v (to blame the element, return the error as transforms.Permanent): %w", limit, err))
 		}
-		return result, err
+		return err
 	}
-	return sdk.ParDoAsync(in, func(ctx context.Context, v In) (Out, error) {
-		for made, backoff := 1, policy.backoff; ; made, backoff = made+1, min(2*backoff, maxBackoff) {
-			result, err := attempt(ctx, v)
+}
+
+func withRetry(call asyncCall, policy retry) asyncCall {
+	// Each pause lies within a quarter of its nominal length, either way.
+	pauses := backoff.Policy{First: policy.first + policy.first/4, Max: maxBackoff + maxBackoff/4, Jitter: 0.4}
+	return func(ctx context.Context, in, out mem.Pointer) error {
+		for made := 1; ; made++ {
+			err := call(ctx, in, out)
 			if err == nil {
-				return result, nil
+				return nil
 			}
-			if made == policy.attempts || errors.As(err, new(permanent)) || !pause(ctx, backoff) {
+			if made == policy.attempts || errors.As(err, new(permanent)) || backoff.Sleep(ctx, pauses.Pause(made-1)) != nil {
 				if made > 1 {
 					err = fmt.Errorf("after %d attempts: %w", made, err)
 				}
-				return result, err
+				return err
 			}
 		}
-	}, int(calls), withKind(opts, "MapAsync")...)
-}
-
-// pause waits for about d, so that calls that failed together do not return together. It reports
-// whether ctx is still alive.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d*3/4 + rand.N(d/2+1)):
-	case <-ctx.Done():
 	}
-	return ctx.Err() == nil
 }

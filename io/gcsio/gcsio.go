@@ -34,7 +34,7 @@ func Store(opts ...option.ClientOption) sdk.Option {
 			return nil, err
 		}
 		// Each name has one writer, so any request can be repeated. Longer outages are left to the runner.
-		c.SetRetry(storage.WithPolicy(storage.RetryAlways), storage.WithMaxAttempts(files.Attempts), storage.WithBackoff(gax.Backoff{Initial: files.FirstPause}))
+		c.SetRetry(storage.WithPolicy(storage.RetryAlways), storage.WithMaxAttempts(files.Attempts), storage.WithBackoff(gax.Backoff{Initial: files.Pauses.First, Max: files.Pauses.Max}))
 		return client{c}, nil
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/penstock-go/penstock/internal/backoff"
 	"github.com/penstock-go/penstock/sdk"
 )
 
@@ -80,17 +81,8 @@ func describe(ctx context.Context, client *kgo.Client, names ...string) (kadm.To
 		case time.Since(start) > topicGrace:
 			return nil, failure(errNoTopic, "looking up the Kafka topic %q", faulty.Topic)
 		}
-		if err := pause(ctx, metadataAge); err != nil {
+		if err := backoff.Sleep(ctx, metadataAge); err != nil {
 			return nil, err
 		}
-	}
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }

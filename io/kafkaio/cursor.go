@@ -11,6 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/penstock-go/penstock/internal/backoff"
 )
 
 type partition struct {
@@ -119,7 +121,7 @@ func (c *cursor) ask(tail bool) {
 // refill waits for the next fetch, which may have no records, and asks for the one after it.
 func (c *cursor) refill(ctx context.Context) error {
 	if c.gone {
-		if err := pause(ctx, cmp.Or(c.settings.discover, defaultDiscovery)); err != nil {
+		if err := backoff.Sleep(ctx, cmp.Or(c.settings.discover, defaultDiscovery)); err != nil {
 			return err
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/penstock-go/penstock/internal/backoff"
 	"github.com/penstock-go/penstock/internal/remote/stall"
 	"github.com/penstock-go/penstock/io/internal/lasting"
 	"github.com/penstock-go/penstock/sdk"
@@ -59,7 +60,7 @@ func producingSink(topic Topic, settings *writeSettings) sdk.Sink[outgoing, stru
 				return client, err
 			}
 			slog.Warn("Kafka cannot be reached, and is tried again", "cause", err)
-			if err := pause(ctx, time.Second); err != nil {
+			if err := backoff.Sleep(ctx, time.Second); err != nil {
 				return nil, err
 			}
 		}

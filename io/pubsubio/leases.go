@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/penstock-go/penstock/internal/backoff"
 	"github.com/penstock-go/penstock/internal/remote/stall"
 	"github.com/penstock-go/penstock/sdk"
 )
@@ -181,12 +182,7 @@ func (l *leases) acknowledge(ctx context.Context, before int64) error {
 
 func (l *leases) keepRenewing(ctx context.Context) {
 	lease := l.lease()
-	for {
-		select {
-		case <-time.After(lease / 10):
-		case <-ctx.Done():
-			return
-		}
+	for backoff.Sleep(ctx, lease/10) == nil {
 		now := time.Now()
 		// A renewal that fails leaves time for one more.
 		ids := l.ackIDs(func(_ int64, b *batch) bool {

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"math/rand/v2"
 	"net/http"
 	"slices"
 	"time"
@@ -52,7 +51,7 @@ func setDefaults(o *s3.Options) {
 	// Longer outages are left to the runner.
 	o.Retryer = retry.NewStandard(func(r *retry.StandardOptions) {
 		r.MaxAttempts, r.RateLimiter = files.Attempts, ratelimit.None
-		r.Backoff = retry.BackoffDelayerFunc(pause)
+		r.Backoff = retry.BackoffDelayerFunc(func(attempt int, _ error) (time.Duration, error) { return files.Pauses.Pause(attempt - 1), nil })
 	})
 }
 
@@ -131,9 +130,4 @@ func (c client) Read(ctx context.Context, bucket, key, version string, offset, l
 func (c client) Delete(ctx context.Context, bucket, key string) error {
 	_, err := c.s3.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &bucket, Key: &key})
 	return classify(err)
-}
-
-// pause doubles with each attempt, and is cut at random.
-func pause(attempt int, _ error) (time.Duration, error) {
-	return rand.N(files.FirstPause << min(max(attempt-1, 0), 8)), nil //nolint:gosec // It only spreads requests.
 }

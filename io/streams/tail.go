@@ -40,18 +40,20 @@ func Tail(ctx context.Context, broker, name string, each func([]Raw) error, opts
 	}
 	t := &tail{name: name, each: each, sieve: sieve{keys: s.keys, conditions: conditions}, rows: streamlog.Rows{}}
 	t.at, err = (&starts{patterns: []string{name}}).place(ctx, conn, name, s.start)
-	if conn.Close(); err != nil {
+	conn.Close()
+	if err != nil {
 		return err
 	}
-	for backoff := (driver.Backoff{Policy: driver.DefaultRetry(), What: "the tail of " + name}); ; {
+	fresh := driver.Backoff{Policy: driver.DefaultRetry(), What: "the tail of " + name}
+	for failures := fresh; ; {
 		before := t.at
 		if err = t.follow(ctx, broker); err == nil || ctx.Err() != nil {
 			return err
 		}
 		if t.at != before {
-			backoff = driver.Backoff{Policy: backoff.Policy, What: backoff.What}
+			failures = fresh
 		}
-		if err := backoff.Wait(ctx, err); err != nil {
+		if err := failures.Wait(ctx, err); err != nil {
 			return err
 		}
 	}

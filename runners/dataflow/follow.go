@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/googleapis/gax-go/v2"
 	df "google.golang.org/api/dataflow/v1b3"
 
+	"github.com/penstock-go/penstock/internal/backoff"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/secret"
 )
@@ -78,11 +78,11 @@ func (f *follower) ended() bool {
 }
 
 func (f *follower) awaitEnd(ctx context.Context) error {
-	for backoff := newBackoff(); ; {
+	for n := 0; ; n++ {
 		if err := f.poll(ctx); err != nil || f.ended() {
 			return err
 		}
-		if err := gax.Sleep(ctx, backoff.Pause()); err != nil {
+		if err := backoff.Sleep(ctx, pauses.Pause(n)); err != nil {
 			return err
 		}
 	}
@@ -167,7 +167,7 @@ func (f *follower) outcome(ctx context.Context) error {
 func (f *follower) cause(ctx context.Context) error {
 	ctx, stop := context.WithTimeout(ctx, causeTimeout)
 	defer stop()
-	for backoff := newBackoff(); cmp.Or(f.stepFailure, f.firstError, f.unreadable) == nil && gax.Sleep(ctx, backoff.Pause()) == nil; {
+	for n := 0; cmp.Or(f.stepFailure, f.firstError, f.unreadable) == nil && backoff.Sleep(ctx, pauses.Pause(n)) == nil; n++ {
 		f.readMessages(ctx)
 	}
 	switch {

@@ -12,11 +12,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/googleapis/gax-go/v2"
 	df "google.golang.org/api/dataflow/v1b3"
 	"google.golang.org/api/googleapi"
 	"google.golang.org/api/option"
 
+	"github.com/penstock-go/penstock/internal/backoff"
 	"github.com/penstock-go/penstock/sdk/secret"
 )
 
@@ -160,13 +160,12 @@ func (s *service) metrics(ctx context.Context, id string) (*df.JobMetrics, error
 	})
 }
 
-func newBackoff() *gax.Backoff {
-	return &gax.Backoff{Initial: 100 * time.Millisecond, Max: 15 * time.Second}
-}
+// pauses lie between the attempts of a call, and between the polls of a job.
+var pauses = backoff.Policy{First: 100 * time.Millisecond, Max: 15 * time.Second, Jitter: 1}
 
 func retry[T any](ctx context.Context, patience time.Duration, call func(context.Context) (T, error)) (T, error) {
-	backoff, deadline := newBackoff(), time.Now().Add(patience)
-	for {
+	deadline := time.Now().Add(patience)
+	for n := 0; ; n++ {
 		attempt, cancel := context.WithTimeout(ctx, callTimeout)
 		result, err := call(attempt)
 		cancel()
@@ -174,7 +173,7 @@ func retry[T any](ctx context.Context, patience time.Duration, call func(context
 			return result, withCause(ctx, err)
 		}
 		slog.Warn("retrying after a transient failure", "of", "a call to Dataflow", "error", secret.Redact(err.Error()))
-		if gax.Sleep(ctx, backoff.Pause()) != nil {
+		if backoff.Sleep(ctx, pauses.Pause(n)) != nil {
 			return result, withCause(ctx, err)
 		}
 	}

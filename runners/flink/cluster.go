@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/backoff"
 	"github.com/penstock-go/penstock/internal/remote/stall"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/driver"
@@ -82,7 +83,7 @@ func (c *cluster) awaitJob(ctx context.Context) error {
 		if job, err := c.find(ctx); job != nil || err != nil {
 			return err
 		}
-		if err := pause(ctx); err != nil {
+		if err := backoff.Sleep(ctx, pollEvery); err != nil {
 			return err
 		}
 	}
@@ -108,18 +109,9 @@ func (c *cluster) cancelIfThere(ctx context.Context) error {
 				return err
 			}
 		}
-		if err := pause(ctx); err != nil {
+		if err := backoff.Sleep(ctx, pollEvery); err != nil {
 			return err
 		}
-	}
-}
-
-func pause(ctx context.Context) error {
-	select {
-	case <-time.After(pollEvery):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }
 

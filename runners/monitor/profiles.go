@@ -5,6 +5,8 @@ import (
 	"runtime/pprof"
 	"strconv"
 	"time"
+
+	"github.com/penstock-go/penstock/internal/backoff"
 )
 
 const maxProfileSeconds = 300
@@ -33,9 +35,6 @@ func serveProfile(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusConflict, "the CPU is being profiled already")
 	default:
 		defer pprof.StopCPUProfile()
-		select {
-		case <-time.After(time.Duration(seconds) * time.Second):
-		case <-r.Context().Done():
-		}
+		_ = backoff.Sleep(r.Context(), time.Duration(seconds)*time.Second) // A client that leaves only ends the profile early.
 	}
 }

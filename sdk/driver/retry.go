@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math/rand/v2"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/backoff"
 	"github.com/penstock-go/penstock/sdk/secret"
 )
 
@@ -44,8 +44,8 @@ type Backoff struct {
 	// What names the work in the log.
 	What string
 
-	since time.Time
-	pause time.Duration
+	since  time.Time
+	pauses int
 }
 
 // exhausted keeps a failure that has had its retries from getting more further up.
@@ -64,29 +64,28 @@ func (b *Backoff) Wait(ctx context.Context, err error) error {
 	if time.Since(b.since) >= b.Policy.For {
 		return exhausted{fmt.Errorf("still failing after %v of retries: %w", b.Policy.For, err)}
 	}
-	b.pause = max(min(2*b.pause, b.Policy.MaxPause), b.Policy.FirstPause, time.Millisecond)
-	pause := b.pause - rand.N(b.pause/2)
+	first := max(b.Policy.FirstPause, time.Millisecond)
+	pause := backoff.Policy{First: first, Max: max(b.Policy.MaxPause, first), Jitter: 0.5}.Pause(b.pauses)
+	b.pauses++
 	slog.Warn("retrying after a transient failure", "of", b.What, "in", pause.Round(time.Millisecond), "error", secret.Redact(err.Error()))
 	if b.Policy.Notify != nil {
 		b.Policy.Notify(b.What, err)
 	}
-	select {
-	case <-time.After(pause):
-		return nil
-	case <-ctx.Done():
+	if backoff.Sleep(ctx, pause) != nil {
 		return err
 	}
+	return nil
 }
 
 // Do calls work until it succeeds or is not to be repeated.
 func (p RetryPolicy) Do(ctx context.Context, what string, work func() error) error {
-	backoff := Backoff{Policy: p, What: what}
+	failures := Backoff{Policy: p, What: what}
 	for {
 		err := work()
 		if err == nil {
 			return nil
 		}
-		if err := backoff.Wait(ctx, err); err != nil {
+		if err := failures.Wait(ctx, err); err != nil {
 			return err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/backoff"
 	"github.com/penstock-go/penstock/sdk"
 )
 
@@ -106,7 +107,7 @@ func (r *scriptReader[T]) Read(ctx context.Context, fetch *sdk.Fetch[T]) error {
 			r.moved = true
 			return nil
 		case pauseEvent:
-			return pause(ctx, fetch.Clock(), e.pause)
+			return pass(ctx, fetch.Clock(), e.pause)
 		}
 	}
 	if r.next == len(r.events) {
@@ -115,17 +116,13 @@ func (r *scriptReader[T]) Read(ctx context.Context, fetch *sdk.Fetch[T]) error {
 	return nil
 }
 
-func pause(ctx context.Context, clock sdk.Clock, d time.Duration) error {
+// pass lets time go by on the run's clock.
+func pass(ctx context.Context, clock sdk.Clock, d time.Duration) error {
 	if manual, ok := clock.(*Clock); ok {
 		manual.Advance(d)
 		return nil
 	}
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return backoff.Sleep(ctx, d)
 }
 
 func (r *scriptReader[T]) Position() int { return r.next }

@@ -34,9 +34,12 @@ type (
 	IdleToClock struct{}
 	// AcknowledgeEarly sets [driver.Needs.Early].
 	AcknowledgeEarly struct{}
+	// RecordType takes the place of [Source.Record], for a connector whose readers add to [Fetch.Rows].
+	RecordType struct{ reflect.Type }
 )
 
 func (*EventTime) OptionName() string       { return "EventTime" }
+func (RecordType) OptionName() string       { return "RecordType" }
 func (IdleAfter) OptionName() string        { return "IdleAfter" }
 func (IdleToClock) OptionName() string      { return "IdleToClock" }
 func (AcknowledgeEarly) OptionName() string { return "AcknowledgeEarly" }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync/atomic"
 	"time"
+
+	"github.com/penstock-go/penstock/internal/backoff"
 )
 
 // pacer keeps the readers of a stream to a number of records a second between them.
@@ -21,10 +23,8 @@ func (p *pacer) wait(ctx context.Context, most int) (int, error) {
 		if early <= 0 {
 			break
 		}
-		select {
-		case <-time.After(time.Duration(min(early, time.Hour.Seconds()) * float64(time.Second))):
-		case <-ctx.Done():
-			return 0, ctx.Err()
+		if err := backoff.Sleep(ctx, time.Duration(min(early, time.Hour.Seconds())*float64(time.Second))); err != nil {
+			return 0, err
 		}
 	}
 	more := int(min(max(time.Since(p.began).Seconds()*p.perSecond-float64(p.taken.Load()-1), 0), float64(most-1)))

@@ -6,6 +6,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/backoff"
 	"github.com/penstock-go/penstock/internal/engine/fault"
 	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/internal/engine/op"
@@ -68,7 +69,7 @@ func (r *splitReader) run(ctx context.Context, from mem.Pointer, frontier fronti
 		reader = nil
 		return fault.Protect(open.Close)
 	}
-	for backoff, wasCaughtUp := r.backoff, false; ; {
+	for failures, wasCaughtUp := r.backoff, false; ; {
 		var d *delivery
 		select {
 		case d = <-r.spare:
@@ -94,13 +95,13 @@ func (r *splitReader) run(ctx context.Context, from mem.Pointer, frontier fronti
 			d.err = errors.Join(d.err, release())
 		}
 		if d.err != nil {
-			if d.err = backoff.Wait(ctx, d.err); d.err == nil || ctx.Err() != nil {
+			if d.err = failures.Wait(ctx, d.err); d.err == nil || ctx.Err() != nil {
 				// A new reader goes on from the last position, so what this one had fetched comes again.
 				r.recycle(d)
 				continue
 			}
 		}
-		from, frontier, r.disorder, wasCaughtUp, backoff = d.position, d.frontier, d.disorder, d.caughtUp, r.backoff
+		from, frontier, r.disorder, wasCaughtUp, failures = d.position, d.frontier, d.disorder, d.caughtUp, r.backoff
 		last := d.ended || d.err != nil
 		r.ready <- d
 		delivered()
@@ -141,10 +142,8 @@ func (r *splitReader) fill(ctx context.Context, reader *Reader, d *delivery, was
 			r.quietSince = time.Time{}
 			return nil
 		}
-		select {
-		case <-time.After(pollPause):
-		case <-ctx.Done():
-			return nil
+		if backoff.Sleep(ctx, pollPause) != nil {
+			return nil //nolint:nilerr // The run has ended, and the reader has not failed.
 		}
 	}
 }

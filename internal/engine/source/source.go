@@ -68,6 +68,8 @@ type spec struct {
 }
 
 func newSpec(b *op.Builder, source Source) *spec {
+	record, opts := graph.TakeOption(b.Options, RecordType{source.Record})
+	source.Record, b.Options = record.Type, opts
 	s := &spec{Source: source, splits: b.P.KeyType(source.Split), positions: b.P.Type(source.Position)}
 	s.start = s.positions.Layout().New()
 	if source.Open == nil {

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/backoff"
 	"github.com/penstock-go/penstock/internal/engine/eventtime"
 	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/sdk/driver"
@@ -173,12 +174,7 @@ func (s *stream) discover() {
 		if news || err != nil {
 			s.wakeAll()
 		}
-		if err != nil || s.spec.Rediscover <= 0 {
-			return
-		}
-		select {
-		case <-time.After(s.spec.Rediscover):
-		case <-s.reading.Done():
+		if err != nil || s.spec.Rediscover <= 0 || backoff.Sleep(s.reading, s.spec.Rediscover) != nil {
 			return
 		}
 	}

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/penstock-go/penstock/internal/backoff"
 )
 
 // DefaultAge is the retention of a stream that has been given none.
@@ -67,7 +69,7 @@ func (p *Publisher) awaitVacancy(ctx context.Context, token string) (err error) 
 		if alive, err := p.conn.Alive(ctx, p.Token); err != nil || !alive {
 			return err
 		}
-		if err := pause(ctx, apart); err != nil {
+		if err := backoff.Sleep(ctx, apart); err != nil {
 			return err
 		}
 	}

@@ -167,12 +167,3 @@ func (c *Conn) Alive(ctx context.Context, token string) (bool, error) {
 	}
 	return err == nil, c.Failure(err, "asking for a sign of life")
 }
-
-// pause waits, and returns ctx's error.
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err()
-}

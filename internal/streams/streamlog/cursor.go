@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/penstock-go/penstock/internal/backoff"
 	"github.com/penstock-go/penstock/sdk"
 )
 
@@ -54,7 +55,7 @@ func (c *Cursor) Next(ctx context.Context, wait time.Duration) (*Frame, error) {
 		if err := c.open(ctx); err != nil {
 			return nil, err
 		} else if c.CaughtUp = c.Log == nil || c.CaughtUp; c.Log == nil {
-			return nil, pause(ctx, min(wait, lookEvery))
+			return nil, backoff.Sleep(ctx, min(wait, lookEvery))
 		}
 	}
 	var next arrival

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/backoff"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
@@ -33,12 +34,14 @@ type Client interface {
 
 // What the clients have in common.
 const (
-	// Attempts is how often a request is made before its error is returned. The pause between them doubles from FirstPause.
-	Attempts   = 6
-	FirstPause = 100 * time.Millisecond
+	// Attempts is how often a request is made before its error is returned.
+	Attempts = 6
 	// PartBytes is how much of an upload is held in memory, to be sent again if need be.
 	PartBytes = 8 << 20
 )
+
+// Pauses lie between the attempts of a request.
+var Pauses = backoff.Policy{First: 100 * time.Millisecond, Max: 30 * time.Second, Jitter: 1}
 
 // Object describes an object, also as an [fs.FileInfo].
 type Object struct {

@@ -12,16 +12,16 @@ import (
 	"time"
 
 	"github.com/penstock-go/penstock/cmd/penstock/internal/fleet"
+	"github.com/penstock-go/penstock/internal/backoff"
 	"github.com/penstock-go/penstock/internal/streams/tasks"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 
-// A process that fails is started again after a pause, which doubles until it stays up for a while.
-const (
-	firstPause   = 250 * time.Millisecond
-	longestPause = 30 * time.Second
-	steadyAfter  = time.Minute
-)
+// pauses lie between the failure of a process and its next start.
+var pauses = backoff.Policy{First: 250 * time.Millisecond, Max: 30 * time.Second}
+
+// steadyAfter is how long a process must stay up for the pauses to start again from the first.
+const steadyAfter = time.Minute
 
 // keeper runs one order, and starts its process again when that fails.
 type keeper struct {
@@ -77,16 +77,8 @@ func (k *keeper) stop() {
 	k.cancel()
 }
 
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
-}
-
 func (k *keeper) awaitLock(ctx context.Context) bool {
-	for wait := firstPause; ctx.Err() == nil; wait = min(2*wait, longestPause) {
+	for n := 0; ctx.Err() == nil; n++ {
 		err := os.MkdirAll(k.folder, 0o700)
 		if err == nil {
 			if k.lock, err = lockFile(filepath.Join(k.folder, "lock")); err == nil {
@@ -94,7 +86,7 @@ func (k *keeper) awaitLock(ctx context.Context) bool {
 			}
 		}
 		slog.Warn("the instance's folder is not free", "instance", k.order.Name, "error", err)
-		pause(ctx, wait)
+		_ = backoff.Sleep(ctx, pauses.Pause(n))
 	}
 	return false
 }
@@ -105,13 +97,13 @@ var (
 )
 
 func (k *keeper) keep(ctx context.Context) {
-	for wait := firstPause; ctx.Err() == nil; {
+	for n := 0; ctx.Err() == nil; {
 		var refusal error
 		switch err := k.change(ctx, func(run *fleet.Run) error { return k.claim(run, &refusal) }); {
 		case errors.Is(err, errFinished) || ctx.Err() != nil:
 			return
 		case errors.Is(err, errHeld):
-			pause(ctx, firstPause)
+			_ = backoff.Sleep(ctx, pauses.First)
 			continue
 		case err != nil || refusal != nil:
 			slog.Error("the instance cannot start", "instance", k.order.Name, "error", errors.Join(err, refusal))
@@ -120,11 +112,11 @@ func (k *keeper) keep(ctx context.Context) {
 			if k.runOnce(ctx) {
 				return
 			} else if time.Since(began) > steadyAfter {
-				wait = firstPause
+				n = 0
 			}
 		}
-		pause(ctx, wait)
-		wait = min(2*wait, longestPause)
+		_ = backoff.Sleep(ctx, pauses.Pause(n))
+		n++
 	}
 }
 
@@ -202,7 +194,8 @@ func (k *keeper) change(ctx context.Context, change func(*fleet.Run) error) erro
 	for {
 		asking, cancel := context.WithTimeout(ctx, askFor)
 		err := k.catalog.ChangeRun(asking, k.order.Name, change)
-		if cancel(); !driver.IsTransient(err) || !pause(ctx, firstPause) {
+		cancel()
+		if !driver.IsTransient(err) || backoff.Sleep(ctx, pauses.First) != nil {
 			return err
 		}
 	}
