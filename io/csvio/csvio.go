@@ -14,6 +14,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/io/internal/files"
 	"github.com/penstock-go/penstock/io/internal/format"
 	"github.com/penstock-go/penstock/io/internal/format/csvtext"
@@ -25,21 +26,25 @@ import (
 // names match whatever their case, spaces, hyphens and underscores, and columns that T lacks are passed
 // over. So are blank rows, and spaces around a cell that are not inside its quotes.
 func Read[T any](p *sdk.Pipeline, pattern string, opts ...sdk.Option) sdk.PCollection[T] {
-	format, opts := newFormat[T](p, opts)
-	return files.Read(p, pattern, format, opts)
+	format, opts := newFormat(p, reflect.TypeFor[T](), opts)
+	return sdk.PCollection[T](files.Read(p, pattern, format, opts))
 }
 
 // ReadEach is [Read] for each of a collection of patterns.
 func ReadEach[T any](patterns sdk.PCollection[string], opts ...sdk.Option) sdk.PCollection[T] {
-	format, opts := newFormat[T](patterns.Pipeline(), opts)
-	return files.ReadEach(patterns, format, opts)
+	format, opts := newFormat(patterns.Pipeline(), reflect.TypeFor[T](), opts)
+	return sdk.PCollection[T](files.ReadEach(patterns, format, opts))
 }
 
 // Write writes rows to files whose names start with prefix and end in .csv, each with a header. Text
 // that a spreadsheet would run as a formula gets an apostrophe before it, which [Read] takes off again.
 func Write[T any](in sdk.PCollection[T], prefix string, opts ...sdk.Option) {
-	d, opts := newDialect(in.Pipeline(), opts)
-	layout, err := newLayout[T](d)
+	write(graph.Collection(in), prefix, opts)
+}
+
+func write(in graph.Collection, prefix string, opts []sdk.Option) {
+	d, opts := newDialect((*sdk.Pipeline)(in.Pipeline()), opts)
+	layout, err := newLayout(in.Elem(), d)
 	if err != nil {
 		in.Pipeline().Errorf("%w", err)
 	}
@@ -72,11 +77,11 @@ type notation struct {
 	ragged          bool
 }
 
-func newFormat[T any](p *sdk.Pipeline, opts []sdk.Option) (files.Format[T], []sdk.Option) {
+func newFormat(p *sdk.Pipeline, elem reflect.Type, opts []sdk.Option) (files.Format, []sdk.Option) {
 	d, opts := newDialect(p, opts)
 	n := &notation{Spelling: gotype.Spelling{Zone: time.UTC, Remedies: remedies, ByCSVMethod: true}}
 	opts = files.Configure(n, opts)
-	fields, names, err := fieldsOf(reflect.TypeFor[T]())
+	fields, names, err := fieldsOf(elem)
 	columns := make([]column, len(fields))
 	for i, f := range fields {
 		inner := gotype.Pointee(f.Type)
@@ -100,9 +105,9 @@ func newFormat[T any](p *sdk.Pipeline, opts []sdk.Option) (files.Format[T], []sd
 		Dialect: d.text(), Columns: names, Remedies: remedies, Optional: n.optional,
 		HasHeader: !d.noHeader, SpotHeader: d.noHeader && !d.verbatim && len(columns) > 1, Trim: !d.verbatim, Ragged: n.ragged, SkipEmpty: true,
 	}
-	return files.Format[T]{Kind: "ReadCSV", NewParser: func(file *files.Origin, _ []byte) (files.Parser[T], error) {
-		p := &parser[T]{Reader: layout.NewReader(slices.Repeat([]bool{true}, len(columns)), files.FoldersFor(names, file.Folders())), notation: n, verbatim: d.verbatim, columns: columns}
-		return files.Parser[T]{Framer: layout.NewFramer(), Top: p.Top, Parse: p.parse}, nil
+	return files.Format{Kind: "ReadCSV", Elem: elem, NewParser: func(file *files.Origin, _ []byte) (files.Parser, error) {
+		p := &parser{Reader: layout.NewReader(slices.Repeat([]bool{true}, len(columns)), files.FoldersFor(names, file.Folders())), notation: n, verbatim: d.verbatim, columns: columns}
+		return files.Parser{Framer: layout.NewFramer(), Top: p.Top, Parse: p.parse}, nil
 	}}, opts
 }
 

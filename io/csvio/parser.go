@@ -34,15 +34,14 @@ func fieldsOf(t reflect.Type) ([]gotype.Field, *naming.Names, error) {
 }
 
 // parser turns the cells of one file into structs.
-type parser[T any] struct {
+type parser struct {
 	*csvtext.Reader
 	*notation
 	verbatim bool
 	columns  []column
-	value    T
 }
 
-func (p *parser[T]) parse(batch *files.Batch[T]) {
+func (p *parser) parse(batch *files.Batch) {
 	p.Cut(batch.Records, false)
 	fromFolders := make([]func(unsafe.Pointer) error, len(p.columns))
 	for i, folder := range p.Folders {
@@ -55,22 +54,23 @@ func (p *parser[T]) parse(batch *files.Batch[T]) {
 			continue
 		}
 		var err error
-		p.value = *new(T)
+		row := batch.Push(record)
 		for i := 0; i < len(p.columns) && err == nil; i++ {
 			if p.Places[i] >= 0 {
-				err = p.fill(&p.columns[i], p.Cells[i][record])
+				err = p.fill(row, &p.columns[i], p.Cells[i][record])
 			} else if fromFolders[i] != nil {
-				err = fromFolders[i](p.columns[i].In(unsafe.Pointer(&p.value)))
+				err = fromFolders[i](p.columns[i].In(row))
 			}
 		}
-		if batch.Records[record].Fault = err; err == nil {
-			batch.Add(record, p.value)
+		batch.Records[record].Fault = err
+		if err != nil {
+			batch.Pop()
 		}
 	}
 	p.AdviseTop(batch.Records)
 }
 
-func (p *parser[T]) fill(c *column, cell string) error {
+func (p *parser) fill(row unsafe.Pointer, c *column, cell string) error {
 	switch {
 	case slices.Contains(p.nulls, cell):
 		cell = ""
@@ -86,10 +86,10 @@ func (p *parser[T]) fill(c *column, cell string) error {
 	if cell == "" && c.omitEmpty {
 		return nil
 	} else if cell == "" && c.isPointer {
-		c.In(unsafe.Pointer(&p.value)) // This makes any embedded struct, without which a use of the field would panic.
+		c.In(row) // This makes any embedded struct, without which a use of the field would panic.
 		return nil
 	}
-	switch err := c.set(c.In(unsafe.Pointer(&p.value)), cell); {
+	switch err := c.set(c.In(row), cell); {
 	case err == nil:
 		return nil
 	case cell == "":

@@ -8,19 +8,20 @@ import (
 
 	"github.com/jszwec/csvutil"
 
+	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/internal/format/spreadsheet"
 	"github.com/penstock-go/penstock/io/internal/files"
 )
 
-func newLayout[T any](d dialect) (files.Layout[T], error) {
+func newLayout(elem reflect.Type, d dialect) (files.Layout, error) {
 	header := &rowWriter{dialect: d}
-	layout := files.Layout[T]{Kind: "WriteCSV", Suffix: ".csv", NewEncoder: func() files.Encoder[T] {
-		return newEncoder[T](&rowWriter{dialect: d, header: strings.TrimSuffix(string(header.text), "\n")})
+	layout := files.Layout{Kind: "WriteCSV", Suffix: ".csv", NewEncoder: func() files.Encoder {
+		return newEncoder(elem, &rowWriter{dialect: d, header: strings.TrimSuffix(string(header.text), "\n")})
 	}}
-	if _, _, err := fieldsOf(reflect.TypeFor[T]()); err != nil {
+	if _, _, err := fieldsOf(elem); err != nil {
 		return layout, err
 	}
-	if err := csvutil.NewEncoder(header).EncodeHeader(new(T)); err != nil {
+	if err := csvutil.NewEncoder(header).EncodeHeader(reflect.New(elem).Interface()); err != nil {
 		return layout, fmt.Errorf("%w; give the type a MarshalText method, or tag the field `csv:\"-\"`", err)
 	}
 	if !d.noHeader {
@@ -29,8 +30,8 @@ func newLayout[T any](d dialect) (files.Layout[T], error) {
 	return layout, nil
 }
 
-func newEncoder[T any](rows *rowWriter) files.Encoder[T] {
-	value := new(T)
+func newEncoder(elem reflect.Type, rows *rowWriter) files.Encoder {
+	layout, scratch := mem.LayoutOf(elem), reflect.New(elem)
 	encoder := csvutil.NewEncoder(rows)
 	encoder.AutoHeader = false
 	// By itself csvutil writes a million as 1E+06.
@@ -38,9 +39,10 @@ func newEncoder[T any](rows *rowWriter) files.Encoder[T] {
 		csvutil.MarshalFunc(func(f float64) ([]byte, error) { return strconv.AppendFloat(nil, f, 'f', -1, 64), nil }),
 		csvutil.MarshalFunc(func(f float32) ([]byte, error) { return strconv.AppendFloat(nil, float64(f), 'f', -1, 32), nil }),
 	))
-	return func(text []byte, v T) ([]byte, error) {
-		rows.text, *value = text, v
-		err := encoder.Encode(value)
+	return func(text []byte, v mem.Pointer) ([]byte, error) {
+		rows.text = text
+		layout.Copy(scratch.UnsafePointer(), v)
+		err := encoder.Encode(scratch.Interface())
 		return rows.text, err
 	}
 }

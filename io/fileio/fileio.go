@@ -14,11 +14,13 @@
 package fileio
 
 import (
+	"reflect"
 	"strconv"
 	"time"
 
 	"golang.org/x/text/encoding"
 
+	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/io/internal/files"
 	"github.com/penstock-go/penstock/sdk"
 )
@@ -100,23 +102,21 @@ func MaxFileBytes(n int64) sdk.Option {
 //
 // Rows are written whole. A bounded run replaces all the partitions of an earlier one, also those for which it has no rows.
 func PartitionBy[T any, V string | *string | int | int64](column string, value func(T) V) sdk.Option {
-	partition := files.Partition[T]{Column: column}
-	switch value := any(value).(type) {
-	case func(T) string:
-		partition.Append = func(text []byte, row T) ([]byte, bool) { return append(text, value(row)...), false }
-	case func(T) int:
-		partition.Append = func(text []byte, row T) ([]byte, bool) { return strconv.AppendInt(text, int64(value(row)), 10), false }
-	case func(T) int64:
-		partition.Append = func(text []byte, row T) ([]byte, bool) { return strconv.AppendInt(text, value(row), 10), false }
-	case func(T) *string:
-		partition.Append = func(text []byte, row T) ([]byte, bool) {
-			if v := value(row); v != nil {
+	return files.Partition{Column: column, Elem: reflect.TypeFor[T](), Append: func(text []byte, row mem.Pointer) ([]byte, bool) {
+		switch v := any(value(*(*T)(row))).(type) {
+		case string:
+			return append(text, v...), false
+		case int:
+			return strconv.AppendInt(text, int64(v), 10), false
+		case int64:
+			return strconv.AppendInt(text, v, 10), false
+		case *string:
+			if v != nil {
 				return append(text, *v...), false
 			}
-			return text, true
 		}
-	}
-	return partition
+		return text, true
+	}}
 }
 
 // Suffix ends the names of files, in place of .txt, .csv, .jsonl or .parquet.

@@ -109,19 +109,19 @@ func FuzzFramers(f *testing.F) {
 		f.Add([]byte(text), uint8(0))
 	}
 	f.Fuzz(func(t *testing.T, text []byte, step uint8) {
-		elements := func() files.Framer { return jsontext.NewParser[int]([]byte("["), jsontext.Other, nil).Framer }
+		elements := func() files.Framer { return jsontext.NewParser([]byte("["), jsontext.Other, nil).Framer }
 		records := frame(elements(), text, int(step)+1)
 		filetest.Same(t, fmt.Sprint(frame(elements(), text, len(text))), fmt.Sprint(records))
-		parser, _ := newFormat[json.RawMessage]().NewParser(&files.Origin{}, []byte("["))
-		batch := files.Batch[json.RawMessage]{Records: slices.Clone(records)}
-		parser.Parse(&batch)
+		parser, _ := newFormat(reflect.TypeFor[json.RawMessage]()).NewParser(&files.Origin{}, []byte("["))
+		batch := files.NewBatch(reflect.TypeFor[json.RawMessage](), slices.Clone(records)...)
+		parser.Parse(batch)
 		var want []json.RawMessage
 		if json.Unmarshal(text, &want) != nil || want == nil {
 			return
 		}
 		filetest.Same(t, -1, slices.IndexFunc(batch.Records, func(r files.Record) bool { return r.Fault != nil }))
-		filetest.Same(t, want, batch.Values)
-		values := jsontext.NewParser[int]([]byte("["), jsontext.Lists, nil).Framer
+		filetest.Same(t, want, files.Values[json.RawMessage](batch))
+		values := jsontext.NewParser([]byte("["), jsontext.Lists, nil).Framer
 		array := bytes.TrimSpace(text)
 		filetest.Same(t, fmt.Sprint([]files.Record{{Text: array}, {Text: array}, {Last: true}}), fmt.Sprint(frame(values, bytes.Repeat(array, 2), int(step)+1)))
 	})

@@ -9,6 +9,8 @@ import (
 	"reflect"
 	"unsafe"
 
+	"github.com/penstock-go/penstock/internal/engine/graph"
+	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/io/internal/files"
 	"github.com/penstock-go/penstock/io/internal/format/jsonstruct"
 	"github.com/penstock-go/penstock/io/internal/format/jsontext"
@@ -22,28 +24,25 @@ import (
 // Values are read as by [Decode]. Where T is a struct, a null is an error too, and a field that an object
 // lacks is filled from a folder such as day=2024-03-01.
 func Read[T any](p *sdk.Pipeline, pattern string, opts ...sdk.Option) sdk.PCollection[T] {
-	return files.Read(p, pattern, newFormat[T](), opts)
+	return sdk.PCollection[T](files.Read(p, pattern, newFormat(reflect.TypeFor[T]()), opts))
 }
 
 // ReadEach is [Read] for each of a collection of patterns.
 func ReadEach[T any](patterns sdk.PCollection[string], opts ...sdk.Option) sdk.PCollection[T] {
-	return files.ReadEach(patterns, newFormat[T](), opts)
+	return sdk.PCollection[T](files.ReadEach(patterns, newFormat(reflect.TypeFor[T]()), opts))
 }
 
-func newFormat[T any]() files.Format[T] {
-	typ := reflect.TypeFor[T]()
+func newFormat(typ reflect.Type) files.Format {
 	decoder := jsonstruct.For(typ)
-	return files.Format[T]{Kind: "ReadJSON", NewParser: func(file *files.Origin, head []byte) (files.Parser[T], error) {
+	return files.Format{Kind: "ReadJSON", Elem: typ, NewParser: func(file *files.Origin, head []byte) (files.Parser, error) {
 		state := decoder.NewState(file.Folders())
-		return jsontext.NewParser(head, decoder.Shape, func(batch *files.Batch[T], record int, text []byte) error {
-			batch.Add(record, *new(T))
-			last := len(batch.Values) - 1
-			err := state.Decode(text, unsafe.Pointer(&batch.Values[last]))
+		return jsontext.NewParser(head, decoder.Shape, func(batch *files.Batch, record int, text []byte) error {
+			err := state.Decode(text, batch.Push(record))
 			if err == nil && text[0] == 'n' && decoder.IsStruct {
 				err = fmt.Errorf("expected an object, and found null; to keep nulls, read into *%v", typ)
 			}
 			if err != nil {
-				batch.Values, batch.From = batch.Values[:last], batch.From[:last]
+				batch.Pop()
 			}
 			return err
 		}), nil
@@ -52,20 +51,26 @@ func newFormat[T any]() files.Format[T] {
 
 // Write writes each value on a line, to files whose names start with prefix and end in .jsonl.
 func Write[T any](in sdk.PCollection[T], prefix string, opts ...sdk.Option) {
-	files.Write(in, prefix, files.Layout[T]{
-		Kind: "WriteJSON", Suffix: ".jsonl",
-		NewEncoder: func() files.Encoder[T] { return appendLine[T] },
-	}, opts)
+	write(graph.Collection(in), prefix, opts)
 }
 
-func appendLine[T any](text []byte, v T) ([]byte, error) {
-	data, err := Encode(v)
-	return append(append(text, data...), '\n'), err
+func write(in graph.Collection, prefix string, opts []sdk.Option) {
+	layout := mem.LayoutOf(in.Elem())
+	files.Write(in, prefix, files.Layout{Kind: "WriteJSON", Suffix: ".jsonl", NewEncoder: func() files.Encoder {
+		scratch := reflect.New(layout.Type())
+		return func(text []byte, v mem.Pointer) ([]byte, error) {
+			layout.Copy(scratch.UnsafePointer(), v)
+			data, err := encode(scratch.Interface())
+			return append(append(text, data...), '\n'), err
+		}
+	}}, opts)
 }
 
 // Encode returns v as JSON on one line, as [json.Marshal] does.
-func Encode[T any](v T) ([]byte, error) {
-	data, err := json.Marshal(&v)
+func Encode[T any](v T) ([]byte, error) { return encode(&v) }
+
+func encode(pointer any) ([]byte, error) {
+	data, err := json.Marshal(pointer)
 	if unsupported, ok := errors.AsType[*json.UnsupportedValueError](err); ok && unsupported.Value.CanFloat() {
 		err = fmt.Errorf("%w; JSON has no such number, so filter out the row, or make the field a pointer and leave it nil", err)
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"reflect"
 	"slices"
 	"unsafe"
 
@@ -202,18 +203,20 @@ func (a *assembler) Sum(rows int64) (sum uint32, _ error) {
 }
 
 // rows implements files.Rows.
-type rows[T any] struct {
+type rows struct {
 	*assembler
-	assemble func() T
+	elem     reflect.Type
+	assemble func(into unsafe.Pointer)
 }
 
-func (r *rows[T]) Next() (T, error) {
+func (r *rows) Next(into unsafe.Pointer) error {
 	for r.left == 0 {
 		r.openGroup()
 	}
 	r.fault, r.items, r.row = nil, 0, r.row+1
-	v := r.assemble()
-	if r.left--; r.left == 0 {
+	r.assemble(into)
+	r.left--
+	if r.left == 0 {
 		for _, c := range r.columns {
 			if c.ready() {
 				c.fail(errors.New("it has too many values"))
@@ -221,7 +224,7 @@ func (r *rows[T]) Next() (T, error) {
 		}
 	}
 	if err := r.failure(); err != nil || r.fault == nil {
-		return v, err
+		return err
 	}
-	return v, &files.BadRow{Record: fmt.Sprintf("%+v", v), Cause: r.fault}
+	return &files.BadRow{Record: fmt.Sprintf("%+v", reflect.NewAt(r.elem, into).Elem().Interface()), Cause: r.fault}
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 	"time"
+	"unsafe"
 
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress"
@@ -29,17 +30,17 @@ const (
 var codecs = map[string]compress.Codec{"": &parquet.Snappy, files.Gzip: &parquet.Gzip, files.Zstd: &parquet.Zstd, uncompressed: &parquet.Uncompressed}
 
 // newLayout has the schema for its header, so that rows prepared before an upgrade are written as they were meant.
-func newLayout[T any](kind string, root *node, shred func(*shredWriter, *T)) files.Layout[T] {
+func newLayout(kind string, root *node, shred func(*shredWriter, unsafe.Pointer)) files.Layout {
 	header, _ := json.Marshal(root) // A node has only strings and numbers.
-	newEncoder := func() files.Encoder[T] {
-		w, current := new(shredWriter), new(T)
-		return func(dst []byte, v T) ([]byte, error) {
-			*w, *current = shredWriter{text: dst}, v
-			shred(w, current)
+	newEncoder := func() files.Encoder {
+		w := new(shredWriter)
+		return func(dst []byte, v unsafe.Pointer) ([]byte, error) {
+			*w = shredWriter{text: dst}
+			shred(w, v)
 			return append(w.text, endOfRow...), w.err
 		}
 	}
-	return files.Layout[T]{Kind: kind, Suffix: ".parquet", Header: append(header, '\n'), NewEncoder: newEncoder, Container: container{}}
+	return files.Layout{Kind: kind, Suffix: ".parquet", Header: append(header, '\n'), NewEncoder: newEncoder, Container: container{}}
 }
 
 type container struct{}

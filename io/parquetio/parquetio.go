@@ -16,6 +16,7 @@ import (
 	"reflect"
 	"unsafe"
 
+	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/io/internal/files"
 	"github.com/penstock-go/penstock/sdk"
 )
@@ -26,43 +27,41 @@ import (
 // A column that is missing or of the wrong type fails the run, as does a damaged file. A row with a value that its
 // field cannot hold, such as a null where there is no pointer, fails the run or goes to the dead letters.
 func Read[T any](p *sdk.Pipeline, pattern string, opts ...sdk.Option) sdk.PCollection[T] {
-	return files.Read(p, pattern, structFormat[T](p), opts)
+	return sdk.PCollection[T](files.Read(p, pattern, structFormat(p, reflect.TypeFor[T]()), opts))
 }
 
 // ReadEach is [Read] for each of a collection of patterns.
 func ReadEach[T any](patterns sdk.PCollection[string], opts ...sdk.Option) sdk.PCollection[T] {
-	return files.ReadEach(patterns, structFormat[T](patterns.Pipeline()), opts)
+	return sdk.PCollection[T](files.ReadEach(patterns, structFormat(patterns.Pipeline(), reflect.TypeFor[T]()), opts))
 }
 
-func structFormat[T any](p *sdk.Pipeline) files.Format[T] {
-	t := reflect.TypeFor[T]()
+func structFormat(p *sdk.Pipeline, t reflect.Type) files.Format {
 	if _, _, err := structSchema(t); err != nil {
 		p.Errorf("%w", err)
 	}
-	return files.Format[T]{Kind: "ReadParquet", OpenRows: openStructs[T]}
+	return files.Format{Kind: "ReadParquet", Elem: t, OpenRows: func(file files.File) (files.Rows, error) { return openStructs(file, t) }}
 }
 
-func openStructs[T any](file files.File) (files.Rows[T], error) {
+func openStructs(file files.File, t reflect.Type) (files.Rows, error) {
 	a, err := newAssembler(file)
 	if err != nil {
 		return nil, err
 	}
-	fill := a.bindStruct(a.root, reflect.TypeFor[T](), file.Folders())
-	var current T
-	return &rows[T]{assembler: a, assemble: func() T {
-		current = *new(T)
-		fill(unsafe.Pointer(&current))
-		return current
-	}}, a.misfit
+	fill := a.bindStruct(a.root, t, file.Folders())
+	return &rows{a, t, fill}, a.misfit
 }
 
 // Write writes rows to files whose names start with prefix and end in .parquet. Pages are compressed with
 // Snappy, unless fileio.Gzip or fileio.Zstd is given; neither changes the names.
 func Write[T any](in sdk.PCollection[T], prefix string, opts ...sdk.Option) {
-	root, shred, err := structSchema(reflect.TypeFor[T]())
+	writeStructs(graph.Collection(in), prefix, opts)
+}
+
+func writeStructs(in graph.Collection, prefix string, opts []sdk.Option) {
+	root, shred, err := structSchema(in.Elem())
 	if err != nil {
 		in.Pipeline().Errorf("%w", err)
 		return
 	}
-	files.Write(in, prefix, newLayout("WriteParquet", root, func(w *shredWriter, v *T) { shred(w, unsafe.Pointer(v), 0) }), opts)
+	files.Write(in, prefix, newLayout("WriteParquet", root, func(w *shredWriter, v unsafe.Pointer) { shred(w, v, 0) }), opts)
 }

@@ -9,12 +9,14 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
+	"unsafe"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/parquet-go/parquet-go"
@@ -169,17 +171,17 @@ func TestRowGroupsAreSplits(t *testing.T) {
 	}
 	var opened atomic.Int64
 	filetest.Want(t, taggedRows(1000), func(p *sdk.Pipeline, pattern string, opts ...sdk.Option) sdk.PCollection[tagged] {
-		return files.Read(p, pattern, files.Format[tagged]{Kind: "Read", OpenRows: func(file files.File) (files.Rows[tagged], error) {
+		return sdk.PCollection[tagged](files.Read(p, pattern, files.Format{Kind: "Read", Elem: reflect.TypeFor[tagged](), OpenRows: func(file files.File) (files.Rows, error) {
 			opened.Add(1)
-			return openStructs[tagged](file)
-		}}, opts)
+			return openStructs(file, reflect.TypeFor[tagged]())
+		}}, opts))
 	}, "testdata/groups.parquet", fileio.SplitBytes(1))
 	const planning, groups = 1, 4
 	filetest.Same(t, planning+groups, opened.Load())
 }
 
 func readFrom[T any](content io.ReaderAt, size int, start int64) (all []T, _ error) {
-	rows, err := openStructs[T](files.File{ReaderAt: content, Origin: files.Origin{Info: files.Object{Bytes: int64(size)}}})
+	rows, err := openStructs(files.File{ReaderAt: content, Origin: files.Origin{Info: files.Object{Bytes: int64(size)}}}, reflect.TypeFor[T]())
 	if err != nil {
 		return nil, err
 	}
@@ -189,7 +191,7 @@ func readFrom[T any](content io.ReaderAt, size int, start int64) (all []T, _ err
 	}
 	for err = rows.Start(start); err == nil && left > 0; left-- {
 		var v T
-		v, err = rows.Next()
+		err = rows.Next(unsafe.Pointer(&v))
 		all = append(all, v)
 	}
 	return all, err

@@ -3,6 +3,7 @@ package parquetio
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"unsafe"
 
 	"github.com/penstock-go/penstock/io/internal/files"
@@ -22,15 +23,15 @@ func declare(t connector.Table) sqlformat.Format {
 	t.Options.OneOf("parquet.utc-timezone", "", "true")
 	t.Options.OneOf("parquet.write.int64.timestamp", "", "true")
 	return sqlformat.Format{
-		OpenRows: func(file files.File, wanted []int, given sqlformat.Given) (files.Rows[connector.Record], error) {
+		OpenRows: func(file files.File, wanted []int, given sqlformat.Given) (files.Rows, error) {
 			return openRecords(file, t.Columns, wanted, given)
 		},
-		Layout:       func() (files.Layout[connector.Record], error) { return recordLayout(t.Columns) },
+		Layout:       func() (files.Layout, error) { return recordLayout(t.Columns) },
 		WriteOptions: []sdk.Option{files.Setting[files.WriteSettings]{Name: "Compression", Apply: func(s *files.WriteSettings) { s.Compression = compression }}},
 	}
 }
 
-func openRecords(file files.File, columns []row.Column, wanted []int, given sqlformat.Given) (files.Rows[connector.Record], error) {
+func openRecords(file files.File, columns []row.Column, wanted []int, given sqlformat.Given) (files.Rows, error) {
 	a, err := newAssembler(file)
 	if err != nil {
 		return nil, err
@@ -50,17 +51,17 @@ func openRecords(file files.File, columns []row.Column, wanted []int, given sqlf
 		}
 	}
 	fillers := a.bindColumns(a.root, read)
-	return &rows[connector.Record]{assembler: a, assemble: func() connector.Record {
+	return &rows{assembler: a, elem: reflect.TypeFor[connector.Record](), assemble: func(into unsafe.Pointer) {
 		r := append(make(row.Row, 0, len(given.Row)), given.Row...)
 		for i, fill := range fillers {
 			fill(unsafe.Pointer(&r[slots[i]]))
 		}
-		return connector.Record{Row: r}
+		(*connector.Record)(into).Row = r
 	}}, a.misfit
 }
 
-func recordLayout(columns []row.Column) (files.Layout[connector.Record], error) {
+func recordLayout(columns []row.Column) (files.Layout, error) {
 	root := &node{}
 	shred, err := shapeColumns(root, columns)
-	return newLayout("Files", root.settle(), func(w *shredWriter, r *connector.Record) { shred(w, r.Row, 0) }), err
+	return newLayout("Files", root.settle(), func(w *shredWriter, r unsafe.Pointer) { shred(w, (*connector.Record)(r).Row, 0) }), err
 }

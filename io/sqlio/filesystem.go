@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/internal/format/naming"
 	"github.com/penstock-go/penstock/io/fileio"
 	"github.com/penstock-go/penstock/io/internal/files"
@@ -173,7 +174,7 @@ func (f *fileTable) read(p *sdk.Pipeline, scan connector.Scan) sdk.PCollection[c
 	wanted := scan.Columns
 	scan.Columns = f.wantedInFiles(wanted)
 	reading, more := f.Reading(scan, func(origin *files.Origin) (sqlformat.Given, error) { return f.given(wanted, origin) })
-	return f.Finish(files.Read(p, f.path, reading, append(opts, more...)), scan)
+	return f.Finish(sdk.PCollection[connector.Record](files.Read(p, f.path, reading, append(opts, more...))), scan)
 }
 
 func (f *fileTable) sink() (connector.Sink, error) {
@@ -193,5 +194,5 @@ func (f *fileTable) write(records sdk.PCollection[connector.Record], insert conn
 	}
 	appending := files.Setting[files.WriteSettings]{Name: "Append", Apply: func(s *files.WriteSettings) { s.Append, s.FileBytes = true, f.fileBytes }}
 	opts := []sdk.Option{sdk.Named("Files"), appending, fileio.Interval(cmp.Or(f.rollover, interval))}
-	files.Write(records, strings.TrimSuffix(f.path, "/")+"/", f.withoutPartitions(layout), slices.Concat(opts, f.WriteOptions, f.stores, f.partitionOptions()))
+	files.Write(graph.Collection(records), strings.TrimSuffix(f.path, "/")+"/", f.withoutPartitions(layout), slices.Concat(opts, f.WriteOptions, f.stores, f.partitionOptions()))
 }

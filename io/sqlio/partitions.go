@@ -4,9 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 
+	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/internal/format/naming"
 	"github.com/penstock-go/penstock/io/internal/files"
 	"github.com/penstock-go/penstock/io/internal/format/sqlformat"
@@ -60,16 +62,18 @@ func (f *fileTable) wantedInFiles(wanted []int) []int {
 }
 
 // withoutPartitions makes a layout of the files' columns take whole rows.
-func (f *fileTable) withoutPartitions(layout files.Layout[connector.Record]) files.Layout[connector.Record] {
+func (f *fileTable) withoutPartitions(layout files.Layout) files.Layout {
 	if newEncoder := layout.NewEncoder; len(f.stored) < len(f.Columns) {
-		layout.NewEncoder = func() files.Encoder[connector.Record] {
+		layout.NewEncoder = func() files.Encoder {
 			encode, narrow := newEncoder(), make(row.Row, len(f.stored))
-			return func(text []byte, record connector.Record) ([]byte, error) {
+			record := new(connector.Record)
+			return func(text []byte, whole mem.Pointer) ([]byte, error) {
+				*record = *(*connector.Record)(whole)
 				for i, number := range f.stored {
 					narrow[i] = record.Row[number]
 				}
 				record.Row = narrow
-				return encode(text, record)
+				return encode(text, mem.Pointer(record))
 			}
 		}
 	}
@@ -79,8 +83,8 @@ func (f *fileTable) withoutPartitions(layout files.Layout[connector.Record]) fil
 func (f *fileTable) partitionOptions() (opts []sdk.Option) {
 	for _, number := range f.PartitionBy {
 		column := &f.Columns[number]
-		opts = append(opts, files.Partition[connector.Record]{Column: column.Name, Append: func(text []byte, record connector.Record) ([]byte, bool) {
-			if v := record.Row[number]; !v.IsNull() {
+		opts = append(opts, files.Partition{Column: column.Name, Elem: reflect.TypeFor[connector.Record](), Append: func(text []byte, record mem.Pointer) ([]byte, bool) {
+			if v := (*connector.Record)(record).Row[number]; !v.IsNull() {
 				return sqlformat.AppendStored(text, &column.Type, v, " "), false
 			}
 			return text, true

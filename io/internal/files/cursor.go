@@ -8,7 +8,9 @@ import (
 	"io"
 	"math"
 
-	"github.com/penstock-go/penstock/sdk"
+	"github.com/penstock-go/penstock/internal/engine/mem"
+	"github.com/penstock-go/penstock/internal/engine/source"
+	"github.com/penstock-go/penstock/io/internal/untyped"
 )
 
 // split stands for the records of a file that start in [Start, End) of its text, or for those of its [Rows].
@@ -26,24 +28,25 @@ type split struct {
 const endOfFile = math.MaxInt64
 
 // input is what the readers of one step share.
-type input[T any] struct {
-	Format[T]
+type input struct {
+	Format
 	ReadSettings
 	finder
-	lines   lineCounter
-	setName FileName[T]
+	lines lineCounter
+	// setName may be nil.
+	setName func(v mem.Pointer, name string)
 }
 
 // cursor walks the records of a split. It always starts at the top of the file, for the header.
-type cursor[T any] struct {
-	*input[T]
+type cursor struct {
+	*input
 	split
 	text    *text
 	scanner scanner
-	parser  Parser[T]
+	parser  Parser
 	file    Origin
 	// batch has been given up to the indexes record and value. stop is the error that comes after it.
-	batch         Batch[T]
+	batch         *Batch
 	record, value int
 	stop          error
 
@@ -56,8 +59,8 @@ type cursor[T any] struct {
 	origin, above int64
 }
 
-func (in *input[T]) openCursor(ctx context.Context, s split) (*cursor[T], error) {
-	c := &cursor[T]{input: in, split: s, skip: in.SkipLines, file: Origin{File: s.Name, Rank: s.Rank}}
+func (in *input) openCursor(ctx context.Context, s split) (*cursor, error) {
+	c := &cursor{input: in, split: s, batch: NewBatch(in.Elem), skip: in.SkipLines, file: Origin{File: s.Name, Rank: s.Rank}}
 	if s.Stdin {
 		c.text = openStandardInput(in.Encoding)
 	} else {
@@ -72,7 +75,7 @@ func (in *input[T]) openCursor(ctx context.Context, s split) (*cursor[T], error)
 }
 
 // next returns a record, or io.EOF, errNotYet or a failure to pass to fail.
-func (c *cursor[T]) next() (Record, error) {
+func (c *cursor) next() (Record, error) {
 	if !c.placed {
 		if err := c.reachStart(); err != nil {
 			return Record{}, err
@@ -85,7 +88,7 @@ func (c *cursor[T]) next() (Record, error) {
 }
 
 // passTop passes the lines to skip and the header, and makes the parser.
-func (c *cursor[T]) passTop() error {
+func (c *cursor) passTop() error {
 	for ; c.skip > 0; c.skip-- {
 		if _, err := c.scanner.next(nil); err != nil {
 			return err
@@ -118,7 +121,7 @@ func (c *cursor[T]) passTop() error {
 	return nil
 }
 
-func (c *cursor[T]) reachStart() error {
+func (c *cursor) reachStart() error {
 	if err := c.passTop(); err != nil {
 		return err
 	}
@@ -132,7 +135,7 @@ func (c *cursor[T]) reachStart() error {
 }
 
 // jump moves to the first record at or after Start. With a framer, splits start where records do.
-func (c *cursor[T]) jump() error {
+func (c *cursor) jump() error {
 	to := c.Start
 	if c.parser.Framer == nil {
 		to--
@@ -157,7 +160,7 @@ func (c *cursor[T]) jump() error {
 	return c.scanner.passLine(c.End)
 }
 
-func (c *cursor[T]) Position() position {
+func (c *cursor) Position() position {
 	if !c.placed {
 		return position{c.Name, c.Start, c.Version}
 	}
@@ -167,22 +170,23 @@ func (c *cursor[T]) Position() position {
 	return position{c.Name, c.scanner.offset, c.Version}
 }
 
-func (c *cursor[T]) Close() error { return c.text.close() }
+func (c *cursor) Close() error { return c.text.close() }
 
 // maxBatchRecords keeps the cells of a batch in the processor's cache.
 const maxBatchRecords = 256
 
-func (c *cursor[T]) Fill(ctx context.Context, fetch *sdk.Fetch[T]) error {
+func (c *cursor) Fill(ctx context.Context, fetch *untyped.Fetch) error {
 	if c.caughtUp {
 		if err := c.text.pipe.wait(ctx); err != nil {
 			return err
 		}
 		c.stop, c.caughtUp = nil, false
 	}
-	b := &c.batch
+	b := c.batch
 	for size := 0; size < maxFetchBytes && !fetch.Full(); {
 		if c.record == len(b.Records) {
-			if c.caughtUp = errors.Is(c.stop, errNotYet); c.caughtUp || atEnd(c.stop) {
+			c.caughtUp = errors.Is(c.stop, errNotYet)
+			if c.caughtUp || atEnd(c.stop) {
 				return c.stop
 			} else if c.stop != nil {
 				return c.fail(ctx, c.stop)
@@ -196,18 +200,30 @@ func (c *cursor[T]) Fill(ctx context.Context, fetch *sdk.Fetch[T]) error {
 				return err
 			}
 		}
-		for ; c.value < len(b.From) && b.From[c.value] == c.record; c.value++ {
-			fetch.Add(b.Values[c.value])
-		}
-		size += len(record.Text) + 1
-		c.record++
+		size += c.giveRun((*source.Fetch)(fetch), maxFetchBytes-size)
 	}
 	return nil
 }
 
+// giveRun adds the values of the current record to a fetch, and those of the records after it that fit, up to the next
+// one with a fault. It returns the length of their text.
+func (c *cursor) giveRun(fetch *source.Fetch, maxBytes int) (size int) {
+	b, record, value, full := c.batch, c.record, c.value, c.value+fetch.Room()
+	for more := true; more; more = record < len(b.Records) && b.Records[record].Fault == nil && size < maxBytes && value < full {
+		for value < len(b.From) && b.From[value] == record {
+			value++
+		}
+		size += len(b.Records[record].Text) + 1
+		record++
+	}
+	b.layout.Append(fetch.Rows().Slice(), b.layout.View(&b.values).Range(c.value, value))
+	c.record, c.value = record, value
+	return size
+}
+
 // parseBatch parses the next record, and those after it that the scanner has at hand. Reading more would move their text.
-func (c *cursor[T]) parseBatch() {
-	b := &c.batch
+func (c *cursor) parseBatch() {
+	b := c.batch
 	b.Reset()
 	c.record, c.value = 0, 0
 	for c.stop == nil && len(b.Records) < maxBatchRecords {
@@ -219,19 +235,20 @@ func (c *cursor[T]) parseBatch() {
 		if errors.Is(err, errPinned) {
 			break
 		}
-		if c.stop = err; err == nil {
+		c.stop = err
+		if err == nil {
 			b.Records = append(b.Records, record)
 		}
 	}
 	if len(b.Records) > 0 {
 		c.parser.Parse(b)
 	}
-	for i := 0; c.setName != nil && i < len(b.Values); i++ {
-		c.setName(&b.Values[i], c.Name)
+	for i := 0; c.setName != nil && i < len(b.From); i++ {
+		c.setName(b.layout.View(&b.values).At(i), c.Name)
 	}
 }
 
-func (c *cursor[T]) reject(ctx context.Context, fetch *sdk.Fetch[T], record *Record) error {
+func (c *cursor) reject(ctx context.Context, fetch *untyped.Fetch, record *Record) error {
 	problem := &Problem{}
 	errors.As(record.Fault, &problem)
 	place, err := c.place(ctx, record.line+countLines(record.Text, problem.Offset))
@@ -245,7 +262,7 @@ func (c *cursor[T]) reject(ctx context.Context, fetch *sdk.Fetch[T], record *Rec
 }
 
 // place returns "file:line" for a line as the scanner counts them.
-func (c *cursor[T]) place(ctx context.Context, line int64) (_ string, err error) {
+func (c *cursor) place(ctx context.Context, line int64) (_ string, err error) {
 	if c.origin > 0 {
 		if c.above, err = c.lines.before(ctx, &c.finder, c.split, c.origin); err != nil {
 			return "", err
@@ -256,7 +273,7 @@ func (c *cursor[T]) place(ctx context.Context, line int64) (_ string, err error)
 }
 
 // fail returns cause with the place of the record that the scanner is at.
-func (c *cursor[T]) fail(ctx context.Context, cause error) error {
+func (c *cursor) fail(ctx context.Context, cause error) error {
 	place, err := c.place(ctx, c.scanner.lines)
 	if err != nil {
 		return errors.Join(cause, err)

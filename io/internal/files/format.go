@@ -1,18 +1,25 @@
 package files
 
-import "io/fs"
+import (
+	"io/fs"
+	"reflect"
+
+	"github.com/penstock-go/penstock/internal/engine/mem"
+)
 
 // Format says how the text of a file becomes values.
-type Format[T any] struct {
+type Format struct {
 	// Kind names the step.
 	Kind string
+	// Elem is the type of the values.
+	Elem reflect.Type
 	// NewParser is called for each split, with the first bytes of the file's first line that is not blank.
-	NewParser func(file *Origin, head []byte) (Parser[T], error)
+	NewParser func(file *Origin, head []byte) (Parser, error)
 	// OpenRows takes the place of NewParser in a format that is not text.
-	OpenRows func(file File) (Rows[T], error)
+	OpenRows func(file File) (Rows, error)
 	// describe and whole do so in a format that has one value for each file.
-	describe func(name string, info fs.FileInfo) T
-	whole    func(name string, data []byte) T
+	describe func(into mem.Pointer, name string, info fs.FileInfo)
+	whole    func(into mem.Pointer, name string, data []byte)
 	// LimitOption names the option that sets MaxRecordBytes, if that is not the one of package fileio.
 	LimitOption string
 }
@@ -32,14 +39,14 @@ type LineFramer interface {
 }
 
 // Parser turns the records of one file into values.
-type Parser[T any] struct {
+type Parser struct {
 	// Framer is nil if each line is a record.
 	Framer Framer
 	// Top, if set, is given records from the top of the file, in every split, for as long as it
 	// answers AboveHeader. Its errors fail the run.
 	Top func(record []byte) (Role, error)
 	// Parse adds the values of the batch's records, of which each may have any number, and notes their faults.
-	Parse func(batch *Batch[T])
+	Parse func(batch *Batch)
 }
 
 // Role is what a record at the top of a file is.
@@ -51,37 +58,6 @@ const (
 	Header
 	FirstRow
 )
-
-// Batch is a run of records, and the values that a parser has made of them.
-type Batch[T any] struct {
-	Records []Record
-	// Values are in the order of the records, and From has the index of the record of each.
-	Values []T
-	From   []int
-}
-
-// Add adds a value of a record.
-func (b *Batch[T]) Add(record int, v T) {
-	b.Values, b.From = append(b.Values, v), append(b.From, record)
-}
-
-// Keep removes the values for which keep, given the index of their record, reports false.
-func (b *Batch[T]) Keep(keep func(v *T, record int) bool) {
-	kept := 0
-	for i, record := range b.From {
-		if !keep(&b.Values[i], record) {
-			continue
-		}
-		if kept < i {
-			b.Values[kept], b.From[kept] = b.Values[i], record
-		}
-		kept++
-	}
-	b.Values, b.From = b.Values[:kept], b.From[:kept]
-}
-
-// Reset empties the batch, and keeps its memory.
-func (b *Batch[T]) Reset() { b.Records, b.Values, b.From = b.Records[:0], b.Values[:0], b.From[:0] }
 
 // Record is the text of one row or JSON value.
 type Record struct {

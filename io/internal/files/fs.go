@@ -1,4 +1,10 @@
 // Package files reads and writes files of records. A connector adds only its format.
+//
+// A bounded read has two steps: a planner cuts each file into splits, and a walker reads each split. A replay and a watch
+// list whole files as the splits of a stream. A write has two phases: each writer fills a hidden piece, and the commit
+// joins the pieces into shards.
+//
+// All of it is compiled once. A [Format] names the type of its values, and they are passed by pointer or in a [Batch].
 package files
 
 import (

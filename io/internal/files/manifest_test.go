@@ -12,7 +12,7 @@ import (
 	"github.com/penstock-go/penstock/sdk"
 )
 
-var stretch = sdk.Part{Window: sdk.GlobalWindow(), Until: 1000}
+var interval = sdk.Part{Window: sdk.GlobalWindow(), Until: 1000}
 
 // restored returns a stream's output that remembers nothing, as in a new process.
 func restored(dir string) *output {
@@ -31,7 +31,7 @@ func pieces(t *testing.T, dir, letters string) (commit func(out *output, letters
 		for _, letter := range letters {
 			receipts = append(receipts, byLetter[letter])
 		}
-		return out.commit(t.Context(), stretch, receipts)
+		return out.commit(t.Context(), interval, receipts)
 	}
 }
 
@@ -56,7 +56,7 @@ func TestTheSameRowsInOtherPiecesAreNotWrittenTwice(t *testing.T) {
 	dir := t.TempDir()
 	_, r := prepared(t, dir, []string{"a"}, []string{"b"}, []string{"b"})
 	for _, receipts := range [][]receipt{{r[0], r[1]}, {r[0], r[2]}, {r[2]}} {
-		filetest.Same(t, nil, restored(dir).commit(t.Context(), stretch, receipts))
+		filetest.Same(t, nil, restored(dir).commit(t.Context(), interval, receipts))
 		filetest.Same(t, []string{"a", "b"}, visibleRows(t, dir))
 	}
 }
@@ -79,9 +79,9 @@ func TestAStreamsLostRowsStillFailItsCommit(t *testing.T) {
 	commit := pieces(t, dir, "abc")
 	filetest.Same(t, nil, commit(restored(dir), "ab"))
 	out := restored(dir)
-	filetest.Says(t, out.commit(t.Context(), stretch, []receipt{{Piece: "lost", Chunks: []chunk{{Window: stretch.Window, Length: 2}}}}), "are missing")
+	filetest.Says(t, out.commit(t.Context(), interval, []receipt{{Piece: "lost", Chunks: []chunk{{Window: interval.Window, Length: 2}}}}), "are missing")
 	filetest.Same(t, []string{"a", "b"}, visibleRows(t, dir))
-	filetest.Same(t, nil, os.Remove(out.path(out.shardName(out.label(stretch), 0, 1))))
+	filetest.Same(t, nil, os.Remove(out.path(out.shardName(out.label(interval), 0, 1))))
 	// A reader may have taken what was published, but nothing can be added to that.
 	filetest.Same(t, nil, commit(out, "a"))
 	filetest.Says(t, commit(out, "ac"), "are missing")

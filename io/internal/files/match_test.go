@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -20,7 +21,7 @@ import (
 )
 
 func watcherOf(patterns []string, quiet time.Duration) *watcher {
-	in := &input[string]{ReadSettings: ReadSettings{Watch: &quiet}, finder: finder{sinks: new(sinks)}}
+	in := &input{ReadSettings: ReadSettings{Watch: &quiet}, finder: finder{sinks: new(sinks)}}
 	return in.newWatcher(patterns)
 }
 
@@ -123,7 +124,7 @@ func TestAnUnreadFileIsFollowedIfItMovesAndRefusedIfItGoes(t *testing.T) {
 			dir := t.TempDir()
 			name := filetest.Save(t, dir, "a", "old\n")
 			filetest.Same(t, nil, os.Chtimes(name, time.Time{}, time.Unix(1, 0)))
-			in := &input[string]{
+			in := &input{
 				Format:       Whole("", func(string, []byte) string { return "" }),
 				ReadSettings: ReadSettings{Watch: new(time.Duration(0)), IgnoreChanges: ignore}, finder: finder{sinks: new(sinks)},
 			}
@@ -142,7 +143,7 @@ func TestAnUnreadFileIsFollowedIfItMovesAndRefusedIfItGoes(t *testing.T) {
 			}
 
 			r, err := source.Open(t.Context(), taken[0], position{})
-			switch _, empty := r.(noRows[string]); {
+			switch _, empty := r.(noRows); {
 			case fate == "moved":
 				filetest.Same(t, nil, err)
 				filetest.Same(t, name+"2", r.Position().Name)
@@ -246,9 +247,10 @@ func TestAGlanceNoticesAnEditBetweenTheEnds(t *testing.T) {
 
 func TestAWatcherRemembersAFileWhileItsSuccessorSettles(t *testing.T) {
 	dir, past := t.TempDir(), time.Now().Add(-2*time.Hour)
-	in := &input[string]{ReadSettings: ReadSettings{Watch: new(time.Hour), MaxRecordBytes: 100}, finder: finder{sinks: new(sinks)}}
-	in.NewParser = func(*Origin, []byte) (Parser[string], error) {
-		return Parser[string]{Parse: func(*Batch[string]) {}}, nil
+	in := &input{ReadSettings: ReadSettings{Watch: new(time.Hour), MaxRecordBytes: 100}, finder: finder{sinks: new(sinks)}}
+	in.Elem = reflect.TypeFor[string]()
+	in.NewParser = func(*Origin, []byte) (Parser, error) {
+		return Parser{Parse: func(*Batch) {}}, nil
 	}
 	w := in.newWatcher([]string{dir})
 	old := filetest.Save(t, dir, "a", "1\n")
@@ -268,9 +270,10 @@ func TestAWatcherRemembersAFileWhileItsSuccessorSettles(t *testing.T) {
 
 func TestAWatchedFileWithoutRowsIsTakenAgainAndACompressedOneIsNot(t *testing.T) {
 	dir := t.TempDir()
-	in := &input[string]{ReadSettings: ReadSettings{Watch: new(time.Duration), SkipLines: 1, MaxRecordBytes: 100}, finder: finder{sinks: new(sinks)}}
-	in.NewParser = func(*Origin, []byte) (Parser[string], error) {
-		return Parser[string]{Parse: func(*Batch[string]) {}}, nil
+	in := &input{ReadSettings: ReadSettings{Watch: new(time.Duration), SkipLines: 1, MaxRecordBytes: 100}, finder: finder{sinks: new(sinks)}}
+	in.Elem = reflect.TypeFor[string]()
+	in.NewParser = func(*Origin, []byte) (Parser, error) {
+		return Parser{Parse: func(*Batch) {}}, nil
 	}
 	source, taken := in.watch([]string{dir}), map[string]bool{}
 	list := func(want int) {

@@ -2,10 +2,12 @@ package files
 
 import (
 	"cmp"
+	"reflect"
 	"time"
 
 	"golang.org/x/text/encoding"
 
+	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/sdk"
 )
 
@@ -28,10 +30,14 @@ func Configure[S any](settings *S, opts []sdk.Option) []sdk.Option {
 }
 
 // FileName is the option by which each value of a reader learns the name of its file.
-type FileName[T any] func(v *T, name string)
+type FileName struct {
+	// Elem is the type of the values that Set takes.
+	Elem reflect.Type
+	Set  func(v mem.Pointer, name string)
+}
 
 // OptionName implements sdk.Option.
-func (FileName[T]) OptionName() string { return "FileName" }
+func (FileName) OptionName() string { return "FileName" }
 
 // ReadSettings are set by the options of package fileio, which describes them.
 type ReadSettings struct {

@@ -8,46 +8,46 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 
+	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/sdk"
 )
 
 // Partition is an option that adds a level of folders, each for the rows with one value of a column.
-type Partition[T any] struct {
+type Partition struct {
 	Column string
+	// Elem is the type of the rows that Append takes.
+	Elem reflect.Type
 	// Append appends a row's value, or reports that it is NULL. It is called concurrently.
-	Append func(text []byte, row T) (_ []byte, null bool)
+	Append func(text []byte, row mem.Pointer) (_ []byte, null bool)
 }
 
 // OptionName implements sdk.Option.
-func (Partition[T]) OptionName() string { return "PartitionBy" }
+func (Partition) OptionName() string { return "PartitionBy" }
 
-func takePartitions[T any](p *sdk.Pipeline, opts []sdk.Option) ([]Partition[T], []sdk.Option) {
-	partitions, opts := sdk.TakeOptions[Partition[T]](opts)
+func takePartitions(p *sdk.Pipeline, elem reflect.Type, opts []sdk.Option) ([]Partition, []sdk.Option) {
+	partitions, opts := sdk.TakeOptions[Partition](opts)
 	for i, partition := range partitions {
 		switch {
+		case partition.Elem != elem:
+			p.Errorf("the function of PartitionBy must take a %v, as the step writes those", elem)
 		case partition.Column == "" || len(folderPrefix(partition.Column)+nullFolder) > maxFolderBytes:
 			p.Errorf("the name %.40q of a partition column is empty or too long for a folder", partition.Column)
-		case slices.ContainsFunc(partitions[:i], func(other Partition[T]) bool { return strings.EqualFold(other.Column, partition.Column) }):
+		case slices.ContainsFunc(partitions[:i], func(other Partition) bool { return strings.EqualFold(other.Column, partition.Column) }):
 			p.Errorf("the output is partitioned by %q twice", partition.Column)
 		}
 	}
-	return partitions, slices.DeleteFunc(opts, func(o sdk.Option) bool {
-		foreign := o != nil && o.OptionName() == Partition[T]{}.OptionName()
-		if foreign {
-			p.Errorf("the function of PartitionBy must take a %T, as the step writes those", *new(T))
-		}
-		return foreign
-	})
+	return partitions, opts
 }
 
 // folderFunc returns the folders of a row, each with a slash after it. They are valid until the next call.
-type folderFunc[T any] func(row *T) ([]byte, error)
+type folderFunc func(row mem.Pointer) ([]byte, error)
 
 // newFolderFunc returns nil if there are no partitions.
-func newFolderFunc[T any](partitions []Partition[T]) folderFunc[T] {
+func newFolderFunc(partitions []Partition) folderFunc {
 	if len(partitions) == 0 {
 		return nil
 	}
@@ -56,11 +56,11 @@ func newFolderFunc[T any](partitions []Partition[T]) folderFunc[T] {
 		prefixes = append(prefixes, folderPrefix(partition.Column))
 	}
 	var folders, value []byte
-	return func(row *T) (_ []byte, err error) {
+	return func(row mem.Pointer) (_ []byte, err error) {
 		folders = folders[:0]
 		for i := 0; i < len(partitions) && err == nil; i++ {
 			var null bool
-			value, null = partitions[i].Append(value[:0], *row)
+			value, null = partitions[i].Append(value[:0], row)
 			folders, err = appendFolder(folders, prefixes[i], value, null)
 		}
 		return folders, err

@@ -17,6 +17,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/io/internal/filetest"
 	"github.com/penstock-go/penstock/sdk"
 )
@@ -51,13 +52,14 @@ func partitioned(dir string, bounded bool, fileBytes int64) *output {
 
 func prepare(t *testing.T, out *output, rows ...string) receipt {
 	t.Helper()
-	w, err := newPieceWriter(t.Context(), out, "run", sdk.GlobalWindow(), rowFuncs[string]{encode: appendLine, folderOf: newFolderFunc([]Partition[string]{{
-		Column: "k", Append: func(text []byte, row string) ([]byte, bool) {
+	w, err := newPieceWriter(t.Context(), out, "run", sdk.GlobalWindow(), rowFuncs{encode: appendLine, folderOf: newFolderFunc([]Partition{{
+		Column: "k", Append: func(text []byte, p mem.Pointer) ([]byte, bool) {
+			row := *(*string)(p)
 			return append(text, row[:strings.Index(row, ":")]...), false
 		},
 	}})})
 	filetest.Same(t, nil, err)
-	filetest.Same(t, nil, w.Write(t.Context(), rows))
+	filetest.Same(t, nil, w.Write(viewOf(rows)))
 	r, err := w.Prepare(t.Context())
 	filetest.Same(t, nil, err)
 	return r
@@ -225,13 +227,13 @@ func TestAnUnfinishedCommitLeavesNothingInOtherPartitions(t *testing.T) {
 		dir := t.TempDir()
 		// The output that repeats the commit has listed the folder before the crash.
 		out, other, system := partitioned(dir, false, 0), partitioned(dir, false, 0), new(crashing)
-		_, err := other.earlierShards(t.Context(), stretch)
+		_, err := other.earlierShards(t.Context(), interval)
 		filetest.Same(t, nil, err)
 		first := prepare(t, out, "a:1", "b:2")
 		system.left.Store(changes)
 		out.system = system
-		crashed = errors.Is(out.commit(t.Context(), stretch, []receipt{first}), errCrash)
-		filetest.Same(t, nil, other.commit(t.Context(), stretch, []receipt{prepare(t, other, "c:1", "c:2")}))
+		crashed = errors.Is(out.commit(t.Context(), interval, []receipt{first}), errCrash)
+		filetest.Same(t, nil, other.commit(t.Context(), interval, []receipt{prepare(t, other, "c:1", "c:2")}))
 		filetest.Same(t, map[string][]string{"k=c": {"c:1", "c:2"}}, rowsByFolder(t, dir))
 	}
 }

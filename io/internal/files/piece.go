@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/sdk"
 )
 
@@ -95,15 +96,15 @@ type place struct {
 }
 
 // rowFuncs are what a writer asks of its rows. Only encode must be set.
-type rowFuncs[T any] struct {
-	encode   Encoder[T]
-	windowOf func(*T) sdk.Window
-	folderOf folderFunc[T]
+type rowFuncs struct {
+	encode   Encoder
+	windowOf func(row mem.Pointer) sdk.Window
+	folderOf folderFunc
 }
 
-type pieceWriter[T any] struct {
+type pieceWriter struct {
 	*output
-	rowFuncs[T]
+	rowFuncs
 	// ctx is for Abort, which is given none.
 	ctx context.Context
 	// window is that of all rows, unless there is a windowOf.
@@ -122,32 +123,33 @@ type pieceWriter[T any] struct {
 	heldBytes int
 }
 
-func newPieceWriter[T any](ctx context.Context, out *output, runID string, window sdk.Window, funcs rowFuncs[T]) (sdk.Writer[T, receipt], error) {
+func newPieceWriter(ctx context.Context, out *output, runID string, window sdk.Window, funcs rowFuncs) (*pieceWriter, error) {
 	piece := out.newPieceName(runID)
 	file, err := out.system.Create(ctx, out.path(piece))
 	if err != nil {
 		return nil, err
 	}
-	return &pieceWriter[T]{
+	return &pieceWriter{
 		output: out, rowFuncs: funcs, ctx: ctx, window: window, spills: spills{output: out, runID: runID},
 		file: file, buffered: bufio.NewWriter(file), receipt: receipt{Piece: piece, RunID: runID, Header: string(out.header)}, dealers: map[fileSet]*dealer{},
 	}, nil
 }
 
-func (w *pieceWriter[T]) Write(_ context.Context, rows []T) (err error) {
+func (w *pieceWriter) Write(rows mem.View) (err error) {
 	limit, grain := maxHeldBytes, w.grain()
 	if w.folderOf != nil {
 		limit = maxHeldPartitionedBytes
 	}
 	var to *place
-	for i := range rows {
+	for i := range rows.Len() {
+		row := rows.At(i)
 		if to == nil || w.windowOf != nil || w.folderOf != nil || w.Shards > 1 {
-			if to, err = w.deal(&rows[i]); err != nil {
+			if to, err = w.deal(row); err != nil {
 				return err
 			}
 		}
 		before := len(to.text)
-		if to.text, err = w.encode(to.text, rows[i]); err != nil {
+		if to.text, err = w.encode(to.text, row); err != nil {
 			return err
 		}
 		if before == 0 {
@@ -155,7 +157,8 @@ func (w *pieceWriter[T]) Write(_ context.Context, rows []T) (err error) {
 		} else if int64(len(to.text)-to.last) > grain {
 			to.cuts, to.last = append(to.cuts, before), before
 		}
-		if w.heldBytes += len(to.text) - before; w.heldBytes >= limit {
+		w.heldBytes += len(to.text) - before
+		if w.heldBytes >= limit {
 			if err := w.writeHeld(w.folderOf != nil && len(w.held) > maxUnsortedPlaces); err != nil {
 				return err
 			}
@@ -165,7 +168,7 @@ func (w *pieceWriter[T]) Write(_ context.Context, rows []T) (err error) {
 }
 
 // deal returns the place of the next row.
-func (w *pieceWriter[T]) deal(row *T) (_ *place, err error) {
+func (w *pieceWriter) deal(row mem.Pointer) (_ *place, err error) {
 	if w.windowOf != nil {
 		w.window = w.windowOf(row)
 	}
@@ -191,14 +194,14 @@ func (w *pieceWriter[T]) deal(row *T) (_ *place, err error) {
 }
 
 // writeHeld adds the text that is held to the piece or to the spills. After one spill all text takes that way, to keep its order.
-func (w *pieceWriter[T]) writeHeld(sort bool) error {
+func (w *pieceWriter) writeHeld(sort bool) error {
 	if len(w.held) > 0 && (sort || len(w.spills.files) > 0) {
 		return w.spills.add(w.ctx, w.release)
 	}
 	return w.release(w.addBlock)
 }
 
-func (w *pieceWriter[T]) release(take blockFunc) error {
+func (w *pieceWriter) release(take blockFunc) error {
 	slices.Sort(w.held)
 	for _, number := range w.held {
 		p, start := w.places[number], 0
@@ -215,7 +218,7 @@ func (w *pieceWriter[T]) release(take blockFunc) error {
 	return nil
 }
 
-func (w *pieceWriter[T]) addBlock(number int, text []byte) error {
+func (w *pieceWriter) addBlock(number int, text []byte) error {
 	p, chunks, length := w.places[number], w.receipt.Chunks, int64(len(text))
 	if n := len(chunks) - 1; n >= 0 && p.fileSet == w.receipt.setOf(n) && p.shard == chunks[n].Shard && chunks[n].Length+length <= w.grain() {
 		chunks[n].Length += length
@@ -230,7 +233,7 @@ func (w *pieceWriter[T]) addBlock(number int, text []byte) error {
 	return err
 }
 
-func (w *pieceWriter[T]) Prepare(ctx context.Context) (receipt, error) {
+func (w *pieceWriter) Prepare(ctx context.Context) (receipt, error) {
 	err := w.writeHeld(false)
 	if err == nil {
 		err = w.spills.drain(ctx, 0, w.addBlock)
@@ -246,7 +249,7 @@ func (w *pieceWriter[T]) Prepare(ctx context.Context) (receipt, error) {
 }
 
 // Abort leaves to discard what it cannot remove.
-func (w *pieceWriter[T]) Abort() {
+func (w *pieceWriter) Abort() {
 	_ = w.spills.remove(w.ctx, 0)
 	_ = w.file.Close()
 	_ = w.system.Remove(w.ctx, w.path(w.receipt.Piece))

@@ -18,14 +18,14 @@ type planned struct {
 }
 
 // planner cuts files into splits, each of which has the version that its file had then.
-type planner[T any] struct {
-	*input[T]
+type planner struct {
+	*input
 	*sequence
 	// start is where the file's next split begins, and given counts those before it.
 	start int64
 	given int
 	// cursor, if set, is in the text of the file, and ends are those of the splits to come of its [Rows].
-	cursor *cursor[T]
+	cursor *cursor
 	ends   []int64
 	// from is where the planner was opened, and skip counts the splits that are still to be passed to get there.
 	from planned
@@ -33,16 +33,16 @@ type planner[T any] struct {
 }
 
 // planFile plans one file of a list.
-func (in *input[T]) planFile(_ context.Context, file split, from planned) (sdk.Reader[planned, split], error) {
+func (in *input) planFile(_ context.Context, file split, from planned) (sdk.Reader[planned, split], error) {
 	mark := bookmark{name: file.Name, rank: file.Rank}
 	if from.Given > 0 {
 		mark.version = parseBookmark("", from.Version).version
 	}
-	return &planner[T]{input: in, sequence: &sequence{bookmark: mark}, from: from, skip: from.Given}, nil
+	return &planner{input: in, sequence: &sequence{bookmark: mark}, from: from, skip: from.Given}, nil
 }
 
 // planPattern plans all the files of a pattern.
-func (in *input[T]) planPattern(ctx context.Context, pattern string, from planned) (sdk.Reader[planned, split], error) {
+func (in *input) planPattern(ctx context.Context, pattern string, from planned) (sdk.Reader[planned, split], error) {
 	var mark bookmark
 	if from != (planned{}) {
 		mark = parseBookmark("", from.Version)
@@ -51,10 +51,10 @@ func (in *input[T]) planPattern(ctx context.Context, pattern string, from planne
 		mark.version = "" // It is that of a later file.
 	}
 	files, err := in.sequenceAt(ctx, []string{pattern}, mark)
-	return &planner[T]{input: in, sequence: files, from: from, skip: from.Given}, in.advise(err)
+	return &planner{input: in, sequence: files, from: from, skip: from.Given}, in.advise(err)
 }
 
-func (p *planner[T]) Read(ctx context.Context, fetch *sdk.Fetch[split]) error {
+func (p *planner) Read(ctx context.Context, fetch *sdk.Fetch[split]) error {
 	// Text may grow, and then its time of modification says nothing about its old bytes.
 	if p.version == "" && p.OpenRows != nil && (*source.Fetch)(fetch).Volatile() {
 		p.version = glance
@@ -87,7 +87,7 @@ func (p *planner[T]) Read(ctx context.Context, fetch *sdk.Fetch[split]) error {
 
 // nextEnd returns the end of the split that begins at start. Where records may span lines, only a
 // pass from the top can tell where one ends; it costs far less than parsing them.
-func (p *planner[T]) nextEnd(ctx context.Context) (int64, error) {
+func (p *planner) nextEnd(ctx context.Context) (int64, error) {
 	if p.start == 0 {
 		if whole, err := p.begin(ctx); whole || err != nil {
 			return endOfFile, err
@@ -104,7 +104,8 @@ func (p *planner[T]) nextEnd(ctx context.Context) (int64, error) {
 	}
 	err := c.passTop()
 	for err == nil && c.parser.Framer != nil && c.scanner.offset < end {
-		if c.batch.Reset(); !c.placed || !c.scanner.plainLines(c.parser.Framer, &c.batch.Records, end) {
+		c.batch.Reset()
+		if !c.placed || !c.scanner.plainLines(c.parser.Framer, &c.batch.Records, end) {
 			_, err = c.next()
 		}
 	}
@@ -118,7 +119,7 @@ func (p *planner[T]) nextEnd(ctx context.Context) (int64, error) {
 }
 
 // begin settles the version of the file, and opens it unless it is one split.
-func (p *planner[T]) begin(ctx context.Context) (whole bool, _ error) {
+func (p *planner) begin(ctx context.Context) (whole bool, _ error) {
 	if p.anyBytes {
 		return true, nil
 	}
@@ -138,14 +139,14 @@ func (p *planner[T]) begin(ctx context.Context) (whole bool, _ error) {
 	return false, err
 }
 
-func (p *planner[T]) Position() planned {
+func (p *planner) Position() planned {
 	if p.skip > 0 {
 		return p.from
 	}
 	return planned{p.given, p.String()}
 }
 
-func (p *planner[T]) Close() (err error) {
+func (p *planner) Close() (err error) {
 	if p.cursor != nil {
 		err, p.cursor = p.cursor.Close(), nil
 	}

@@ -6,15 +6,25 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/penstock-go/penstock/internal/engine/graph"
+	"github.com/penstock-go/penstock/internal/engine/source"
+	"github.com/penstock-go/penstock/io/internal/untyped"
 	"github.com/penstock-go/penstock/sdk"
 )
 
-func newInput[T any](p *sdk.Pipeline, format Format[T], opts []sdk.Option) (*input[T], []sdk.Option) {
-	in := &input[T]{Format: format, finder: finder{sinks: sdk.PerPipeline[sinks](p)}}
+func newInput(p *sdk.Pipeline, format Format, opts []sdk.Option) (*input, []sdk.Option) {
+	in := &input{Format: format, finder: finder{sinks: sdk.PerPipeline[sinks](p)}}
 	in.binary, in.anyBytes = format.NewParser == nil, format.NewParser == nil && format.OpenRows == nil
 	in.stores, opts = sdk.TakeOptions[*Store](opts)
 	if !in.anyBytes {
-		in.setName, opts = sdk.TakeOption[FileName[T]](opts, nil)
+		// One for another type is left, and so refused.
+		opts = slices.DeleteFunc(opts, func(o sdk.Option) bool {
+			option, ok := o.(FileName)
+			if ok && option.Elem == format.Elem {
+				in.setName = option.Set
+			}
+			return ok && option.Elem == format.Elem
+		})
 	}
 	in.ReadSettings, opts = readSettings(p, opts)
 	in.wanted = in.Keeps
@@ -25,7 +35,7 @@ func newInput[T any](p *sdk.Pipeline, format Format[T], opts []sdk.Option) (*inp
 }
 
 // Read returns the values in the files that match a pattern.
-func Read[T any](p *sdk.Pipeline, pattern string, format Format[T], opts []sdk.Option) sdk.PCollection[T] {
+func Read(p *sdk.Pipeline, pattern string, format Format, opts []sdk.Option) graph.Collection {
 	in, opts := newInput(p, format, opts)
 	opts = append(opts, sdk.Kind(format.Kind))
 	patterns := append([]string{pattern}, in.Also...)
@@ -47,12 +57,12 @@ func Read[T any](p *sdk.Pipeline, pattern string, format Format[T], opts []sdk.O
 	opts = append(opts, sdk.StateMeaning("the input "+strings.Join(patterns, ", ")))
 	switch {
 	case pattern == Standard:
-		return sdk.Read(p, in.standardInput(), opts...)
+		return untyped.Read(p, format.Elem, in.standardInput(), opts)
 	case in.Watch != nil:
-		return sdk.Read(p, in.watch(patterns), opts...)
+		return untyped.Read(p, format.Elem, in.watch(patterns), opts)
 	case in.Replay:
-		timeOf, _, _ := sdk.TakeEventTime[T](p, opts)
-		return sdk.Read(p, in.replay(patterns, timeOf != nil), opts...)
+		eventTime, _ := source.TakeEventTime((*graph.Pipeline)(p), format.Elem, opts)
+		return untyped.Read(p, format.Elem, in.replay(patterns, eventTime != nil), opts)
 	}
 	opts, leave := p.Composite(format.Kind, opts)
 	defer leave()
@@ -81,7 +91,7 @@ func isOfProcess(pattern string) bool {
 }
 
 // ReadEach returns the values in the files that match each of patterns.
-func ReadEach[T any](patterns sdk.PCollection[string], format Format[T], opts []sdk.Option) sdk.PCollection[T] {
+func ReadEach(patterns sdk.PCollection[string], format Format, opts []sdk.Option) graph.Collection {
 	p := patterns.Pipeline()
 	opts, leave := p.Composite(format.Kind, opts)
 	defer leave()
@@ -98,11 +108,11 @@ func ReadEach[T any](patterns sdk.PCollection[string], format Format[T], opts []
 	return in.readSplits(splits, append(opts, needs...))
 }
 
-func (in *input[T]) readSplits(splits sdk.PCollection[split], opts []sdk.Option) sdk.PCollection[T] {
-	return sdk.ReadEach(splits, sdk.Source[split, position, T]{Open: in.openSplit}, append(opts, sdk.Named("Read"))...)
+func (in *input) readSplits(splits sdk.PCollection[split], opts []sdk.Option) graph.Collection {
+	return untyped.ReadEach(splits, in.Elem, sdk.Source[split, position, untyped.Record]{Open: in.openSplit}, append(opts, sdk.Named("Read")))
 }
 
-func (in *input[T]) wholeFiles(ctx context.Context, patterns []string) (splits []split, _ error) {
+func (in *input) wholeFiles(ctx context.Context, patterns []string) (splits []split, _ error) {
 	files, err := in.matchAll(ctx, patterns, false)
 	for i, file := range files {
 		splits = append(splits, split{Name: file.name, End: endOfFile, Rank: int64(i)})
@@ -110,8 +120,8 @@ func (in *input[T]) wholeFiles(ctx context.Context, patterns []string) (splits [
 	return splits, err
 }
 
-func (in *input[T]) standardInput() sdk.Source[split, position, T] {
-	return sdk.Source[split, position, T]{
+func (in *input) standardInput() sdk.Source[split, position, untyped.Record] {
+	return sdk.Source[split, position, untyped.Record]{
 		Unbounded: in.Replay, Finite: in.Replay, Pace: in.pace(),
 		Splits: func(context.Context) ([]split, error) {
 			return []split{{Name: "standard input", End: endOfFile, Stdin: true}}, nil

@@ -8,6 +8,7 @@ import (
 	"io"
 	"log/slog"
 
+	"github.com/penstock-go/penstock/io/internal/untyped"
 	"github.com/penstock-go/penstock/sdk"
 )
 
@@ -22,21 +23,21 @@ type position struct {
 }
 
 // walker walks the records of one split.
-type walker[T any] interface {
+type walker interface {
 	// Fill reads until the fetch is full. It may also stop with io.EOF or errNotYet.
-	Fill(ctx context.Context, fetch *sdk.Fetch[T]) error
+	Fill(ctx context.Context, fetch *untyped.Fetch) error
 	// Position returns where a later walker goes on.
 	Position() position
 	Close() error
 }
 
 // reader reads one split.
-type reader[T any] struct {
-	walker[T]
-	in *input[T]
+type reader struct {
+	walker
+	in *input
 }
 
-func (in *input[T]) openSplit(ctx context.Context, s split, from position) (_ sdk.Reader[position, T], err error) {
+func (in *input) openSplit(ctx context.Context, s split, from position) (_ sdk.Reader[position, untyped.Record], err error) {
 	if from.Name != "" && s.Stdin && !in.Replay {
 		return nil, errors.New("standard input was read in part and cannot be resumed; start over with an empty checkpoint folder, and give a file instead")
 	}
@@ -44,7 +45,7 @@ func (in *input[T]) openSplit(ctx context.Context, s split, from position) (_ sd
 	if from.Name != "" && !s.Stdin {
 		s.Start, s.Version = from.Offset, cmp.Or(from.Version, s.Version)
 	}
-	r := reader[T]{in: in}
+	r := reader{in: in}
 	switch {
 	case in.NewParser != nil:
 		r.walker, err = in.openCursor(ctx, s)
@@ -59,7 +60,7 @@ func (in *input[T]) openSplit(ctx context.Context, s split, from position) (_ sd
 	return r, nil
 }
 
-func (r reader[T]) Read(ctx context.Context, fetch *sdk.Fetch[T]) error {
+func (r reader) Read(ctx context.Context, fetch *untyped.Fetch) error {
 	switch err := r.in.advise(r.Fill(ctx, fetch)); {
 	case errors.Is(err, errNotYet):
 		fetch.CaughtUp()
@@ -77,7 +78,7 @@ const (
 )
 
 // advise adds the way out to the error for a file that has been replaced.
-func (in *input[T]) advise(err error) error {
+func (in *input) advise(err error) error {
 	switch {
 	case !errors.Is(err, ErrReplaced):
 		return err
@@ -88,7 +89,7 @@ func (in *input[T]) advise(err error) error {
 }
 
 // passesOver reports whether an error only ends its file, and then logs it.
-func (in *input[T]) passesOver(err error) bool {
+func (in *input) passesOver(err error) bool {
 	ignored := in.IgnoreChanges && errors.Is(err, ErrReplaced)
 	if ignored {
 		slog.Warn("the rest of a watched file is left out", "cause", errors.Unwrap(err))
@@ -97,8 +98,8 @@ func (in *input[T]) passesOver(err error) bool {
 }
 
 // noRows reads a split that is empty.
-type noRows[T any] struct{}
+type noRows struct{}
 
-func (noRows[T]) Read(context.Context, *sdk.Fetch[T]) error { return io.EOF }
-func (noRows[T]) Position() position                        { return position{} }
-func (noRows[T]) Close() error                              { return nil }
+func (noRows) Read(context.Context, *untyped.Fetch) error { return io.EOF }
+func (noRows) Position() position                         { return position{} }
+func (noRows) Close() error                               { return nil }

@@ -7,13 +7,16 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/io/internal/filetest"
+	"github.com/penstock-go/penstock/io/internal/untyped"
 	"github.com/penstock-go/penstock/runners/direct"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/sdktest"
@@ -24,23 +27,24 @@ func TestAReplayGoesOnFromEachPosition(t *testing.T) {
 	filetest.Save(t, dir, "1", "title\r\na\r\n\r\nb")
 	filetest.Save(t, dir, "2.gz", filetest.Gzip("title\nc\rd\n"))
 	filetest.Save(t, dir, "3", filetest.UTF16("title\né\nf\n"))
-	in := &input[string]{ReadSettings: ReadSettings{SkipLines: 1, MaxRecordBytes: 100}, finder: finder{sinks: new(sinks)}}
-	in.NewParser = func(*Origin, []byte) (Parser[string], error) {
-		return Parser[string]{Parse: func(batch *Batch[string]) {
+	in := &input{ReadSettings: ReadSettings{SkipLines: 1, MaxRecordBytes: 100}, finder: finder{sinks: new(sinks)}}
+	in.Elem = reflect.TypeFor[string]()
+	in.NewParser = func(*Origin, []byte) (Parser, error) {
+		return Parser{Parse: func(batch *Batch) {
 			for i, r := range batch.Records {
-				batch.Add(i, string(r.Text))
+				Add(batch, i, string(r.Text))
 			}
 		}}, nil
 	}
 	source := in.replay([]string{dir}, false)
 	open := source.Open
-	source.Open = func(_ context.Context, _ int, from position) (sdk.Reader[position, string], error) {
-		return &forgetful[position, string]{at: from, open: func(ctx context.Context, from position) (sdk.Reader[position, string], error) {
+	source.Open = func(_ context.Context, _ int, from position) (sdk.Reader[position, untyped.Record], error) {
+		return &forgetful[position, untyped.Record]{at: from, open: func(ctx context.Context, from position) (sdk.Reader[position, untyped.Record], error) {
 			return open(ctx, allFiles, from)
 		}}, nil
 	}
 	sdktest.Run(t, func(p *sdk.Pipeline) {
-		sdktest.Equal(sdk.Read(p, source), "a", "", "b", "c", "d", "é", "f")
+		sdktest.Equal(sdk.PCollection[string](untyped.Read(p, in.Elem, source, nil)), "a", "", "b", "c", "d", "é", "f")
 	}, direct.BatchSize(1))
 }
 
@@ -100,11 +104,11 @@ func prepared(t *testing.T, dir string, shares ...[]string) (*output, []receipt)
 	out := &output{WriteSettings: WriteSettings{Shards: 2, Suffix: ".txt"}, system: local{}, dir: dir, base: "out", bounded: true}
 	var receipts []receipt
 	for _, rows := range shares {
-		w, err := newPieceWriter(t.Context(), out, "run", sdk.GlobalWindow(), rowFuncs[string]{encode: appendLine})
+		w, err := newPieceWriter(t.Context(), out, "run", sdk.GlobalWindow(), rowFuncs{encode: appendLine})
 		if err != nil {
 			t.Fatal(err)
 		}
-		written := w.Write(t.Context(), rows)
+		written := w.Write(viewOf(rows))
 		r, err := w.Prepare(t.Context())
 		if err := errors.Join(written, err); err != nil {
 			t.Fatal(err)
@@ -114,7 +118,13 @@ func prepared(t *testing.T, dir string, shares ...[]string) (*output, []receipt)
 	return out, receipts
 }
 
-func appendLine(text []byte, row string) ([]byte, error) { return append(text, row+"\n"...), nil }
+func appendLine(text []byte, row mem.Pointer) ([]byte, error) {
+	return append(text, *(*string)(row)+"\n"...), nil
+}
+
+func viewOf(rows []string) mem.View {
+	return mem.LayoutOf(reflect.TypeFor[string]()).View((*mem.Slice)(mem.Pointer(&rows)))
+}
 
 var whole = sdk.Part{Window: sdk.GlobalWindow(), Until: sdk.MaxTime}
 

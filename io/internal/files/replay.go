@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/penstock-go/penstock/io/internal/untyped"
 	"github.com/penstock-go/penstock/sdk"
 )
 
@@ -19,8 +20,8 @@ const maxReplayedOpen = 64
 const allFiles = 0
 
 // replayer makes the splits of a replay.
-type replayer[T any] struct {
-	*input[T]
+type replayer struct {
+	*input
 	patterns []string
 
 	mu sync.Mutex
@@ -34,10 +35,10 @@ type replayer[T any] struct {
 	removed int64
 }
 
-func (in *input[T]) replay(patterns []string, timed bool) sdk.Source[int, position, T] {
+func (in *input) replay(patterns []string, timed bool) sdk.Source[int, position, untyped.Record] {
 	stored := !slices.ContainsFunc(patterns, isPipe)
-	r := &replayer[T]{input: in, patterns: patterns, inTurn: !timed || !stored, begun: map[int]position{}}
-	return sdk.Source[int, position, T]{
+	r := &replayer{input: in, patterns: patterns, inTurn: !timed || !stored, begun: map[int]position{}}
+	return sdk.Source[int, position, untyped.Record]{
 		Unbounded: true, Finite: true, Stored: stored, Pace: in.pace(), MaxOpen: maxReplayedOpen,
 		Splits: r.list, Open: r.openFiles, Resume: r.resume,
 		// Only files that one task reads can be kept level in time.
@@ -51,13 +52,13 @@ func isPipe(pattern string) bool {
 	return isOfProcess(pattern) || err == nil && !info.IsDir() && !info.Mode().IsRegular()
 }
 
-func (r *replayer[T]) resume(id int, at position) {
+func (r *replayer) resume(id int, at position) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.inTurn, r.begun[id] = r.inTurn || id == allFiles, at
 }
 
-func (r *replayer[T]) list(ctx context.Context) ([]int, error) {
+func (r *replayer) list(ctx context.Context) ([]int, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.inTurn {
@@ -102,13 +103,13 @@ func (r *replayer[T]) list(ctx context.Context) ([]int, error) {
 	return ids, nil
 }
 
-func (r *replayer[T]) openFiles(ctx context.Context, id int, from position) (_ sdk.Reader[position, T], err error) {
+func (r *replayer) openFiles(ctx context.Context, id int, from position) (_ sdk.Reader[position, untyped.Record], err error) {
 	if id == allFiles {
 		var mark bookmark
 		if from.Name != "" {
 			mark = parseBookmark(from.Name, from.Version)
 		}
-		all := &serialReader[T]{in: r.input, offset: from.Offset}
+		all := &serialReader{in: r.input, offset: from.Offset}
 		all.sequence, err = r.sequenceAt(ctx, r.patterns, mark)
 		return all, r.advise(err)
 	}
@@ -123,15 +124,15 @@ func (r *replayer[T]) openFiles(ctx context.Context, id int, from position) (_ s
 }
 
 // serialReader reads files one after the other.
-type serialReader[T any] struct {
+type serialReader struct {
 	*sequence
-	in     *input[T]
+	in     *input
 	offset int64
 	// file is nil between files.
-	file sdk.Reader[position, T]
+	file sdk.Reader[position, untyped.Record]
 }
 
-func (r *serialReader[T]) Read(ctx context.Context, fetch *sdk.Fetch[T]) (err error) {
+func (r *serialReader) Read(ctx context.Context, fetch *untyped.Fetch) (err error) {
 	if len(r.files) == 0 {
 		return io.EOF
 	}
@@ -150,9 +151,9 @@ func (r *serialReader[T]) Read(ctx context.Context, fetch *sdk.Fetch[T]) (err er
 	return r.Close()
 }
 
-func (r *serialReader[T]) Position() position { return position{r.name, r.offset, r.String()} }
+func (r *serialReader) Position() position { return position{r.name, r.offset, r.String()} }
 
-func (r *serialReader[T]) Close() (err error) {
+func (r *serialReader) Close() (err error) {
 	if r.file != nil {
 		err, r.file = r.file.Close(), nil
 	}

@@ -6,7 +6,8 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/penstock-go/penstock/sdk"
+	"github.com/penstock-go/penstock/internal/engine/mem"
+	"github.com/penstock-go/penstock/io/internal/untyped"
 )
 
 // File is an open file of a format that is not text.
@@ -16,13 +17,13 @@ type File struct {
 }
 
 // Rows are those of one file, numbered from 0.
-type Rows[T any] interface {
+type Rows interface {
 	// Groups returns the stretches of rows that can be read apart, in order.
 	Groups() []Group
 	// Start is called once, before Next, with a number that is at most the count of rows.
 	Start(row int64) error
-	// Next is not called beyond the last row. After a [*BadRow] it can go on.
-	Next() (T, error)
+	// Next fills in a zero value. It is not called beyond the last row. After a [*BadRow] it can go on.
+	Next(into mem.Pointer) error
 	// Sum takes the place of Start. It returns a checksum of the first rows, with all their columns, however they are stored.
 	Sum(rows int64) (uint32, error)
 }
@@ -40,15 +41,14 @@ type BadRow struct {
 func (b *BadRow) Error() string { return b.Cause.Error() }
 
 // rowWalker walks a split of [Rows]. Its Start is the next row.
-type rowWalker[T any] struct {
+type rowWalker struct {
 	split
 	io.Closer
-	rows    Rows[T]
-	setName FileName[T]
-	last    T
+	rows    Rows
+	setName func(v mem.Pointer, name string)
 }
 
-func (in *input[T]) openRows(ctx context.Context, s split) (*rowWalker[T], error) {
+func (in *input) openRows(ctx context.Context, s split) (*rowWalker, error) {
 	file, err := in.pin(ctx, s.Name, s.Version)
 	if err != nil {
 		return nil, err
@@ -60,7 +60,7 @@ func (in *input[T]) openRows(ctx context.Context, s split) (*rowWalker[T], error
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", s.Name, err), file.Close())
 	}
-	w := &rowWalker[T]{split: s, Closer: file, rows: rows, setName: in.setName}
+	w := &rowWalker{split: s, Closer: file, rows: rows, setName: in.setName}
 	var count int64
 	for _, group := range rows.Groups() {
 		count += group.Rows
@@ -80,7 +80,7 @@ func (in *input[T]) openRows(ctx context.Context, s split) (*rowWalker[T], error
 }
 
 // cutRows returns the ends of a file's splits, each of which is whole groups.
-func (in *input[T]) cutRows(ctx context.Context, file split) (ends []int64, err error) {
+func (in *input) cutRows(ctx context.Context, file split) (ends []int64, err error) {
 	w, err := in.openRows(ctx, file)
 	if err != nil {
 		return nil, err
@@ -95,18 +95,21 @@ func (in *input[T]) cutRows(ctx context.Context, file split) (ends []int64, err 
 	return append(ends, endOfFile), w.Close()
 }
 
-func (w *rowWalker[T]) Fill(_ context.Context, fetch *sdk.Fetch[T]) (err error) {
+func (w *rowWalker) Fill(_ context.Context, fetch *untyped.Fetch) error {
+	values := untyped.Rows(fetch)
 	for ; w.Start < w.End; w.Start++ {
 		if fetch.Full() {
 			return nil
 		}
-		if w.last, err = w.rows.Next(); err == nil {
+		v := values.Push()
+		err := w.rows.Next(v)
+		if err == nil {
 			if w.setName != nil {
-				w.setName(&w.last, w.Name)
+				w.setName(v, w.Name)
 			}
-			fetch.Add(w.last)
 			continue
 		}
+		values.Truncate(values.Len() - 1)
 		bad, ok := errors.AsType[*BadRow](err)
 		if !ok {
 			return fmt.Errorf("%s: %w", w.Name, err)
@@ -118,4 +121,4 @@ func (w *rowWalker[T]) Fill(_ context.Context, fetch *sdk.Fetch[T]) (err error) 
 	return io.EOF
 }
 
-func (w *rowWalker[T]) Position() position { return position{w.Name, w.Start, w.Version} }
+func (w *rowWalker) Position() position { return position{w.Name, w.Start, w.Version} }

@@ -24,7 +24,7 @@ const sampleRows = 4096
 func (s sample) isWhole() bool { return s.end < s.tail }
 
 // sampleOf samples a file at the places of like or, if that is zero, up to the end of its rows. It gives zero if it cannot.
-func (in *input[T]) sampleOf(ctx context.Context, file trace, like sample) (s sample, err error) {
+func (in *input) sampleOf(ctx context.Context, file trace, like sample) (s sample, err error) {
 	if whole := (split{Name: file.name, End: endOfFile, Version: file.edition.String()}); in.OpenRows != nil {
 		s, err = in.sampleOfRows(ctx, whole, like)
 	} else if in.NewParser != nil {
@@ -37,7 +37,7 @@ func (in *input[T]) sampleOf(ctx context.Context, file trace, like sample) (s sa
 	return s, err
 }
 
-func (in *input[T]) sampleOfRows(ctx context.Context, file split, like sample) (sample, error) {
+func (in *input) sampleOfRows(ctx context.Context, file split, like sample) (sample, error) {
 	w, err := in.openRows(ctx, file)
 	if err != nil {
 		return sample{}, err

@@ -17,7 +17,7 @@ import (
 // planFrom checks the files that a planner gives if it is restored at a position, and again after each split.
 func planFrom(t *testing.T, dir string, from planned, want ...string) {
 	t.Helper()
-	in := &input[string]{ReadSettings: ReadSettings{SplitBytes: 100}, finder: finder{sinks: new(sinks)}}
+	in := &input{ReadSettings: ReadSettings{SplitBytes: 100}, finder: finder{sinks: new(sinks)}}
 	sdktest.Run(t, func(p *sdk.Pipeline) {
 		splits := sdk.ReadEach(sdk.Create(p, []string{dir}), sdk.Source[string, planned, split]{
 			Open: func(context.Context, string, planned) (sdk.Reader[planned, split], error) {

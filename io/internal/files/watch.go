@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/penstock-go/penstock/io/internal/untyped"
 	"github.com/penstock-go/penstock/sdk"
 )
 
@@ -43,32 +44,32 @@ type watcher struct {
 	listed  bool
 }
 
-func (in *input[T]) newWatcher(patterns []string) *watcher {
+func (in *input) newWatcher(patterns []string) *watcher {
 	return &watcher{
 		patterns: patterns, quiet: *in.Watch, finder: &in.finder, lenient: in.IgnoreChanges,
 		sampleOf: in.sampleOf, noRowsBefore: in.noRowsBefore, taken: map[string]*sighting{},
 	}
 }
 
-func (in *input[T]) watch(patterns []string) sdk.Source[string, position, T] {
+func (in *input) watch(patterns []string) sdk.Source[string, position, untyped.Record] {
 	w, maxOpen := in.newWatcher(patterns), maxWatchedOpen
 	if in.InOrder {
 		maxOpen = 1
 	}
-	open := func(ctx context.Context, file trace, from position) (sdk.Reader[position, T], error) {
+	open := func(ctx context.Context, file trace, from position) (sdk.Reader[position, untyped.Record], error) {
 		if file.gone {
 			return nil, in.advise(fmt.Errorf("%s: %w", file.name, ErrReplaced))
 		}
 		return in.openSplit(ctx, split{Name: file.name, End: endOfFile, Rank: file.rank, Version: file.edition.String()}, from)
 	}
-	return sdk.Source[string, position, T]{
+	return sdk.Source[string, position, untyped.Record]{
 		Unbounded: true, Rediscover: *in.Watch, MaxOpen: maxOpen, Splits: w.list, Resume: w.resume,
 		// Only a task that knows of every file can tell that one has been renamed.
 		Spread: maxOpen > 1,
-		Open: func(ctx context.Context, split string, from position) (sdk.Reader[position, T], error) {
+		Open: func(ctx context.Context, split string, from position) (sdk.Reader[position, untyped.Record], error) {
 			file := w.latest(split)
 			if file.split != split { // It is a note.
-				return noRows[T]{}, nil
+				return noRows{}, nil
 			}
 			reader, err := open(ctx, file, from)
 			if !file.gone && errors.Is(err, ErrReplaced) {
@@ -79,7 +80,7 @@ func (in *input[T]) watch(patterns []string) sdk.Source[string, position, T] {
 				reader, err = open(ctx, w.latest(split), from)
 			}
 			if in.passesOver(err) {
-				return noRows[T]{}, nil
+				return noRows{}, nil
 			}
 			return reader, err
 		},
@@ -87,7 +88,7 @@ func (in *input[T]) watch(patterns []string) sdk.Source[string, position, T] {
 }
 
 // noRowsBefore reports whether a file has at most a header or skipped lines before the end of a [sample].
-func (in *input[T]) noRowsBefore(ctx context.Context, name string, end int64) bool {
+func (in *input) noRowsBefore(ctx context.Context, name string, end int64) bool {
 	if in.binary {
 		return end == 0
 	}

@@ -7,29 +7,35 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"reflect"
 
-	"github.com/penstock-go/penstock/sdk"
+	"github.com/penstock-go/penstock/internal/engine/mem"
+	"github.com/penstock-go/penstock/io/internal/untyped"
 )
 
 // Described returns a format with one value for each file, which is not opened.
-func Described[T any](kind string, describe func(name string, info fs.FileInfo) T) Format[T] {
-	return Format[T]{Kind: kind, describe: describe}
+func Described[T any](kind string, describe func(name string, info fs.FileInfo) T) Format {
+	return Format{Kind: kind, Elem: reflect.TypeFor[T](), describe: func(into mem.Pointer, name string, info fs.FileInfo) {
+		*(*T)(into) = describe(name, info)
+	}}
 }
 
 // Whole returns a format with one value for each file, made of all its bytes, decompressed.
-func Whole[T any](kind string, whole func(name string, data []byte) T) Format[T] {
-	return Format[T]{Kind: kind, whole: whole}
+func Whole[T any](kind string, whole func(name string, data []byte) T) Format {
+	return Format{Kind: kind, Elem: reflect.TypeFor[T](), whole: func(into mem.Pointer, name string, data []byte) {
+		*(*T)(into) = whole(name, data)
+	}}
 }
 
 // wholeWalker walks a file that is one record.
-type wholeWalker[T any] struct {
-	*input[T]
+type wholeWalker struct {
+	*input
 	split
 	file *pinnedFile
 }
 
-func (in *input[T]) openWhole(ctx context.Context, s split) (w *wholeWalker[T], err error) {
-	w = &wholeWalker[T]{in, s, &pinnedFile{name: s.Name}}
+func (in *input) openWhole(ctx context.Context, s split) (w *wholeWalker, err error) {
+	w = &wholeWalker{in, s, &pinnedFile{name: s.Name}}
 	w.file.info, err = in.stat(ctx, s.Name)
 	// A file that is to be refused for its size is not summed first.
 	if in.describe != nil || err == nil && w.file.compression() == "" && w.file.info.Size() > int64(in.MaxRecordBytes) {
@@ -41,9 +47,9 @@ func (in *input[T]) openWhole(ctx context.Context, s split) (w *wholeWalker[T], 
 	return w, err
 }
 
-func (w *wholeWalker[T]) Fill(_ context.Context, fetch *sdk.Fetch[T]) error {
+func (w *wholeWalker) Fill(_ context.Context, fetch *untyped.Fetch) error {
 	if w.describe != nil {
-		fetch.Add(w.describe(w.Name, w.file.info))
+		w.describe(untyped.Rows(fetch).Push(), w.Name, w.file.info)
 		return io.EOF
 	}
 	data, err := w.readAll()
@@ -52,14 +58,14 @@ func (w *wholeWalker[T]) Fill(_ context.Context, fetch *sdk.Fetch[T]) error {
 	case failed || errors.Is(err, ErrReplaced):
 		return err
 	case err == nil:
-		fetch.Add(w.whole(w.Name, data))
+		w.whole(untyped.Rows(fetch).Push(), w.Name, data)
 	default:
 		return cmp.Or(fetch.Reject(w.Name, w.Name, explainRead(err)), io.EOF)
 	}
 	return io.EOF
 }
 
-func (w *wholeWalker[T]) readAll() (data []byte, err error) {
+func (w *wholeWalker) readAll() (data []byte, err error) {
 	compression, size := w.file.compression(), w.file.info.Size()
 	if compression != "" && size == 0 {
 		return nil, errCutShort
@@ -78,5 +84,5 @@ func (w *wholeWalker[T]) readAll() (data []byte, err error) {
 	return nil, fmt.Errorf("the file holds more than %d bytes; raise fileio.MaxRecordBytes", w.MaxRecordBytes)
 }
 
-func (w *wholeWalker[T]) Position() position { return position{w.Name, 0, w.file.version} }
-func (w *wholeWalker[T]) Close() error       { return w.file.Close() }
+func (w *wholeWalker) Position() position { return position{w.Name, 0, w.file.version} }
+func (w *wholeWalker) Close() error       { return w.file.Close() }

@@ -3,39 +3,44 @@ package files
 import (
 	"context"
 	"os"
+	"reflect"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/engine/batch"
 	"github.com/penstock-go/penstock/internal/engine/graph"
+	"github.com/penstock-go/penstock/internal/engine/mem"
+	"github.com/penstock-go/penstock/internal/engine/op"
+	"github.com/penstock-go/penstock/internal/engine/sink"
 	"github.com/penstock-go/penstock/sdk"
 )
 
 const maxShards = 99999
 
 // Layout says how values become the text of a file.
-type Layout[T any] struct {
+type Layout struct {
 	// Kind names the step.
 	Kind   string
 	Suffix string
 	// Header starts each file, and is whole lines.
 	Header []byte
 	// NewEncoder is called for each writer.
-	NewEncoder func() Encoder[T]
+	NewEncoder func() Encoder
 	// Container is set in a format that is not text.
 	Container Container
 }
 
-// Encoder appends a value to text, as whole lines.
-type Encoder[T any] func(text []byte, v T) ([]byte, error)
+// Encoder appends a value, which it must not change, to text as whole lines.
+type Encoder func(text []byte, v mem.Pointer) ([]byte, error)
 
 // Write writes a collection to files whose names start with prefix, or to standard output.
-func Write[T any](in sdk.PCollection[T], prefix string, layout Layout[T], opts []sdk.Option) {
-	p := in.Pipeline()
+func Write(in graph.Collection, prefix string, layout Layout, opts []sdk.Option) {
+	p := (*sdk.Pipeline)(in.Pipeline())
 	settings := WriteSettings{Shards: 1, Suffix: layout.Suffix, Interval: time.Minute}
 	opts = append(Configure(&settings, opts), sdk.Kind(layout.Kind))
 	given, opts := sdk.TakeOptions[*Store](opts)
-	partitions, opts := takePartitions[T](p, opts)
+	partitions, opts := takePartitions(p, in.Elem(), opts)
 	system, err := stores(given).systemOf(prefix)
 	switch {
 	case err != nil:
@@ -58,7 +63,7 @@ func Write[T any](in sdk.PCollection[T], prefix string, layout Layout[T], opts [
 		p.Errorf("standard output is not compressed; pipe it to a compressor")
 	}
 	if prefix == Standard {
-		sdk.Write(in, standardOutput(layout), append(opts, sdk.InLauncher())...)
+		sink.Write(in, standardOutput(layout), append(opts, sdk.InLauncher()))
 		return
 	}
 	out := &output{WriteSettings: settings, system: system, header: layout.Header, container: layout.Container, bounded: in.Bounded()}
@@ -69,8 +74,8 @@ func Write[T any](in sdk.PCollection[T], prefix string, layout Layout[T], opts [
 	if len(partitions) > 0 {
 		out.folderPrefix = folderPrefix(partitions[0].Column)
 	}
-	newFuncs := func() rowFuncs[T] {
-		return rowFuncs[T]{encode: layout.NewEncoder(), folderOf: newFolderFunc(partitions)}
+	newFuncs := func() rowFuncs {
+		return rowFuncs{encode: layout.NewEncoder(), folderOf: newFolderFunc(partitions)}
 	}
 	if err := sdk.PerPipeline[sinks](p).add(out); err != nil {
 		p.Errorf("%w", err)
@@ -79,7 +84,7 @@ func Write[T any](in sdk.PCollection[T], prefix string, layout Layout[T], opts [
 		opts = append(opts, sdk.LocalFiles())
 	}
 	opts = append(opts, sdk.StateMeaning("the output "+out.path(out.base)))
-	if !in.Bounded() || graph.Collection(in).Windows().Windowing == nil {
+	if !in.Bounded() || in.Windows().Windowing == nil {
 		writeFiles(in, out, newFuncs, opts)
 		return
 	}
@@ -90,76 +95,91 @@ func Write[T any](in sdk.PCollection[T], prefix string, layout Layout[T], opts [
 
 // writeWindowsAsOne commits all the windows of bounded input together. Only such a commit knows
 // which files under the prefix are left from an earlier run.
-func writeWindowsAsOne[T any](in sdk.PCollection[T], out *output, newFuncs func() rowFuncs[T], opts []sdk.Option) {
-	type row = sdk.KV[sdk.Window, T]
-	rows := sdk.ParDo(in, func(ctx *sdk.Context, v T, out *sdk.Emitter[row]) error {
-		out.Emit(row{Key: ctx.Stamp().Window, Value: v})
+func writeWindowsAsOne(in graph.Collection, out *output, newFuncs func() rowFuncs, opts []sdk.Option) {
+	pair := mem.PairOf(reflect.TypeFor[sdk.Window](), in.Elem())
+	valueAt := pair.Field(1).Offset
+	pairs := op.EachBatch(in, pair, []sdk.Option{sdk.Named("KeyByWindow")}, func(_ *op.Context, rows *batch.Batch, out *op.Outlet) error {
+		pairs := out.OneEach(rows.Len()).Values()
+		for i := range pairs.Len() {
+			*(*sdk.Window)(pairs.At(i)) = rows.Stamps().FrameAt(i).Window
+		}
+		rows.Type().Layout().CopyEach(pairs.Field(valueAt), rows.Values())
 		return nil
-	}, sdk.Named("KeyByWindow"))
-	writeFiles(graph.Unwindowed(rows), out, func() rowFuncs[row] {
+	})
+	writeFiles(pairs.Unwindowed(), out, func() rowFuncs {
 		inner := newFuncs()
-		funcs := rowFuncs[row]{
-			encode:   func(text []byte, r row) ([]byte, error) { return inner.encode(text, r.Value) },
-			windowOf: func(r *row) sdk.Window { return r.Key },
+		funcs := rowFuncs{
+			encode:   func(text []byte, pair mem.Pointer) ([]byte, error) { return inner.encode(text, mem.Add(pair, valueAt)) },
+			windowOf: func(pair mem.Pointer) sdk.Window { return *(*sdk.Window)(pair) },
 		}
 		if inner.folderOf != nil {
-			funcs.folderOf = func(r *row) ([]byte, error) { return inner.folderOf(&r.Value) }
+			funcs.folderOf = func(pair mem.Pointer) ([]byte, error) { return inner.folderOf(mem.Add(pair, valueAt)) }
 		}
 		return funcs
 	}, opts)
 }
 
-func writeFiles[T any](in sdk.PCollection[T], out *output, newFuncs func() rowFuncs[T], opts []sdk.Option) {
-	open := func(ctx context.Context, runID string, part sdk.Part) (sdk.Writer[T, receipt], error) {
-		return newPieceWriter(ctx, out, runID, part.Window, newFuncs())
-	}
+func writeFiles(in graph.Collection, out *output, newFuncs func() rowFuncs, opts []sdk.Option) {
 	if out.folderPrefix != "" {
-		sdk.Write(in, sdk.Sink[T, receipt]{Open: open, Commit: out.commit, Discard: out.discard, Interval: out.Interval}, opts...)
+		same := func(r receipt) receipt { return r }
+		sink.Write(in, fileSink(out, newFuncs, same, same), opts)
 		return
 	}
-	sdk.Write(in, sdk.Sink[T, flatReceipt]{
-		Open: func(ctx context.Context, runID string, part sdk.Part) (sdk.Writer[T, flatReceipt], error) {
-			w, err := open(ctx, runID, part)
-			return flatWriter[T]{w}, err
-		},
-		Commit: func(ctx context.Context, part sdk.Part, flat []flatReceipt) error {
-			receipts := make([]receipt, len(flat))
-			for i, r := range flat {
-				receipts[i] = receipt{Piece: r.Piece, RunID: r.RunID, Header: r.Header, Chunks: r.Chunks, Digest: r.Digest}
-			}
-			return out.commit(ctx, part, receipts)
-		},
-		Discard: out.discard, Interval: out.Interval,
-	}, opts...)
+	flatten := func(r receipt) flatReceipt { return flatReceipt{r.Piece, r.RunID, r.Header, r.Chunks, r.Digest} }
+	restore := func(r flatReceipt) receipt { return receipt{r.Piece, r.RunID, r.Header, r.Chunks, r.Digest, nil} }
+	sink.Write(in, fileSink(out, newFuncs, flatten, restore), opts)
 }
 
-type flatWriter[T any] struct{ sdk.Writer[T, receipt] }
-
-func (w flatWriter[T]) Prepare(ctx context.Context) (flatReceipt, error) {
-	r, err := w.Writer.Prepare(ctx)
-	return flatReceipt{r.Piece, r.RunID, r.Header, r.Chunks, r.Digest}, err
+// fileSink returns the sink of an output whose receipts are saved as values of type R.
+func fileSink[R any](out *output, newFuncs func() rowFuncs, save func(receipt) R, restore func(R) receipt) sink.Sink {
+	open := func(ctx context.Context, runID string, part sink.Part) (*sink.Writer, error) {
+		w, err := newPieceWriter(ctx, out, runID, part.Window, newFuncs())
+		if err != nil {
+			return nil, err
+		}
+		return &sink.Writer{
+			Write: func(_ context.Context, rows *batch.Batch, start, end int) error {
+				return w.Write(rows.Values().Range(start, end))
+			},
+			Prepare: func(ctx context.Context, saved mem.Pointer) error {
+				r, err := w.Prepare(ctx)
+				*(*R)(saved) = save(r)
+				return err
+			},
+			Abort: w.Abort,
+		}, nil
+	}
+	commit := func(ctx context.Context, part sink.Part, saved *mem.Slice) error {
+		receipts := make([]receipt, saved.Len())
+		for i, r := range *(*[]R)(mem.Pointer(saved)) {
+			receipts[i] = restore(r)
+		}
+		return out.commit(ctx, sdk.Part(part), receipts)
+	}
+	return sink.Sink{Receipt: reflect.TypeFor[R](), Open: open, Commit: commit, Discard: out.discard, Interval: out.Interval}
 }
 
 // printing keeps the lines of all the steps in a process apart.
 var printing sync.Mutex
 
-type printer[T any] struct {
-	encode Encoder[T]
+type printer struct {
+	encode Encoder
 	text   []byte
 	// header is shared by a step's printers, and needs printing. The first to write takes it.
 	header *[]byte
 }
 
-func standardOutput[T any](layout Layout[T]) sdk.Sink[T, struct{}] {
-	return sdk.Sink[T, struct{}]{Open: func(context.Context, string, sdk.Part) (sdk.Writer[T, struct{}], error) {
-		return &printer[T]{encode: layout.NewEncoder(), header: &layout.Header}, nil
+func standardOutput(layout Layout) sink.Sink {
+	return sink.Sink{Receipt: reflect.TypeFor[struct{}](), Open: func(context.Context, string, sink.Part) (*sink.Writer, error) {
+		p := &printer{encode: layout.NewEncoder(), header: &layout.Header}
+		return &sink.Writer{Write: p.write, Prepare: func(context.Context, mem.Pointer) error { return nil }, Abort: func() {}}, nil
 	}}
 }
 
-func (p *printer[T]) Write(_ context.Context, rows []T) (err error) {
+func (p *printer) write(_ context.Context, rows *batch.Batch, start, end int) (err error) {
 	p.text = p.text[:0]
-	for _, row := range rows {
-		if p.text, err = p.encode(p.text, row); err != nil {
+	for i := start; i < end; i++ {
+		if p.text, err = p.encode(p.text, rows.Values().At(i)); err != nil {
 			return err
 		}
 	}
@@ -174,6 +194,3 @@ func (p *printer[T]) Write(_ context.Context, rows []T) (err error) {
 	_, err = os.Stdout.Write(p.text)
 	return err
 }
-
-func (*printer[T]) Prepare(context.Context) (struct{}, error) { return struct{}{}, nil }
-func (*printer[T]) Abort()                                    {}

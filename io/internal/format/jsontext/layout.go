@@ -26,7 +26,7 @@ const (
 
 // NewParser tells from the head of a file whether it has a value on each line, is one array of the values, or has them
 // indented one after the other. decode is given the text of each with the index of its record, and returns that one's fault.
-func NewParser[T any](head []byte, shape Shape, decode func(batch *files.Batch[T], record int, text []byte) error) (p files.Parser[T]) {
+func NewParser(head []byte, shape Shape, decode func(batch *files.Batch, record int, text []byte) error) (p files.Parser) {
 	inside, isArray := bytes.CutPrefix(head, []byte("["))
 	// A line such as "[INFO] starting" opens no array of objects.
 	if inside = bytes.TrimSpace(inside); shape == Objects && len(inside) > 0 {
@@ -37,7 +37,7 @@ func NewParser[T any](head []byte, shape Shape, decode func(batch *files.Batch[T
 	} else if string(head) == "{" || string(head) == "[" {
 		p.Framer = new(valueFramer)
 	}
-	p.Parse = func(batch *files.Batch[T]) {
+	p.Parse = func(batch *files.Batch) {
 		for i := range batch.Records {
 			record := &batch.Records[i]
 			text := record.Text

@@ -28,17 +28,17 @@ type csvParser struct {
 	texts  arena.Strings
 }
 
-func (s *csvStyle) newParser(_ []byte, rows *rowBuilder) files.Parser[connector.Record] {
+func (s *csvStyle) newParser(_ []byte, rows *rowBuilder) files.Parser {
 	rows.notation, rows.layouts = s.notation, s.layouts
 	p, wanted := &csvParser{rowBuilder: rows, style: s}, make([]bool, len(rows.slots))
 	for column, slot := range rows.slots {
 		wanted[column] = slot >= 0
 	}
 	p.reader = s.NewReader(wanted, rows.folders)
-	return files.Parser[connector.Record]{Framer: s.NewFramer(), Top: p.reader.Top, Parse: p.parse}
+	return files.Parser{Framer: s.NewFramer(), Top: p.reader.Top, Parse: p.parse}
 }
 
-func (p *csvParser) parse(batch *files.Batch[connector.Record]) {
+func (p *csvParser) parse(batch *files.Batch) {
 	records := batch.Records
 	if !p.inFile {
 		if records[0].Text == nil {
@@ -48,10 +48,12 @@ func (p *csvParser) parse(batch *files.Batch[connector.Record]) {
 	}
 	p.reader.Cut(records, true)
 	hasFacts := slices.ContainsFunc(p.blank, func(v row.Value) bool { return !v.IsNull() })
-	batch.Values, batch.From = slices.Grow(batch.Values, len(records))[:len(records)], slices.Grow(batch.From, len(records))[:len(records)]
+	batch.OneEach()
+	values := files.Values[connector.Record](batch)
 	for i := range records {
-		if batch.Values[i].Row, batch.From[i] = p.values.Take(len(p.blank)), i; hasFacts {
-			copy(batch.Values[i].Row, p.blank)
+		values[i].Row = p.values.Take(len(p.blank))
+		if hasFacts {
+			copy(values[i].Row, p.blank)
 		}
 	}
 	for column, slot := range p.slots {
@@ -62,7 +64,7 @@ func (p *csvParser) parse(batch *files.Batch[connector.Record]) {
 			records[0].Fault = p.unfit[column]
 		}
 	}
-	batch.Keep(func(made *connector.Record, i int) bool {
+	files.Keep(batch, func(made *connector.Record, i int) bool {
 		if p.reader.Counts[i] == 0 || records[i].Fault != nil && !p.lenient {
 			return false
 		}
@@ -76,7 +78,8 @@ func (p *csvParser) parse(batch *files.Batch[connector.Record]) {
 }
 
 // readColumn reads the commonest cells itself, and leaves the others to value.
-func (p *csvParser) readColumn(batch *files.Batch[connector.Record], cells []string, place, slot int) {
+func (p *csvParser) readColumn(batch *files.Batch, cells []string, place, slot int) {
+	values := files.Values[connector.Record](batch)
 	t, style, maxDigits := &p.column.Type, p.style, 0
 	if t.Kind.IsInteger() {
 		maxDigits = format.DigitsIn(t.Kind.Bits())
@@ -85,7 +88,7 @@ func (p *csvParser) readColumn(batch *files.Batch[connector.Record], cells []str
 	last, lastValue, repeats := "", row.Value{}, t.Kind.IsTimestamp() || t.Kind == row.Date
 	isText, isDouble := t.Kind.IsString(), t.Kind == row.Double && p.notation == format.Notation{}
 	for i, count := range p.reader.Counts {
-		cell, v := cells[i], &batch.Values[i].Row[slot]
+		cell, v := cells[i], &values[i].Row[slot]
 		switch {
 		case place >= count || style.hasNull && cell == style.null && t.Kind != row.Array:
 			*v = row.Value{}

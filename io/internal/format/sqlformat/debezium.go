@@ -31,7 +31,7 @@ func debeziumFormat(t declaration) Format {
 	}
 	return Format{
 		Reads: ChangelogOf(t.Table), Writes: connector.Retract, Lenient: s.lenient, Suffix: ".json", metadata: metadata, finish: followLog,
-		newParser: func(head []byte, rows *rowBuilder) files.Parser[connector.Record] {
+		newParser: func(head []byte, rows *rowBuilder) files.Parser {
 			p := newDebeziumParser(rows, prefix)
 			return p.parser(head, p.change)
 		},

@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
+	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/io/internal/files"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/sql/connector"
@@ -42,10 +44,12 @@ type Given struct {
 	Folders []*files.Folder
 }
 
+var recordType = reflect.TypeFor[connector.Record]()
+
 // Reading returns how files are read, and further options for that.
-func (f Format) Reading(scan connector.Scan, givenBy func(*files.Origin) (Given, error)) (files.Format[connector.Record], []sdk.Option) {
+func (f Format) Reading(scan connector.Scan, givenBy func(*files.Origin) (Given, error)) (files.Format, []sdk.Option) {
 	if f.OpenRows != nil {
-		return files.Format[connector.Record]{Kind: "Files", OpenRows: func(file files.File) (files.Rows[connector.Record], error) {
+		return files.Format{Kind: "Files", Elem: recordType, OpenRows: func(file files.File) (files.Rows, error) {
 			given, err := givenBy(&file.Origin)
 			if err != nil {
 				return nil, err
@@ -53,12 +57,12 @@ func (f Format) Reading(scan connector.Scan, givenBy func(*files.Origin) (Given,
 			return f.OpenRows(file, scan.Columns, given)
 		}}, nil
 	}
-	reading := files.Format[connector.Record]{Kind: "Files", LimitOption: "'" + f.declared.prefix + "max-record-bytes'"}
-	reading.NewParser = func(file *files.Origin, head []byte) (files.Parser[connector.Record], error) {
+	reading := files.Format{Kind: "Files", Elem: recordType, LimitOption: "'" + f.declared.prefix + "max-record-bytes'"}
+	reading.NewParser = func(file *files.Origin, head []byte) (files.Parser, error) {
 		given, err := givenBy(file)
 		parser := f.newParser(head, newRowBuilder(&f, scan.Columns, given, file.Rank))
 		if parse := parser.Parse; scan.Check != nil {
-			parser.Parse = func(batch *files.Batch[connector.Record]) {
+			parser.Parse = func(batch *files.Batch) {
 				parse(batch)
 				f.check(batch, scan.Check)
 			}
@@ -74,8 +78,8 @@ func (f Format) Reading(scan connector.Scan, givenBy func(*files.Origin) (Given,
 
 // check rejects the records whose rows the job cannot use. A strict format's row would fail the job anyway, so there
 // only the likely ones are checked, to name their lines.
-func (f Format) check(batch *files.Batch[connector.Record], check func(connector.Record) error) {
-	batch.Keep(func(made *connector.Record, i int) bool {
+func (f Format) check(batch *files.Batch, check func(connector.Record) error) {
+	files.Keep(batch, func(made *connector.Record, i int) bool {
 		if !f.Lenient && !slices.ContainsFunc(made.Row, row.Value.IsNull) {
 			return true
 		}
@@ -86,7 +90,7 @@ func (f Format) check(batch *files.Batch[connector.Record], check func(connector
 }
 
 // Writing returns how files are written, so that the same table reads them back.
-func (f Format) Writing() (files.Layout[connector.Record], error) {
+func (f Format) Writing() (files.Layout, error) {
 	if f.Layout != nil {
 		return f.Layout()
 	}
@@ -98,12 +102,12 @@ func (f Format) Writing() (files.Layout[connector.Record], error) {
 	if newline, _ := f.inCharset([]byte("\n"), 0); len(newline) > 1 {
 		err = fmt.Errorf("files cannot be written in UTF-16; drop '%scharset', which gives UTF-8", f.declared.prefix)
 	}
-	appendLine := func(dst []byte, r connector.Record) ([]byte, error) {
-		text, err := f.encode(dst, r)
+	appendLine := func(dst []byte, r mem.Pointer) ([]byte, error) {
+		text, err := f.encode(dst, *(*connector.Record)(r))
 		if err != nil {
 			return text, err
 		}
 		return f.inCharset(append(text, '\n'), len(dst))
 	}
-	return files.Layout[connector.Record]{Kind: "Files", Suffix: f.Suffix, Header: top, NewEncoder: func() files.Encoder[connector.Record] { return appendLine }}, err
+	return files.Layout{Kind: "Files", Suffix: f.Suffix, Header: top, NewEncoder: func() files.Encoder { return appendLine }}, err
 }

@@ -8,6 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/io/internal/files"
 	"github.com/penstock-go/penstock/transforms/sql/connector"
 	"github.com/penstock-go/penstock/transforms/sql/row"
@@ -64,7 +65,7 @@ func TestWrittenRowsAreReadBack(t *testing.T) {
 			want, all = append(want, drawValue(t, column.Type, column.Type.Kind != row.Array)), append(all, i)
 		}
 		writing, _ := f.Writing()
-		text, err := writing.NewEncoder()(nil, connector.Record{Row: want})
+		text, err := writing.NewEncoder()(nil, mem.Pointer(&connector.Record{Row: want}))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -75,10 +76,12 @@ func TestWrittenRowsAreReadBack(t *testing.T) {
 		if parser.Framer != nil && parser.Framer.End(text) != len(text) {
 			t.Fatalf("%q is not framed as one record", text)
 		}
-		batch := files.Batch[connector.Record]{Records: []files.Record{{Text: text[:len(text)-1]}}}
-		parser.Parse(&batch)
-		if clear(text); len(batch.Values) != 1 || !slices.Equal(batch.Values[0].Row[:len(want)], want) {
-			t.Fatalf("got %v, %v, want %v", batch.Values, batch.Records[0].Fault, want)
+		batch := files.NewBatch(recordType, files.Record{Text: text[:len(text)-1]})
+		parser.Parse(batch)
+		values := files.Values[connector.Record](batch)
+		clear(text)
+		if len(values) != 1 || !slices.Equal(values[0].Row[:len(want)], want) {
+			t.Fatalf("got %v, %v, want %v", values, batch.Records[0].Fault, want)
 		}
 		f = Message(declared, "format")
 		message, err := f.Append(nil, connector.Record{Row: want})

@@ -36,7 +36,7 @@ func jsonFormat(t declaration) Format {
 	}
 	return Format{
 		Lenient: s.lenient, Suffix: ".json",
-		newParser: func(head []byte, rows *rowBuilder) files.Parser[connector.Record] {
+		newParser: func(head []byte, rows *rowBuilder) files.Parser {
 			p := newJSONParser(rows)
 			p.needsAll = needsAll
 			return p.parser(head, p.insert)

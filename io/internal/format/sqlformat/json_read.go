@@ -36,15 +36,15 @@ func newJSONParser(rows *rowBuilder) *jsonParser {
 }
 
 // parser hands each value of a file to decode, which adds to p.records. It must check the syntax of an object itself.
-func (p *jsonParser) parser(head []byte, decode func(rawjson.Value) error) files.Parser[connector.Record] {
-	return jsontext.NewParser(head, jsontext.Objects, func(batch *files.Batch[connector.Record], i int, text []byte) error {
+func (p *jsonParser) parser(head []byte, decode func(rawjson.Value) error) files.Parser {
+	return jsontext.NewParser(head, jsontext.Objects, func(batch *files.Batch, i int, text []byte) error {
 		p.offset, p.records, p.fault = batch.Records[i].Offset, p.records[:0], nil
 		if err := p.decodeAll(string(text), decode); err != nil {
 			return jsontext.ExplainSyntax(err, p.remedies)
 		}
 		if p.fault == nil || p.lenient {
 			for _, made := range p.records {
-				batch.Add(i, made)
+				files.Add(batch, i, made)
 			}
 		}
 		return p.fault

@@ -54,16 +54,16 @@ func rawFormat(d declaration) Format {
 	return f
 }
 
-func (s *rawStyle) newParser(_ []byte, rows *rowBuilder) files.Parser[connector.Record] {
+func (s *rawStyle) newParser(_ []byte, rows *rowBuilder) files.Parser {
 	rows.column = &s.Columns[0]
-	return files.Parser[connector.Record]{Parse: func(batch *files.Batch[connector.Record]) {
+	return files.Parser{Parse: func(batch *files.Batch) {
 		for i := range batch.Records {
 			record, r := &batch.Records[i], rows.newRow()
 			if rows.fault = nil; rows.slots[0] >= 0 && record.Text != nil {
 				r[rows.slots[0]] = s.value(rows, record.Text)
 			}
 			if record.Fault = cmp.Or(rows.fault, rows.checkNulls(r, false)); record.Fault == nil {
-				batch.Add(i, connector.Record{Row: r})
+				files.Add(batch, i, connector.Record{Row: r})
 			}
 		}
 	}}

@@ -23,8 +23,8 @@ type Format struct {
 	// ExactKeys makes JSON's keys match only the columns of just their names, and lets an object match none.
 	ExactKeys bool
 	// OpenRows and Layout are set only by a [Plugin], whose files are not text. See [Format.NewDecoder] for wanted.
-	OpenRows func(file files.File, wanted []int, given Given) (files.Rows[connector.Record], error)
-	Layout   func() (files.Layout[connector.Record], error)
+	OpenRows func(file files.File, wanted []int, given Given) (files.Rows, error)
+	Layout   func() (files.Layout, error)
 	// WriteOptions go with the layout.
 	WriteOptions []sdk.Option
 
@@ -36,7 +36,7 @@ type Format struct {
 	metadata map[string]row.Type
 	finish   func(Format, sdk.PCollection[connector.Record], connector.Scan) sdk.PCollection[connector.Record]
 	// newParser is given no head for messages.
-	newParser func(head []byte, rows *rowBuilder) files.Parser[connector.Record]
+	newParser func(head []byte, rows *rowBuilder) files.Parser
 	encode    func(text []byte, record connector.Record) ([]byte, error)
 }
 
@@ -83,7 +83,7 @@ func declare(d declaration) (f Format) {
 // except that in raw it is a NULL. Debezium's records have the Sequence 0, 1 and so on within their message, and
 // need the table's key to be wanted. Their rows have one more value, which [Format.Finish] takes off.
 func (f Format) NewDecoder(wanted []int) func(dst []connector.Record, message []byte) ([]connector.Record, error) {
-	parser, batch := f.newParser(nil, newRowBuilder(&f, wanted, Given{Row: make(row.Row, len(wanted))}, 0)), new(files.Batch[connector.Record])
+	parser, batch := f.newParser(nil, newRowBuilder(&f, wanted, Given{Row: make(row.Row, len(wanted))}, 0)), files.NewBatch(recordType)
 	return func(dst []connector.Record, message []byte) (_ []connector.Record, err error) {
 		if f.charset != nil && message != nil {
 			if message, err = f.charset.NewDecoder().Bytes(message); err != nil {
@@ -93,7 +93,7 @@ func (f Format) NewDecoder(wanted []int) func(dst []connector.Record, message []
 		batch.Reset()
 		batch.Records = append(batch.Records, files.Record{Text: message})
 		parser.Parse(batch)
-		return append(dst, batch.Values...), batch.Records[0].Fault
+		return append(dst, files.Values[connector.Record](batch)...), batch.Records[0].Fault
 	}
 }
 
