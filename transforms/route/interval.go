@@ -9,33 +9,24 @@ import (
 	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/internal/engine/intervaljoin"
 	"github.com/penstock-go/penstock/internal/engine/lineage"
+	"github.com/penstock-go/penstock/internal/engine/op"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms"
 )
 
-type allowedLateness time.Duration
-
-func (allowedLateness) OptionName() string { return "route.AllowedLateness" }
-
 // AllowedLateness makes [IntervalJoin] keep each row d longer, so that rows up to d behind the watermark miss no partner.
-func AllowedLateness(d time.Duration) sdk.Option { return allowedLateness(d) }
+// It is the same option as window.AllowedLateness and table.AllowedLateness.
+func AllowedLateness(d time.Duration) sdk.Option { return op.AllowedLateness(d) }
 
-type lateLeft[T any] struct{ output *sdk.Output[T] }
-
-func (lateLeft[T]) OptionName() string { return "route.LateRows, with this type," }
-
-// LateRows sends the rows of the left input that are too late for [IntervalJoin] to an output.
-func LateRows[K, L any](output *sdk.Output[sdk.KV[K, L]]) sdk.Option {
-	return lateLeft[sdk.KV[K, L]]{output}
+// LateRows sends the rows of the left input that are too late for [IntervalJoin] to an output, which has the type of that input.
+// It is the same option as window.LateRows and table.LateRows.
+func LateRows[T any](output *sdk.Output[T]) sdk.Option {
+	return op.LateRows{Output: (*op.Output)(output)}
 }
 
-type lateRight[T any] struct{ output *sdk.Output[T] }
-
-func (lateRight[T]) OptionName() string { return "route.LateRightRows, with this type," }
-
-// LateRightRows is [LateRows] for the right input.
-func LateRightRows[K, R any](output *sdk.Output[sdk.KV[K, R]]) sdk.Option {
-	return lateRight[sdk.KV[K, R]]{output}
+// LateRightRows is [LateRows] for the right input. It is the same option as table.LateRightRows.
+func LateRightRows[T any](output *sdk.Output[T]) sdk.Option {
+	return op.LateRightRows{Output: (*op.Output)(output)}
 }
 
 // IntervalJoin pairs each left value with the right values of its key whose event times are from lower
@@ -50,27 +41,24 @@ func IntervalJoin[K, L, R any](left sdk.PCollection[sdk.KV[K, L]], right sdk.PCo
 	opts, leave := p.Composite("IntervalJoin", append(slices.Clip(opts), sdk.StateMeaning(fmt.Sprintf("from %v to %v", lower, upper))))
 	defer leave()
 	refuseWindows(p, graph.Collection(left).Windows(), graph.Collection(right).Windows())
-	lateness, opts := sdk.TakeOption(opts, allowedLateness(0))
-	lateLefts, opts := sdk.TakeOption(opts, lateLeft[sdk.KV[K, L]]{})
-	lateRights, opts := sdk.TakeOption(opts, lateRight[sdk.KV[K, R]]{})
-	if lateness < 0 {
-		p.Errorf("the allowed lateness is %v, and must not be negative", time.Duration(lateness))
-	}
-	judge := sdk.NewLateness(p, lateness > 0 || lateLefts.output != nil || lateRights.output != nil)
+	lateness, _, opts := op.TakeAllowedLateness((*graph.Pipeline)(p), opts)
+	lateLefts, opts := op.TakeLateRows((*graph.Pipeline)(p), graph.Collection(left).Elem(), opts)
+	lateRights, opts := op.TakeLateRightRows((*graph.Pipeline)(p), graph.Collection(right).Elem(), opts)
+	judge := sdk.NewLateness(p, lateness > 0 || lateLefts != nil || lateRights != nil)
 	opts = append(opts, judge)
-	if lateLefts.output != nil {
-		opts = append(opts, lateLefts.output)
+	if lateLefts != nil {
+		opts = append(opts, lateLefts)
 	}
-	if lateRights.output != nil {
-		opts = append(opts, lateRights.output)
+	if lateRights != nil {
+		opts = append(opts, lateRights)
 	}
 	bounded := left.Bounded() && right.Bounded()
 	return intervaljoin.Join(timed(left, bounded, "LeftOnTime"), timed(right, bounded, "RightOnTime"),
 		intervaljoin.Spec[K, L, R, transforms.Joined[L, R]]{
 			Lower: lower, Upper: upper,
-			LastDue:  func(t sdk.Time) sdk.Time { return min(t.Add(time.Duration(lateness)), sdk.MaxTime) },
+			LastDue:  func(t sdk.Time) sdk.Time { return min(t.Add(lateness), sdk.MaxTime) },
 			Pair:     func(l L, r R) transforms.Joined[L, R] { return transforms.Joined[L, R]{Left: l, Right: r} },
-			LateLeft: reportLate(judge, lateLefts.output), LateRight: reportLate(judge, lateRights.output),
+			LateLeft: reportLate(judge, (*sdk.Output[sdk.KV[K, L]])(lateLefts)), LateRight: reportLate(judge, (*sdk.Output[sdk.KV[K, R]])(lateRights)),
 		}, opts...)
 }
 

@@ -1,11 +1,13 @@
 package table
 
 import (
+	"reflect"
 	"slices"
 	"time"
 
 	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/internal/engine/intervaljoin"
+	"github.com/penstock-go/penstock/internal/engine/op"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms"
 )
@@ -66,8 +68,8 @@ func joinWithin[K, L, R, Out any](kind string, left Table[sdk.KV[K, L]], right T
 	}
 	on, opts := sdk.TakeOption[condition[L, R]](opts, nil)
 	lateLeft, opts := takeLateRows[sdk.KV[K, L]](p, opts)
-	lateRight, opts := sdk.TakeOption(opts, lateRightOutput[sdk.KV[K, R]]{})
-	when, lateRights := timetableOf(graph.Collection(left.changes), graph.Collection(right.changes)), lateRows[sdk.KV[K, R]]{lateLeft.judge, lateRight.output}
+	lateRight, opts := op.TakeLateRightRows((*graph.Pipeline)(p), reflect.TypeFor[Change[sdk.KV[K, R]]](), opts)
+	when, lateRights := timetableOf(graph.Collection(left.changes), graph.Collection(right.changes)), lateRows[sdk.KV[K, R]]{lateLeft.judge, (*sdk.Output[Change[sdk.KV[K, R]]])(lateRight)}
 	if lateRights.output != nil {
 		lateRights.judge = sdk.NewLateness(p, true)
 		lateLeft.judge = lateRights.judge

@@ -1,28 +1,69 @@
 package table
 
 import (
+	"reflect"
 	"time"
 
 	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/internal/engine/lineage"
+	"github.com/penstock-go/penstock/internal/engine/mem"
+	"github.com/penstock-go/penstock/internal/engine/op"
 	"github.com/penstock-go/penstock/sdk"
 )
 
-type lateOutput[T any] struct{ output *sdk.Output[Change[T]] }
-
-func (lateOutput[T]) OptionName() string { return "LateRows, with this type," }
-
 // LateRows sends to an output the changes that come too late for an operator that finishes its results
-// in time. They are counted in sdk.MetricLateRows in any case. A join takes those of its left table.
-func LateRows[T any](output *sdk.Output[Change[T]]) sdk.Option { return lateOutput[T]{output} }
+// in time. For a table of T, the output is of [Change][T]. Such changes are counted in sdk.MetricLateRows in any case.
+// A join takes those of its left table. It is the same option as window.LateRows and route.LateRows.
+func LateRows[C any](output *sdk.Output[C]) sdk.Option {
+	return op.LateRows{Output: (*op.Output)(output)}
+}
 
-type lateRightOutput[T any] struct{ output *sdk.Output[Change[T]] }
+// LateRightRows is [LateRows] for the right table of an interval join. It is the same option as route.LateRightRows.
+func LateRightRows[C any](output *sdk.Output[C]) sdk.Option {
+	return op.LateRightRows{Output: (*op.Output)(output)}
+}
 
-func (lateRightOutput[T]) OptionName() string { return "LateRightRows, with this type," }
+// lateChanges takes the changes that one step sets aside.
+type lateChanges struct {
+	// judge is nil if no change can be late.
+	judge *op.Lateness
+	// output may be nil. Its elements are Changes, which have a row at rowAt.
+	output *op.Output
+	rows   *mem.Layout
+	rowAt  uintptr
+}
 
-// LateRightRows is [LateRows] for the right table of an interval join.
-func LateRightRows[T any](output *sdk.Output[Change[T]]) sdk.Option {
-	return lateRightOutput[T]{output}
+// takeLateChanges takes [LateRows] from the options. elem is the [Change] of the operator's rows.
+func takeLateChanges(p *graph.Pipeline, elem reflect.Type, opts []sdk.Option) (lateChanges, []sdk.Option) {
+	output, opts := op.TakeLateRows(p, elem, opts)
+	return lateChanges{op.NewLateness(p, output != nil), output, mem.LayoutOf(elem.Field(1).Type), elem.Field(1).Offset}, opts
+}
+
+// options are for the step that calls add.
+func (l lateChanges) options() (opts []sdk.Option) {
+	if l.judge != nil {
+		opts = append(opts, l.judge)
+	}
+	if l.output != nil {
+		opts = append(opts, l.output)
+	}
+	return opts
+}
+
+// add sets a change aside. It has the stamp of the current element.
+func (l lateChanges) add(ctx *op.Context, row mem.Pointer, weight int64) {
+	kind, n := Insert, weight
+	if n < 0 {
+		kind, n = Delete, -n
+	}
+	l.judge.SetAside(ctx, n)
+	for ; l.output != nil && n > 0; n-- {
+		out := l.output.Of(ctx)
+		late := out.Push()
+		*(*Op)(late) = kind
+		l.rows.Copy(mem.Add(late, l.rowAt), row)
+		out.Inherit()
+	}
 }
 
 // lateRows takes the changes that one step sets aside.
@@ -33,8 +74,8 @@ type lateRows[T any] struct {
 }
 
 func takeLateRows[T any](p *sdk.Pipeline, opts []sdk.Option) (lateRows[T], []sdk.Option) {
-	given, opts := sdk.TakeOption(opts, lateOutput[T]{})
-	return lateRows[T]{sdk.NewLateness(p, given.output != nil), given.output}, opts
+	output, opts := op.TakeLateRows((*graph.Pipeline)(p), reflect.TypeFor[Change[T]](), opts)
+	return lateRows[T]{sdk.NewLateness(p, output != nil), (*sdk.Output[Change[T]])(output)}, opts
 }
 
 // options are for the step that calls add.

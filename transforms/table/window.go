@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/penstock-go/penstock/internal/engine/graph"
+	"github.com/penstock-go/penstock/internal/engine/op"
 	"github.com/penstock-go/penstock/internal/engine/windowing"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/window"
@@ -23,12 +24,9 @@ func (updating) OptionName() string { return "Updating" }
 // late rows come, for ever or for the [AllowedLateness].
 func Updating() sdk.Option { return updating(true) }
 
-type allowedLateness time.Duration
-
-func (allowedLateness) OptionName() string { return "table.AllowedLateness" }
-
 // AllowedLateness makes [Updating] windows final, and drops their state, d after they end. Their results stay.
-func AllowedLateness(d time.Duration) sdk.Option { return allowedLateness(d) }
+// It is the same option as window.AllowedLateness and route.AllowedLateness.
+func AllowedLateness(d time.Duration) sdk.Option { return op.AllowedLateness(d) }
 
 // closing says until when windows take changes.
 type closing struct {
@@ -65,17 +63,12 @@ func (c closing) closedBy(tick sdk.Time) sdk.Time {
 
 func takeClosing[T any](t Table[T], opts []sdk.Option) (closing, []sdk.Option) {
 	update, opts := sdk.TakeOption(opts, updating(false))
-	given, opts := sdk.TakeOptions[allowedLateness](opts)
-	c := closing{timetable: timetableOf(graph.Collection(t.changes)), quiet: !bool(update), never: bool(update) && len(given) == 0}
+	lateness, limited, opts := op.TakeAllowedLateness((*graph.Pipeline)(t.Pipeline()), opts)
+	c := closing{timetable: timetableOf(graph.Collection(t.changes)), lateness: lateness, quiet: !bool(update), never: bool(update) && !limited}
 	c.clock, opts = sdk.TakeOption(opts, c.clock)
-	for _, d := range given {
-		switch c.lateness = time.Duration(d); {
-		case c.quiet:
-			t.Pipeline().Errorf("AllowedLateness needs Updating, since a result that is only appended cannot be amended; " +
-				"to wait longer for rows, give the source's sdk.EventTime more disorder")
-		case d < 0:
-			t.Pipeline().Errorf("the allowed lateness is %v, and must not be negative", c.lateness)
-		}
+	if limited && c.quiet {
+		t.Pipeline().Errorf("AllowedLateness needs Updating, since a result that is only appended cannot be amended; " +
+			"to wait longer for rows, give the source's sdk.EventTime more disorder")
 	}
 	return c, opts
 }
@@ -90,7 +83,9 @@ func takeClosing[T any](t Table[T], opts []sdk.Option) (closing, []sdk.Option) {
 // late: see [LateRows]. For sessions, a change is late if its row would touch a closed session, or if it
 // lies in no open one and a session of its own would have closed.
 func AggregateWindows[T, K, A, R any](t Table[T], key func(T) K, at func(T) time.Time, windows window.Windows, aggregator Aggregator[T, A, R], opts ...sdk.Option) Table[sdk.KV[Windowed[K], R]] {
-	return aggregateWindows("AggregateWindows", t, key, at, aggregator, opts, windows.Windowing)
+	return aggregateWindows("AggregateWindows", t, key, at, aggregator, opts, func(p *sdk.Pipeline) (graph.Windowing, error) {
+		return windowing.Handle(windows).Spec().ByTime((*graph.Pipeline)(p))
+	})
 }
 
 // AggregateInstants is [AggregateWindows] with a window for each millisecond. It serves rows that have been

@@ -6,24 +6,20 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/internal/engine/windowing"
 	"github.com/penstock-go/penstock/sdk"
 )
 
-// assigner gives the windows of an element, where they are not slices of time.
-type assigner struct {
-	// elem is the type of the elements, or nil if the windows follow from the time alone.
-	elem   reflect.Type
-	assign func(v mem.Pointer, t sdk.Time, dst []sdk.Window) []sdk.Window
+// preassigned returns windows that [Into] assigns, since they are not slices of time.
+func preassigned(spec windowing.Spec, s windowing.Strategy, err error) Windows {
+	spec.Resolve = func(*graph.Pipeline, time.Duration) (windowing.Strategy, error) { return s, err }
+	return windowsOf(spec)
 }
 
-func assignerOf[T any](assign func(v T, t sdk.Time, dst []sdk.Window) []sdk.Window) assigner {
-	return assigner{reflect.TypeFor[T](), func(v mem.Pointer, t sdk.Time, dst []sdk.Window) []sdk.Window { return assign(*(*T)(v), t, dst) }}
-}
-
-func preassigned(assign assigner, s windowing.Strategy, err error) Windows {
-	return Windows{assigner: assign, resolve: func(*sdk.Pipeline, time.Duration) (windowing.Strategy, error) { return s, err }}
+func byElement[T any](assign func(v T, t sdk.Time, dst []sdk.Window) []sdk.Window) windowing.Spec {
+	return windowing.Spec{Elem: reflect.TypeFor[T](), Assign: func(v mem.Pointer, t sdk.Time, dst []sdk.Window) []sdk.Window { return assign(*(*T)(v), t, dst) }}
 }
 
 // Sessions are a key's bursts of activity. A session starts with its first row and ends gap after its
@@ -37,7 +33,7 @@ func Sessions(gap time.Duration) Windows {
 		return append(dst, sdk.Window{Start: t, End: t.Add(gap)})
 	}
 	s := windowing.Strategy{Assigner: windowing.Preassigned(fmt.Sprintf("sessions with a gap of %v", gap)), Sessions: true}
-	return preassigned(assigner{assign: assign}, s, checkPositive(span{"gap", gap}))
+	return preassigned(windowing.Spec{Assign: assign}, s, checkPositive(span{"gap", gap}))
 }
 
 // SessionsBy is [Sessions] with a gap that each element gives. One under a millisecond fails the run.
@@ -46,7 +42,7 @@ func SessionsBy[T any](gap func(T) time.Duration) Windows {
 		return append(dst, sdk.Window{Start: t, End: t.Add(gap(v))})
 	}
 	s := windowing.Strategy{Assigner: windowing.Preassigned("sessions with a gap for each element"), Sessions: true}
-	return preassigned(assignerOf(assign), s, nil)
+	return preassigned(byElement(assign), s, nil)
 }
 
 // Custom windows are those that assign appends to dst for an element. Each must hold t, or the run
@@ -65,5 +61,5 @@ func CustomMerging[T any](name string, assign func(v T, t sdk.Time, dst []sdk.Wi
 	if name == "" || assign == nil {
 		err = errors.New("custom windows need a name and a function that assigns them")
 	}
-	return preassigned(assignerOf(assign), windowing.Strategy{Assigner: windowing.Preassigned(name), CustomMerge: merge}, err)
+	return preassigned(byElement(assign), windowing.Strategy{Assigner: windowing.Preassigned(name), CustomMerge: merge}, err)
 }

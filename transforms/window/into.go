@@ -21,54 +21,43 @@ func (accumulating) OptionName() string { return "Accumulating" }
 // with no new rows. By default a pane covers the rows since the one before, and is never empty.
 func Accumulating() sdk.Option { return accumulating(true) }
 
-type allowedLateness time.Duration
-
-func (allowedLateness) OptionName() string { return "AllowedLateness" }
-
 // AllowedLateness keeps a window open for d after the watermark has passed its end. The default is 0.
-func AllowedLateness(d time.Duration) sdk.Option { return allowedLateness(d) }
+// It is the same option as table.AllowedLateness and route.AllowedLateness.
+func AllowedLateness(d time.Duration) sdk.Option { return op.AllowedLateness(d) }
 
-type lateRows struct{ output *op.Output }
-
-func (lateRows) OptionName() string { return "LateRows" }
-
-// LateRows sends the rows that are too late for all their windows to an output, with no window.
+// LateRows sends the rows that are too late for all their windows to an output, with no window. The output has the
+// type of the collection. It is the same option as table.LateRows and route.LateRows.
 //
 // With windows that merge, give [Into] [sdk.KV] pairs that have the key of the sessions. The output then gets only the rows that are
 // too late for the session that they join or make, once the watermark has passed their due time. Of other elements, and of
 // pairs that may be filtered or get another key before they are grouped, it gets each one whose own window has expired.
 func LateRows[T any](output *sdk.Output[T]) sdk.Option {
-	return lateRows{(*op.Output)(output)}
+	return op.LateRows{Output: (*op.Output)(output)}
 }
 
 // Into puts each element of in into windows by its event time, in place of those that it was in.
 // It takes a [Trigger], [Accumulating], [AllowedLateness] and [LateRows] as options.
 // An element with no event time fails the run.
 func Into[T any](in sdk.PCollection[T], windows Windows, opts ...sdk.Option) sdk.PCollection[T] {
-	return sdk.PCollection[T](into(graph.Collection(in), windows, opts))
+	return sdk.PCollection[T](into(graph.Collection(in), windows.spec(), opts))
 }
 
-func into(in graph.Collection, windows Windows, opts []sdk.Option) graph.Collection {
-	p := (*sdk.Pipeline)(in.Pipeline())
+func into(in graph.Collection, windows windowing.Spec, opts []sdk.Option) graph.Collection {
+	p := in.Pipeline()
 	in = op.AssignWindows(in)
-	strategy, opts, err := windows.strategy(p, opts)
-	g := gate{Strategy: strategy, assign: windows.assigner.assign, rewindow: in.Windows().Windowing != nil, bounded: in.Bounded()}
+	strategy, opts, err := strategyOf(p, windows, opts)
+	g := gate{Strategy: strategy, assign: windows.Assign, rewindow: in.Windows().Windowing != nil, bounded: in.Bounded()}
 	if sliding, ok := strategy.Assigner.(windowing.Sliding); ok {
 		g.gaps = sliding.Period > sliding.Size
 	}
-	g.windowless = op.NewMetric(in.Pipeline(), sdk.MetricWindowlessRows, driver.Counter)
-	if elem := windows.assigner.elem; err == nil && elem != nil && elem != in.Elem() {
+	g.windowless = op.NewMetric(p, sdk.MetricWindowlessRows, driver.Counter)
+	if elem := windows.Elem; err == nil && elem != nil && elem != in.Elem() {
 		err = fmt.Errorf("the windows are for elements of type %v, and the collection has %v", elem, in.Elem())
 	}
-	late, opts := sdk.TakeOption(opts, lateRows{})
-	g.lateness = op.NewLateness(in.Pipeline(), late.output != nil || strategy.AllowedLateness > 0)
+	g.late, opts = op.TakeLateRows(p, in.Elem(), opts)
+	g.lateness = op.NewLateness(p, g.late != nil || strategy.AllowedLateness > 0)
 	if err == nil && !g.IsGlobal() {
 		opts = append(opts, g.lateness)
-	}
-	if late.output != nil && late.output.Elem() != in.Elem() {
-		err = errors.Join(err, fmt.Errorf("the output of LateRows is of %v, and the collection has %v", late.output.Elem(), in.Elem()))
-	} else {
-		g.late = late.output
 	}
 	if err != nil {
 		p.Errorf("window.Into: %w", err)
@@ -86,8 +75,8 @@ func into(in graph.Collection, windows Windows, opts []sdk.Option) graph.Collect
 			return out.WithWindows(graph.Windows{Windowing: g.Strategy, Assigned: true})
 		}
 	}
-	if late.output != nil {
-		opts = append(opts, late.output)
+	if g.late != nil {
+		opts = append(opts, g.late)
 	}
 	out := op.ParDo(in, in.Elem(), opts, func(*op.Context) (op.DoFn, error) {
 		task := g
@@ -99,21 +88,15 @@ func into(in graph.Collection, windows Windows, opts []sdk.Option) graph.Collect
 	return out.WithWindows(graph.Windows{Windowing: g.Strategy, Assigned: g.assign != nil || g.IsGlobal()})
 }
 
-func (w Windows) strategy(p *sdk.Pipeline, opts []sdk.Option) (s windowing.Strategy, rest []sdk.Option, err error) {
+// strategyOf returns the strategy that the windows and the options make together, and the other options.
+func strategyOf(p *graph.Pipeline, windows windowing.Spec, opts []sdk.Option) (s windowing.Strategy, rest []sdk.Option, err error) {
 	triggers, opts := sdk.TakeOptions[Trigger](opts)
 	accumulate, opts := sdk.TakeOption(opts, accumulating(false))
-	lateness, opts := sdk.TakeOption(opts, allowedLateness(0))
-	if w.resolve == nil {
-		return s, opts, errors.New("the windows are the zero value; use a function such as window.Fixed")
-	}
-	s, err = w.resolve(p, w.offset)
-	s.Accumulating, s.AllowedLateness = bool(accumulate), time.Duration(lateness).Truncate(time.Millisecond)
+	lateness, _, opts := op.TakeAllowedLateness(p, opts)
+	s, err = windows.Strategy(p)
+	s.Accumulating, s.AllowedLateness = bool(accumulate), lateness.Truncate(time.Millisecond)
 	switch {
 	case err != nil:
-	case w.offset != 0 && !w.periodic:
-		err = errors.New("only fixed, sliding and cumulating windows take an offset")
-	case lateness < 0:
-		err = fmt.Errorf("the allowed lateness is %v, and must not be negative", time.Duration(lateness))
 	case len(triggers) > 1:
 		err = errors.New("there are several triggers; join them with window.Any or window.All")
 	case len(triggers) == 1 && s.Ordered:

@@ -14,29 +14,26 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/internal/engine/windowing"
-	"github.com/penstock-go/penstock/sdk"
 )
 
 // MaxOverlap is the greatest number of sliding or cumulating windows that one time may be in.
 const MaxOverlap = 1_000_000
 
 // Windows is a way to divide event time, for [Into].
-type Windows struct {
-	// resolve checks the durations, against the batch interval if there is one.
-	resolve func(p *sdk.Pipeline, offset time.Duration) (windowing.Strategy, error)
-	offset  time.Duration
-	// periodic windows can be offset.
-	periodic bool
-	// assigner is zero for windows that are runs of slices.
-	assigner assigner
-}
+type Windows windowing.Handle
+
+func windowsOf(spec windowing.Spec) Windows { return Windows(spec.Handle()) }
+
+func (w Windows) spec() windowing.Spec { return windowing.Handle(w).Spec() }
 
 // Offset shifts fixed, sliding and cumulating windows, which otherwise start at multiples of their
 // period since the epoch. It may be negative.
 func (w Windows) Offset(d time.Duration) Windows {
-	w.offset = d
-	return w
+	spec := w.spec()
+	spec.Offset = d
+	return windowsOf(spec)
 }
 
 // span is a duration with its name in errors.
@@ -53,7 +50,7 @@ func checkPositive(s span) error {
 }
 
 // checkPeriodic checks a window's length and the distance between the ends of two windows.
-func checkPeriodic(p *sdk.Pipeline, length, period span, offset time.Duration) error {
+func checkPeriodic(p *graph.Pipeline, length, period span, offset time.Duration) error {
 	spans := []span{length, period}
 	if length == period {
 		spans = spans[:1]
@@ -81,9 +78,9 @@ func checkPeriodic(p *sdk.Pipeline, length, period span, offset time.Duration) e
 // Global is the one window that holds all of time. A stream needs a [Trigger] to be grouped in it.
 // Without one, Into takes a collection out of its windows.
 func Global() Windows {
-	return Windows{resolve: func(*sdk.Pipeline, time.Duration) (windowing.Strategy, error) {
+	return windowsOf(windowing.Spec{Resolve: func(*graph.Pipeline, time.Duration) (windowing.Strategy, error) {
 		return windowing.Strategy{Assigner: windowing.Global{}}, nil
-	}}
+	}})
 }
 
 // Fixed windows, also called tumbling, follow each other with no gap.
@@ -99,20 +96,20 @@ func Sliding(length, slide time.Duration) Windows {
 }
 
 func sliding(length, slide span) Windows {
-	return Windows{periodic: true, resolve: func(p *sdk.Pipeline, offset time.Duration) (windowing.Strategy, error) {
+	return windowsOf(windowing.Spec{Periodic: true, Resolve: func(p *graph.Pipeline, offset time.Duration) (windowing.Strategy, error) {
 		if err := checkPeriodic(p, length, slide, offset); err != nil {
 			return windowing.Strategy{}, err
 		}
 		offset = (offset%slide.value + slide.value) % slide.value
 		return windowing.Strategy{Assigner: windowing.Sliding{Size: length.value, Period: slide.value, Offset: offset}}, nil
-	}}
+	}})
 }
 
 // OverBatches is Spark Streaming's window: the last length of the stream, once each slide. Its windows end
 // on multiples of slide, where those of [Sliding] start on them. A slide of 0 is the batch interval.
 // The pipeline must have a batch interval.
 func OverBatches(length, slide time.Duration) Windows {
-	return Windows{resolve: func(p *sdk.Pipeline, _ time.Duration) (windowing.Strategy, error) {
+	return windowsOf(windowing.Spec{Resolve: func(p *graph.Pipeline, _ time.Duration) (windowing.Strategy, error) {
 		interval, slide := p.Settings().BatchInterval, slide
 		if interval == 0 {
 			return windowing.Strategy{}, errors.New("window.OverBatches needs a batch interval; set one with --batch_interval or direct.BatchInterval")
@@ -120,20 +117,20 @@ func OverBatches(length, slide time.Duration) Windows {
 		if slide == 0 {
 			slide = interval
 		}
-		return Sliding(length, slide).resolve(p, -length)
-	}}
+		return Sliding(length, slide).spec().Resolve(p, -length)
+	}})
 }
 
 // Cumulating windows start together once each length, and end one step apart: with a day and an hour,
 // they are today up to one o'clock, up to two, and so on. length must be a multiple of step.
 func Cumulating(length, step time.Duration) Windows {
-	return Windows{periodic: true, resolve: func(p *sdk.Pipeline, offset time.Duration) (windowing.Strategy, error) {
+	return windowsOf(windowing.Spec{Periodic: true, Resolve: func(p *graph.Pipeline, offset time.Duration) (windowing.Strategy, error) {
 		err := checkPeriodic(p, span{"length", length}, span{"step", step}, offset)
 		if err == nil && length%step != 0 {
 			err = fmt.Errorf("the window length %v is not a multiple of its step %v", length, step)
 		}
 		return windowing.Strategy{Assigner: windowing.Cumulating{Size: length, Step: step, Offset: offset}}, err
-	}}
+	}})
 }
 
 // Days are the calendar days of a time zone, so one that changes the clocks is longer or shorter.
@@ -145,21 +142,21 @@ func Months(zone *time.Location) Windows {
 }
 
 func calendar(c windowing.Calendar) Windows {
-	return Windows{resolve: func(*sdk.Pipeline, time.Duration) (windowing.Strategy, error) {
+	return windowsOf(windowing.Spec{Resolve: func(*graph.Pipeline, time.Duration) (windowing.Strategy, error) {
 		if c.Zone == nil {
 			return windowing.Strategy{}, errors.New("the time zone is nil; use time.UTC or time.LoadLocation")
 		}
 		return windowing.Strategy{Assigner: c}, nil
-	}}
+	}})
 }
 
 // Count windows hold n rows of a key each, taken in due order. They are panes of the global window,
 // numbered by sdk.Pane.Index, so only aggregates see them. The rows left over come when the input ends.
 func Count(n int) Windows {
-	return Windows{resolve: func(*sdk.Pipeline, time.Duration) (windowing.Strategy, error) {
+	return windowsOf(windowing.Spec{Resolve: func(*graph.Pipeline, time.Duration) (windowing.Strategy, error) {
 		if n < 1 {
 			return windowing.Strategy{}, fmt.Errorf("a count window of %d rows would be empty", n)
 		}
 		return windowing.Strategy{Assigner: windowing.Global{}, Trigger: Repeatedly(AfterCount(n)).trigger, Ordered: true}, nil
-	}}
+	}})
 }

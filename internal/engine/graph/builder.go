@@ -67,7 +67,7 @@ func (b *Builder) AddOutputOf(typ *codec.Type) Collection {
 	edge := &driver.Collection{
 		ID:       len(b.P.graph.Collections),
 		Producer: b.Step,
-		Type:     typeName(typ.Go()),
+		Type:     TypeName(typ.Go()),
 		Schema:   typ.Schema(),
 		Bounded:  b.Bounded,
 		NewBatch: func() driver.Batch { return batch.New(typ) },

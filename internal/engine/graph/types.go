@@ -61,10 +61,10 @@ func (p Pair) ValueOf(pair mem.Pointer) mem.Pointer { return mem.Add(pair, p.Val
 // importPath matches what reflect puts before the package names in type arguments.
 var importPath = regexp.MustCompile(`[\w./~-]+/`)
 
-// typeName names a type for people. A pair that the engine has composed goes by the name that users know.
-func typeName(t reflect.Type) string {
+// TypeName names a type for people. A pair that the engine has composed goes by the name that users know.
+func TypeName(t reflect.Type) string {
 	if t.Name() == "" && t.Kind() == reflect.Struct && t.NumField() == 2 && t.Field(0).Name == "Key" && t.Field(1).Name == "Value" {
-		return "sdk.KV[" + typeName(t.Field(0).Type) + "," + typeName(t.Field(1).Type) + "]"
+		return "sdk.KV[" + TypeName(t.Field(0).Type) + "," + TypeName(t.Field(1).Type) + "]"
 	}
 	return importPath.ReplaceAllString(t.String(), "")
 }

@@ -114,8 +114,8 @@ func (l *Lowerer) join(n *plan.Node, j plan.Join, left, right rows) rows {
 	leftRow := func(dst row.Row, l packedPair) row.Row { return l.Value.AppendTo(dst) }
 	interval := plan.IntervalOf(n)
 	if interval != nil {
-		opts = lateRows(l, packedRows(n.Inputs[0]), table.LateRows[packedPair], opts...)
-		opts = lateRows(l, packedRows(n.Inputs[1]), table.LateRightRows[packedPair], opts...)
+		opts = lateRows(l, packedRows(n.Inputs[0]), table.LateRows, opts...)
+		opts = lateRows(l, packedRows(n.Inputs[1]), table.LateRightRows, opts...)
 	}
 	switch {
 	case interval != nil && j.Kind == plan.Anti:
@@ -180,7 +180,7 @@ func (l *Lowerer) temporalJoin(n *plan.Node, j plan.TemporalJoin, left, right ro
 		kind = plan.Left
 	}
 	return l.unpack(table.TemporalJoinInto(l.keyed(left, equal, 0, j.Outer), packedTimeAt(j.Time.Index, delay), table.VersionsFromUpserts(versions),
-		shapeOf(kind, width, versioned.Width()), lateRows(l, packedRows(n.Inputs[0]), table.LateRows[packedPair], on(j.Cond)...)...), n.Width())
+		shapeOf(kind, width, versioned.Width()), lateRows(l, packedRows(n.Inputs[0]), table.LateRows, on(j.Cond)...)...), n.Width())
 }
 
 type version = table.Upsert[row.Key, packed]

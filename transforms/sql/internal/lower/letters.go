@@ -129,7 +129,7 @@ func lateRows[T any](l *Lowerer, in layout[T], option func(*sdk.Output[table.Cha
 
 // lateWindowRows is lateRows for an operator on plain rows.
 func (l *Lowerer) lateWindowRows(in *plan.Node, clock sdk.Option) []sdk.Option {
-	return lateRows(l, plainRows(in.Columns), table.LateRows[row.Row], clock)
+	return lateRows(l, plainRows(in.Columns), table.LateRows, clock)
 }
 
 // checkTimes is for a step that goes by time. It has the Go program's tables below that step check their time columns.

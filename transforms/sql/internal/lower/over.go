@@ -44,7 +44,7 @@ func (l *Lowerer) over(in *plan.Node, op plan.Over, t rows) rows {
 		aggregator, lead = table.Of(func(r row.Row) row.Row { return r[1:] }, aggregator), 1
 		frame.Rows = frame.Rows || frame.Start.Unbounded
 	}
-	framed := table.Over(table.KeyBy(t, key), at, frameOf(frame), aggregator, lateRows(l, keyedRows(in, lead), table.LateRows[pair])...)
+	framed := table.Over(table.KeyBy(t, key), at, frameOf(frame), aggregator, lateRows(l, keyedRows(in, lead), table.LateRows)...)
 	return reshape(framed, in.Width()+len(calls), func(dst row.Row, r sdk.KV[row.Key, table.Pair[row.Row, row.Row]]) row.Row {
 		return append(append(dst, r.Value.First[lead:lead+in.Width()]...), r.Value.Second...)
 	})

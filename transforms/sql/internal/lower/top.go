@@ -88,7 +88,7 @@ func (l *Lowerer) topN(in *plan.Node, op plan.TopN, t rows) rows {
 	kept := table.KeyBy(t, keyOf(plan.Indexes(op.Partition)))
 	if method == plan.Earliest {
 		column := op.Time(in)
-		kept = table.Earliest(kept, timeAt(column, in.Columns[column].Wait()), lateRows(l, keyedRows(in, 0), table.LateRows[pair])...)
+		kept = table.Earliest(kept, timeAt(column, in.Columns[column].Wait()), lateRows(l, keyedRows(in, 0), table.LateRows)...)
 	} else {
 		kept = table.Take(kept, op.Limit, nil)
 	}

@@ -3,6 +3,7 @@ package lower
 import (
 	"time"
 
+	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/internal/engine/windowing"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
@@ -88,7 +89,7 @@ func (l *Lowerer) windows(in *plan.Node, op plan.Windows, t rows) rows {
 			return plan.Map(g.Value, func(r row.Row) row.Row { return w.appendBounds(append(make(row.Row, 0, width), r...), g.Key.Window) })
 		})
 	}
-	assigner, err := w.windows.Windowing(l.p)
+	assigner, err := windowing.Handle(w.windows).Spec().ByTime((*graph.Pipeline)(l.p))
 	if err != nil {
 		l.fail(w.At, "%w", err)
 	}
