@@ -6,7 +6,6 @@ import (
 
 	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/internal/engine/lineage"
-	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/internal/engine/op"
 	"github.com/penstock-go/penstock/sdk"
 )
@@ -21,49 +20,6 @@ func LateRows[C any](output *sdk.Output[C]) sdk.Option {
 // LateRightRows is [LateRows] for the right table of an interval join. It is the same option as route.LateRightRows.
 func LateRightRows[C any](output *sdk.Output[C]) sdk.Option {
 	return op.LateRightRows{Output: (*op.Output)(output)}
-}
-
-// lateChanges takes the changes that one step sets aside.
-type lateChanges struct {
-	// judge is nil if no change can be late.
-	judge *op.Lateness
-	// output may be nil. Its elements are Changes, which have a row at rowAt.
-	output *op.Output
-	rows   *mem.Layout
-	rowAt  uintptr
-}
-
-// takeLateChanges takes [LateRows] from the options. elem is the [Change] of the operator's rows.
-func takeLateChanges(p *graph.Pipeline, elem reflect.Type, opts []sdk.Option) (lateChanges, []sdk.Option) {
-	output, opts := op.TakeLateRows(p, elem, opts)
-	return lateChanges{op.NewLateness(p, output != nil), output, mem.LayoutOf(elem.Field(1).Type), elem.Field(1).Offset}, opts
-}
-
-// options are for the step that calls add.
-func (l lateChanges) options() (opts []sdk.Option) {
-	if l.judge != nil {
-		opts = append(opts, l.judge)
-	}
-	if l.output != nil {
-		opts = append(opts, l.output)
-	}
-	return opts
-}
-
-// add sets a change aside. It has the stamp of the current element.
-func (l lateChanges) add(ctx *op.Context, row mem.Pointer, weight int64) {
-	kind, n := Insert, weight
-	if n < 0 {
-		kind, n = Delete, -n
-	}
-	l.judge.SetAside(ctx, n)
-	for ; l.output != nil && n > 0; n-- {
-		out := l.output.Of(ctx)
-		late := out.Push()
-		*(*Op)(late) = kind
-		l.rows.Copy(mem.Add(late, l.rowAt), row)
-		out.Inherit()
-	}
 }
 
 // lateRows takes the changes that one step sets aside.

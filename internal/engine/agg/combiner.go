@@ -16,15 +16,21 @@ import (
 	"github.com/penstock-go/penstock/internal/engine/mem"
 )
 
-// Combiner is a table of the functions of an aggregate. The zero accumulator stands for no values.
+// Combiner is a table of the functions of an aggregate. sdk.Combiner, table.Aggregator and SQL's functions all
+// come down to one. The zero accumulator stands for no values.
 type Combiner struct {
 	Acc, Result reflect.Type
 	// Add adds value i to accs[i]. An accumulator may be listed many times.
 	Add func(accs []mem.Pointer, values mem.View)
+	// Change is Add for the rows of a table, whose operators call it in Add's place. It adds value i as many times as
+	// the int64 weight i says. A negative weight takes it away, perhaps before it was added.
+	Change func(accs []mem.Pointer, values, weights mem.View)
 	// Merge and Subtract, which may be nil, must neither change other nor leave acc sharing memory with it that is changed later.
 	Merge, Subtract func(acc, other mem.Pointer)
 	// Extract sets a result, which may share memory with acc.
 	Extract func(result, acc mem.Pointer)
+	// Release, which may be nil, empties the sorted maps that the current key's accumulator has moved into.
+	Release func(acc mem.Pointer)
 }
 
 // NewCombiner is the typed skin of a Combiner. It takes the fields of an sdk.Combiner.

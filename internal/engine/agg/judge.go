@@ -57,7 +57,7 @@ func JudgeMerging(in graph.Collection, s windowing.Strategy, opts ...graph.Optio
 	windows, doubtful := NewWindowMap(p, "windows", reflect.TypeFor[[]int64]()), state.NewMap(p, "doubtful", serial, reflect.TypeFor[doubtfulRow](), nil)
 	opts = graph.With(opts, windows, doubtful, mergeOrder(s), graph.StateMeaning(s.String()), lineage.StartsEmpty())
 	return state.Keyed(in, serial, reflect.TypeFor[JudgedRow](), opts, func(ctx *op.Context, key *state.Store) (state.Fn, error) {
-		j := &judge{ctx, key, s, OpenWindows{windows.Of(ctx)}, doubtful.Of(ctx)}
+		j := &judge{ctx, key, s, OpenWindows{Entries: windows.Of(ctx)}, doubtful.Of(ctx)}
 		return state.Fn{Process: j.add, OnTimer: j.onTimer}, nil
 	})
 }

@@ -16,7 +16,12 @@ import (
 type byEnd struct{ End, Start driver.Time }
 
 // OpenWindows is a key's windows that may still merge, each with a value, in order of their ends.
-type OpenWindows struct{ *state.Entries }
+type OpenWindows struct {
+	*state.Entries
+	// ByStart is for the map that tables save their sessions in. Its keys are the starts of windows that do not
+	// overlap, and each value has the end for its first field. Other maps are from [NewWindowMap].
+	ByStart bool
+}
 
 // NewWindowMap returns the sorted map of [OpenWindows].
 func NewWindowMap(p *graph.Pipeline, name string, value reflect.Type) *state.Map {
@@ -25,21 +30,56 @@ func NewWindowMap(p *graph.Pipeline, name string, value reflect.Type) *state.Map
 
 // Put returns the value of a window, for the caller to set.
 func (o OpenWindows) Put(w driver.Window) mem.Pointer {
-	return o.Entries.Put(mem.Pointer(&byEnd{w.End, w.Start}))
+	if !o.ByStart {
+		return o.Entries.Put(mem.Pointer(&byEnd{w.End, w.Start}))
+	}
+	value := o.Entries.Put(mem.Pointer(&w.Start))
+	*(*driver.Time)(value) = w.End
+	return value
 }
 
 // Delete removes a window.
-func (o OpenWindows) Delete(w driver.Window) { o.Entries.Delete(mem.Pointer(&byEnd{w.End, w.Start})) }
+func (o OpenWindows) Delete(w driver.Window) { o.Entries.Delete(mem.Pointer(new(o.keyOf(w)))) }
+
+// keyOf returns the key of a window. A map by start reads only its first field.
+func (o OpenWindows) keyOf(w driver.Window) byEnd {
+	if o.ByStart {
+		return byEnd{End: w.Start}
+	}
+	return byEnd{w.End, w.Start}
+}
+
+func (o OpenWindows) windowAt(at *state.Cursor) driver.Window {
+	if o.ByStart {
+		return driver.Window{Start: *(*driver.Time)(at.Key), End: *(*driver.Time)(at.Value)}
+	}
+	return driver.Window{Start: (*byEnd)(at.Key).Start, End: (*byEnd)(at.Key).End}
+}
+
+// seek returns a cursor at the first window that ends at or after a time.
+func (o OpenWindows) seek(end driver.Time) state.Cursor {
+	if !o.ByStart {
+		return o.From(mem.Pointer(&byEnd{end, driver.MinTime}))
+	}
+	if first := o.First(); first.Key == nil || o.windowAt(&first).End >= end {
+		return first
+	}
+	// Of the windows that start before that time, only the last can reach it.
+	if last := o.Before(mem.Pointer(&end)); o.windowAt(&last).End >= end {
+		end = o.windowAt(&last).Start
+	}
+	return o.From(mem.Pointer(&end))
+}
 
 // EndingFrom yields the windows that end at or after a time. Each value is valid until the map is next used.
 func (o OpenWindows) EndingFrom(end driver.Time) iter.Seq2[driver.Window, mem.Pointer] {
 	return func(yield func(driver.Window, mem.Pointer) bool) {
-		for at := o.From(mem.Pointer(&byEnd{end, driver.MinTime})); at.Key != nil; {
-			key := *(*byEnd)(at.Key)
-			if !yield(driver.Window{Start: key.Start, End: key.End}, at.Value) {
+		for at := o.seek(end); at.Key != nil; {
+			w := o.windowAt(&at)
+			if !yield(w, at.Value) {
 				return
 			}
-			at.Step(mem.Pointer(&key))
+			at.Step(mem.Pointer(new(o.keyOf(w))))
 		}
 	}
 }

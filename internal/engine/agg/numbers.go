@@ -16,6 +16,11 @@ func Count() Combiner {
 				*(*int64)(acc)++
 			}
 		},
+		Change: func(accs []mem.Pointer, _, weights mem.View) {
+			for i, acc := range accs {
+				*(*int64)(acc) += *(*int64)(weights.At(i))
+			}
+		},
 		Merge:    func(acc, other mem.Pointer) { *(*int64)(acc) += *(*int64)(other) },
 		Subtract: func(acc, other mem.Pointer) { *(*int64)(acc) -= *(*int64)(other) },
 	}.Identity()

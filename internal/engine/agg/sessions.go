@@ -29,7 +29,7 @@ func fireSessions(accs graph.Collection, rules firing, opts []graph.Option) grap
 	p := accs.Pipeline()
 	panes, lateness := NewWindowMap(p, "panes", rules.saved.Type()), op.NewLateness(p, rules.AllowedLateness > 0)
 	return state.Keyed(op.AssignWindows(accs).Unwindowed(), rules.saved.Type(), rules.out, append(opts, panes, lateness), func(ctx *op.Context, key *state.Store) (state.Fn, error) {
-		s := &sessions{rules.inTask(ctx, key), rules.Strategy, OpenWindows{panes.Of(ctx)}, lateness, rules.saved.New()}
+		s := &sessions{rules.inTask(ctx, key), rules.Strategy, OpenWindows{Entries: panes.Of(ctx)}, lateness, rules.saved.New()}
 		return state.Fn{Process: s.process, OnTimer: s.onTimer}, nil
 	})
 }

@@ -56,7 +56,7 @@ func settle(in graph.Collection) graph.Collection {
 	schema := graph.StateMeaning("rows of " + pair.Key.Schema() + " => " + pair.Value.Schema())
 	opts := []graph.Option{open, rows, lateness, state.InDueOrder{}, graph.Named("Merge"), graph.StateMeaning(rule.String()), schema}
 	settled := state.Keyed(encoded.Unwindowed(), reflect.TypeFor[int64](), encodedType, opts, func(ctx *op.Context, key *state.Store) (state.Fn, error) {
-		s := &settler{ctx, key, rule, lateness, OpenWindows{open.Of(ctx)}, rows.Of(ctx)}
+		s := &settler{ctx, key, rule, lateness, OpenWindows{Entries: open.Of(ctx)}, rows.Of(ctx)}
 		return state.Fn{Process: s.add, OnTimer: s.release}, nil
 	}).WithWindows(graph.Windows{Windowing: rule.Merged(), Assigned: true})
 

@@ -32,6 +32,34 @@ func (s *Sum) Add(x float64) { s.add(x, 1) }
 // Remove undoes Add(x).
 func (s *Sum) Remove(x float64) { s.add(x, -1) }
 
+// AddTimes adds n copies of x, or removes them if n is negative. It goes by doubling, since a join of duplicates can make n huge.
+func (s *Sum) AddTimes(x float64, n int64) {
+	sign := int64(1)
+	if n < 0 {
+		sign, n = -1, -n
+	}
+	for ; n > 0 && math.Abs(x) < hugeTerm; n, x = n/2, 2*x {
+		if n%2 == 1 {
+			s.add(x, sign)
+		}
+	}
+	if n == 0 {
+		return
+	}
+	// Doubling the float could overflow from here on, so a sum of it is doubled.
+	var copies Sum
+	copies.Add(x)
+	for ; n > 0; n /= 2 {
+		if n%2 == 1 {
+			s.merge(copies, sign)
+		}
+		var twice Sum
+		twice.Merge(copies)
+		twice.Merge(copies)
+		copies = twice
+	}
+}
+
 func (s *Sum) add(x float64, sign int64) {
 	if math.Abs(x) < hugeTerm {
 		s.Parts = grow(s.Parts, x*float64(sign))

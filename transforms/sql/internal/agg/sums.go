@@ -5,7 +5,6 @@ import (
 	"math"
 	"math/big"
 
-	"github.com/penstock-go/penstock/internal/engine/exactsum"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/sql/internal/decimal"
 	"github.com/penstock-go/penstock/transforms/sql/row"
@@ -38,26 +37,6 @@ func addExact(c *cell, v row.Value, weight int64) {
 	addBig(&c.more().Wide, n.Mul(n, big.NewInt(weight)))
 }
 
-// addTimes adds x so many times, by doubling, which is exact.
-func addTimes(sum *exactsum.Sum, x float64, weight int64) {
-	change := sum.Add
-	if weight < 0 {
-		change, weight = sum.Remove, -weight
-	}
-	for copies := int64(1); weight > 0; weight /= 2 {
-		if weight%2 == 1 {
-			for range copies {
-				change(x)
-			}
-		}
-		if math.Abs(x) <= math.MaxFloat64/2 {
-			x *= 2
-		} else {
-			copies *= 2
-		}
-	}
-}
-
 func mergeSums(c, other *cell) {
 	if c.addWord(other.Sum); other.More == nil {
 		return
@@ -73,7 +52,7 @@ func mergeSums(c, other *cell) {
 func summing(k row.Kind, result func(*cell) row.Value) fold {
 	f := fold{add: addExact, merge: mergeSums, result: result, invertible: true}
 	if k.IsFloat() {
-		f.add = func(c *cell, v row.Value, weight int64) { addTimes(&c.more().Floats, v.Float(), weight) }
+		f.add = func(c *cell, v row.Value, weight int64) { c.more().Floats.AddTimes(v.Float(), weight) }
 	}
 	return f
 }
@@ -179,8 +158,8 @@ func (s spread) of(t row.Type) (row.Type, fold) {
 		}
 		x := v.Float()
 		square := float64(x * x)
-		addTimes(&c.More.FloatSquares, square, weight)
-		addTimes(&c.More.FloatSquares, math.FMA(x, x, -square), weight)
+		c.More.FloatSquares.AddTimes(square, weight)
+		c.More.FloatSquares.AddTimes(math.FMA(x, x, -square), weight)
 	}
 	return meanType(t), f
 }
