@@ -5,60 +5,54 @@ import (
 	"iter"
 
 	"github.com/penstock-go/penstock/internal/engine/livetable"
-	"github.com/penstock-go/penstock/sdk/coder"
+	"github.com/penstock-go/penstock/internal/engine/mem"
 )
 
 // Exposed reads a table of a pipeline that runs in this process: see table.Expose. It is safe for concurrent use, and
 // no reader holds the pipeline up. Keys and values that it gives must not be changed.
-type Exposed[K, V any] struct {
-	table *livetable.Table[KV[K, V]]
-	keys  *coder.Coder[K]
-}
+type Exposed[K, V any] livetable.Table
 
 // Snapshot is a table at one tick. It never changes, and costs nothing to take.
-type Snapshot[K, V any] struct {
-	rows livetable.Snapshot[KV[K, V]]
-	keys *coder.Coder[K]
-}
+type Snapshot[K, V any] livetable.Snapshot
 
 // Read returns the table at the latest tick that the watermark has passed.
-func (e *Exposed[K, V]) Read() Snapshot[K, V] { return Snapshot[K, V]{e.table.Read(), e.keys} }
+func (e *Exposed[K, V]) Read() Snapshot[K, V] {
+	return Snapshot[K, V]((*livetable.Table)(e).Read())
+}
 
 // At returns the tick's last millisecond. It is MinTime before the first tick, when there are no rows, and MaxTime once the
 // table is final.
-func (s Snapshot[K, V]) At() Time { return s.rows.At }
+func (s Snapshot[K, V]) At() Time {
+	return livetable.Snapshot(s).At()
+}
 
 // Len returns the number of rows.
-func (s Snapshot[K, V]) Len() int { return s.rows.Len() }
+func (s Snapshot[K, V]) Len() int {
+	return livetable.Snapshot(s).Len()
+}
 
 // Get returns the value of a key, or the least if it has several.
 func (s Snapshot[K, V]) Get(key K) (value V, found bool) {
-	for row := range s.seek(&key) {
-		if s.keys.Equal(&row.Key, &key) {
-			return row.Value, true
-		}
-		break
+	if row := livetable.Snapshot(s).Get(mem.Pointer(&key)); row != nil {
+		return (*KV[K, V])(row).Value, true
 	}
 	return value, false
 }
 
-func (s Snapshot[K, V]) seek(key *K) iter.Seq[*KV[K, V]] {
-	return s.rows.Seek(func(row *KV[K, V]) bool { return s.keys.Compare(&row.Key, key) < 0 })
+// All yields the rows in order of key, or in that of [TableFormat].
+func (s Snapshot[K, V]) All() iter.Seq2[K, V] {
+	return pairs[K, V](livetable.Snapshot(s).Rows(0))
 }
 
-// All yields the rows in order of key, or in that of [TableFormat].
-func (s Snapshot[K, V]) All() iter.Seq2[K, V] { return pairs(s.rows.Rows(0)) }
-
 // From yields the rows in order of key, from the first whose key is not less than the given one.
-func (s Snapshot[K, V]) From(key K) iter.Seq2[K, V] { return pairs(s.seek(&key)) }
+func (s Snapshot[K, V]) From(key K) iter.Seq2[K, V] {
+	return pairs[K, V](livetable.Snapshot(s).From(mem.Pointer(&key)))
+}
 
-func pairs[K, V any](rows iter.Seq[*KV[K, V]]) iter.Seq2[K, V] {
+//go:noinline
+func pairs[K, V any](rows iter.Seq[mem.Pointer]) iter.Seq2[K, V] {
 	return func(yield func(K, V) bool) {
-		for row := range rows {
-			if !yield(row.Key, row.Value) {
-				return
-			}
-		}
+		rows(func(row mem.Pointer) bool { return yield((*KV[K, V])(row).Key, (*KV[K, V])(row).Value) })
 	}
 }
 
@@ -80,48 +74,62 @@ var (
 
 // Watch yields the table as it is, and then each tick that changes it. It ends when the table is final, and otherwise
 // with the error of ctx or [ErrTooSlow].
+//
+//go:noinline
 func (e *Exposed[K, V]) Watch(ctx context.Context) iter.Seq2[Update[K, V], error] {
 	return func(yield func(Update[K, V], error) bool) {
-		for tick, err := range e.table.Watch(ctx) {
-			update := Update[K, V]{Snapshot: Snapshot[K, V]{tick.Snapshot, e.keys}, Fresh: tick.Fresh}
+		(*livetable.Table)(e).Watch(ctx)(func(tick livetable.Update, err error) bool {
+			update := Update[K, V]{Snapshot: Snapshot[K, V](tick.Snapshot), Fresh: tick.Fresh}
 			for _, change := range tick.Changes {
 				for range change.Weight {
-					update.Inserted = append(update.Inserted, change.Row)
+					update.Inserted = append(update.Inserted, *(*KV[K, V])(change.Row))
 				}
 				for range -change.Weight {
-					update.Deleted = append(update.Deleted, change.Row)
+					update.Deleted = append(update.Deleted, *(*KV[K, V])(change.Row))
 				}
 			}
-			if !yield(update, err) {
-				return
-			}
-		}
+			return yield(update, err)
+		})
 	}
 }
 
 // AnyExposed is an [Exposed] of any types.
-type AnyExposed interface{ history() *livetable.History }
+type AnyExposed interface{ engine() *livetable.Table }
 
-func (e *Exposed[K, V]) history() *livetable.History { return e.table.History }
+func (e *Exposed[K, V]) engine() *livetable.Table { return (*livetable.Table)(e) }
 
 // Moment is several tables at one tick.
 type Moment struct{ tables livetable.Moment }
 
 // ReadTogether returns tables of one pipeline at the latest tick that all of them have reached.
 func ReadTogether(tables ...AnyExposed) (Moment, error) {
-	histories := make([]*livetable.History, len(tables))
+	plain := make([]*livetable.Table, len(tables))
 	for i, table := range tables {
-		histories[i] = table.history()
+		plain[i] = table.engine()
 	}
-	moment, err := livetable.Together(histories...)
+	moment, err := livetable.Together(plain...)
 	return Moment{moment}, err
 }
 
 // In returns the table as a moment has it. It panics if the table was not among those read.
 func (e *Exposed[K, V]) In(m Moment) Snapshot[K, V] {
-	rows, ok := e.table.In(m.tables)
+	rows, ok := (*livetable.Table)(e).In(m.tables)
 	if !ok {
 		panic("sdk: the table is not among those that ReadTogether was given")
 	}
-	return Snapshot[K, V]{rows, e.keys}
+	return Snapshot[K, V](rows)
 }
+
+// TableFormat is an option that says how an exposed table is served. Without it a row is {"key":…,"value":…}, by encoding/json,
+// and a key is given as its JSON or, if that is a string, as the text of that.
+type TableFormat[K, V any] struct {
+	// AppendRow appends a row as an object of JSON, which has the fields in Columns.
+	AppendRow func(dst []byte, key K, value V) ([]byte, error)
+	Columns   []string
+	ParseKey  func(text string) (K, error)
+	// Compare sets another order of the rows than that of their keys, for which the table keeps a second index.
+	Compare func(a, b KV[K, V]) int
+}
+
+// OptionName implements Option.
+func (TableFormat[K, V]) OptionName() string { return "TableFormat, with these types," }

@@ -21,9 +21,9 @@ const (
 	// MetricWindowlessRows counts the rows that are in no window, such as those between two sliding ones.
 	MetricWindowlessRows = "penstock_windowless_rows"
 	// MetricFailedRows counts the times that a row of a table was left out because a function failed on it.
-	MetricFailedRows = "penstock_failed_rows"
+	MetricFailedRows = op.MetricFailedRows
 	// MetricUnmatchedDeletes counts the deletes of rows that a table did not have.
-	MetricUnmatchedDeletes = "penstock_unmatched_deletes"
+	MetricUnmatchedDeletes = op.MetricUnmatchedDeletes
 )
 
 // Counter is a sum, kept for each step that adds to it.

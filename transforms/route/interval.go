@@ -3,12 +3,14 @@ package route
 import (
 	"errors"
 	"fmt"
-	"slices"
+	"reflect"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/engine/batch"
 	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/internal/engine/intervaljoin"
 	"github.com/penstock-go/penstock/internal/engine/lineage"
+	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/internal/engine/op"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms"
@@ -37,14 +39,19 @@ func LateRightRows[T any](output *sdk.Output[T]) sdk.Option {
 // may have gone, it counts in sdk.MetricExpiredWindows or, if it meets none, in sdk.MetricLateRows, and is then offered
 // by [LateRows] or [LateRightRows]. Neither input may be windowed.
 func IntervalJoin[K, L, R any](left sdk.PCollection[sdk.KV[K, L]], right sdk.PCollection[sdk.KV[K, R]], lower, upper time.Duration, opts ...sdk.Option) sdk.PCollection[sdk.KV[K, transforms.Joined[L, R]]] {
+	type row = sdk.KV[K, transforms.Joined[L, R]]
+	return sdk.PCollection[row](intervalJoin(graph.Collection(left), graph.Collection(right), reflect.TypeFor[row](), lower, upper, opts))
+}
+
+func intervalJoin(left, right graph.Collection, out reflect.Type, lower, upper time.Duration, opts []sdk.Option) graph.Collection {
 	p := left.Pipeline()
-	opts, leave := p.Composite("IntervalJoin", append(slices.Clip(opts), sdk.StateMeaning(fmt.Sprintf("from %v to %v", lower, upper))))
+	opts, leave := p.Composite("IntervalJoin", graph.With(opts, sdk.StateMeaning(fmt.Sprintf("from %v to %v", lower, upper))))
 	defer leave()
-	refuseWindows(p, graph.Collection(left).Windows(), graph.Collection(right).Windows())
-	lateness, _, opts := op.TakeAllowedLateness((*graph.Pipeline)(p), opts)
-	lateLefts, opts := op.TakeLateRows((*graph.Pipeline)(p), graph.Collection(left).Elem(), opts)
-	lateRights, opts := op.TakeLateRightRows((*graph.Pipeline)(p), graph.Collection(right).Elem(), opts)
-	judge := sdk.NewLateness(p, lateness > 0 || lateLefts != nil || lateRights != nil)
+	refuseWindows((*sdk.Pipeline)(p), left.Windows(), right.Windows())
+	lateness, _, opts := op.TakeAllowedLateness(p, opts)
+	lateLefts, opts := op.TakeLateRows(p, left.Elem(), opts)
+	lateRights, opts := op.TakeLateRightRows(p, right.Elem(), opts)
+	judge := op.NewLateness(p, lateness > 0 || lateLefts != nil || lateRights != nil)
 	opts = append(opts, judge)
 	if lateLefts != nil {
 		opts = append(opts, lateLefts)
@@ -52,41 +59,56 @@ func IntervalJoin[K, L, R any](left sdk.PCollection[sdk.KV[K, L]], right sdk.PCo
 	if lateRights != nil {
 		opts = append(opts, lateRights)
 	}
-	bounded := left.Bounded() && right.Bounded()
-	return intervaljoin.Join(timed(left, bounded, "LeftOnTime"), timed(right, bounded, "RightOnTime"),
-		intervaljoin.Spec[K, L, R, transforms.Joined[L, R]]{
-			Lower: lower, Upper: upper,
-			LastDue:  func(t sdk.Time) sdk.Time { return min(t.Add(lateness), sdk.MaxTime) },
-			Pair:     func(l L, r R) transforms.Joined[L, R] { return transforms.Joined[L, R]{Left: l, Right: r} },
-			LateLeft: reportLate(judge, (*sdk.Output[sdk.KV[K, L]])(lateLefts)), LateRight: reportLate(judge, (*sdk.Output[sdk.KV[K, R]])(lateRights)),
-		}, opts...)
+	joined, bounded := out.Field(1).Type, left.Bounded() && right.Bounded()
+	lefts, rights, rightAt := mem.LayoutOf(joined.Field(0).Type), mem.LayoutOf(joined.Field(1).Type), joined.Field(1).Offset
+	return intervaljoin.Join(timed(left, bounded, "LeftOnTime"), timed(right, bounded, "RightOnTime"), out, intervaljoin.Spec{
+		Lower: lower, Upper: upper,
+		LastDue: func(t sdk.Time) sdk.Time { return min(t.Add(lateness), sdk.MaxTime) },
+		Pair: func(out, l, r mem.Pointer) {
+			lefts.Copy(out, l)
+			rights.Copy(mem.Add(out, rightAt), r)
+		},
+		LateLeft: reportLate(judge, left.Pair(), lateLefts), LateRight: reportLate(judge, right.Pair(), lateRights),
+	}, opts)
 }
+
+var errNoTime = errors.New("an element has no event time to be joined by; give the source sdk.EventTime, or use transforms.WithEventTime")
 
 // timed fails on an element that has no event time. In a bounded join, it makes each due at that time, so that none is late.
-func timed[T any](in sdk.PCollection[T], bounded bool, name string) sdk.PCollection[T] {
-	lineage.NeedTimes(graph.Collection(in), "an interval join")
-	return sdk.ParDo(in, func(ctx *sdk.Context, v T, out *sdk.Emitter[T]) error {
-		switch {
-		case ctx.Time() == sdk.MinTime:
-			return errors.New("an element has no event time to be joined by; give the source sdk.EventTime, or use transforms.WithEventTime")
-		case bounded:
-			out.EmitAt(v, ctx.Time())
-		default:
-			out.Emit(v)
+func timed(in graph.Collection, bounded bool, name string) graph.Collection {
+	lineage.NeedTimes(in, "an interval join")
+	return op.EachBatch(in, in.Elem(), []sdk.Option{sdk.Named(name)}, func(ctx *op.Context, in *batch.Batch, out *op.Outlet) error {
+		for i := range in.Len() {
+			ctx.Select(i)
+			if ctx.Time() == sdk.MinTime {
+				return errNoTime
+			}
+			if bounded {
+				out.PushCopy(in.Values().At(i))
+				out.StampAt(ctx.Time())
+			}
+		}
+		if !bounded {
+			out.Forward(in)
 		}
 		return nil
-	}, sdk.Named(name))
+	})
 }
 
-func reportLate[K, V any](judge *sdk.Lateness, output *sdk.Output[sdk.KV[K, V]]) func(*sdk.Context, intervaljoin.Late[K, V]) {
-	return func(ctx *sdk.Context, late intervaljoin.Late[K, V]) {
+// reportLate returns the function that counts a late row, and sends it to an output if it was not used. output may be nil.
+func reportLate(judge *op.Lateness, pair graph.Pair, output *op.Output) func(*op.Context, intervaljoin.Late) {
+	return func(ctx *op.Context, late intervaljoin.Late) {
 		if late.Used {
 			judge.Missed(ctx, 1)
 			return
 		}
 		judge.SetAside(ctx, 1)
 		if output != nil {
-			output.Emitter(ctx).EmitAt(sdk.KV[K, V]{Key: late.Key, Value: late.Row}, late.Time)
+			out := output.Of(ctx)
+			row := out.Push()
+			pair.Key.Layout().Copy(row, late.Key)
+			pair.Value.Layout().Copy(pair.ValueOf(row), late.Row)
+			out.StampAt(late.Time)
 		}
 	}
 }

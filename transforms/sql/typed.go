@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/penstock-go/penstock/internal/engine/relation"
 	"github.com/penstock-go/penstock/internal/format/sql/syntax"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/sql/connector"
@@ -48,27 +49,19 @@ func RegisterTable[T any](s *Session, name string, t table.Table[T], opts ...sdk
 		})
 	}
 	if err == nil {
-		err = s.register(registered, t)
+		err = s.register(registered, table.Untyped(t))
 	}
 	if err != nil {
 		t.Pipeline().Errorf("the table %q: %w", name, err)
 	}
 }
 
-// anyTable is a table.Table of any type.
-type anyTable interface {
-	AppendOnly() bool
-	Bounded() bool
-	Finite() bool
-	InArrivalTime() bool
-}
-
-func (s *Session) register(t *plan.Table, of anyTable) error {
-	t.Finite = of.Finite()
-	if t.Time != plan.None && of.AppendOnly() && !of.Bounded() {
+func (s *Session) register(t *plan.Table, of relation.Table) error {
+	t.Finite = of.Changes().Finite()
+	if t.Time != plan.None && of.Traits().AppendOnly && !of.Bounded() {
 		t.CheckTime = func(p *sdk.Pipeline) { checkTime(p, t) }
 	}
-	if err := s.catalog.Register(t); err != nil || t.Time == plan.None || !of.InArrivalTime() {
+	if err := s.catalog.Register(t); err != nil || t.Time == plan.None || !of.Changes().InArrivalTime() {
 		return err
 	}
 	return fmt.Errorf("its time column, %q, is not its event time, since its source has none and goes by the time of arrival, "+

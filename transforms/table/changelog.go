@@ -1,6 +1,8 @@
 package table
 
-import "fmt"
+import (
+	"github.com/penstock-go/penstock/internal/engine/relation"
+)
 
 // Op is what a change does. Deletes sort first, so sdk.InDueOrder gives a tick's changes in their order.
 type Op int8
@@ -15,10 +17,7 @@ const (
 
 // String returns "-", "+" or "*".
 func (op Op) String() string {
-	if op < Delete || op > Update {
-		return fmt.Sprintf("Op(%d)", int8(op))
-	}
-	return "-+*"[op-Delete : op-Delete+1]
+	return relation.Op(op).String()
 }
 
 // Change is an element of a retract stream: one row inserted or deleted.

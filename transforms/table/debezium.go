@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/engine/graph"
+	"github.com/penstock-go/penstock/internal/engine/relation"
 	"github.com/penstock-go/penstock/internal/format/debezium"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms"
@@ -81,7 +83,7 @@ func FromDebezium[K, T any](in sdk.PCollection[Debezium[T]], key func(T) K, opts
 	if dead, _ := sdk.TakeOption[*sdk.DeadLetters](opts, nil); dead != nil {
 		shared = append(shared, dead)
 	}
-	if keep, _ := sdk.TakeOption[retention](opts, 0); keep >= retention(time.Millisecond) {
+	if keep, _ := sdk.TakeOption[relation.Retention](opts, 0); keep >= relation.Retention(time.Millisecond) {
 		shared = append(shared, keep)
 	}
 	return FromUpserts(debeziumUpserts(in, key, true, shared), opts...)
@@ -105,7 +107,7 @@ func debeziumUpserts[K, T any](in sdk.PCollection[Debezium[T]], key func(T) K, o
 	p := in.Pipeline()
 	opts, leave := p.Composite("DebeziumUpserts", opts)
 	defer leave()
-	keep, opts := takeRetention(p, in.Bounded(), opts)
+	keep, opts := relation.TakeRetention(graph.Collection(in), opts)
 	keys := sdk.KeyCoderFor[K](p)
 	changes := sdk.ParDoWith(in, func(*sdk.Context) (sdk.DoFn[Debezium[T], change], error) {
 		before, after := new(K), new(K)

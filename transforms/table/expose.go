@@ -1,10 +1,11 @@
 package table
 
 import (
-	"slices"
-
+	"github.com/penstock-go/penstock/internal/engine/graph"
+	"github.com/penstock-go/penstock/internal/engine/livetable"
+	"github.com/penstock-go/penstock/internal/engine/mem"
+	"github.com/penstock-go/penstock/internal/engine/relation"
 	"github.com/penstock-go/penstock/sdk"
-	"github.com/penstock-go/penstock/transforms"
 )
 
 // Expose lets a table be read while the pipeline runs: from Go through what it returns, and over HTTP under a name, through
@@ -13,13 +14,36 @@ import (
 //
 // It is for the direct runner. On the others it does nothing, and reads find no tick. It takes an [sdk.TableFormat].
 func Expose[K, V any](t Table[sdk.KV[K, V]], name string, opts ...sdk.Option) *sdk.Exposed[K, V] {
-	opts, leave := t.Pipeline().Composite("Expose", append(slices.Clip(opts), sdk.Named("Expose "+name)))
+	var plain livetable.Format
+	var rest []sdk.Option
+	for _, opt := range opts {
+		format, ok := opt.(sdk.TableFormat[K, V])
+		if !ok {
+			rest = append(rest, opt)
+			continue
+		}
+		plain = livetable.Format{Columns: format.Columns}
+		if format.AppendRow != nil {
+			plain.AppendRow = func(dst []byte, row mem.Pointer) ([]byte, error) {
+				return format.AppendRow(dst, (*sdk.KV[K, V])(row).Key, (*sdk.KV[K, V])(row).Value)
+			}
+		}
+		if format.ParseKey != nil {
+			plain.ParseKey = func(text string, key mem.Pointer) (err error) {
+				*(*K)(key), err = format.ParseKey(text)
+				return err
+			}
+		}
+		plain.Compare = orderOf(format.Compare)
+	}
+	return (*sdk.Exposed[K, V])(expose(untyped(t), name, plain, rest))
+}
+
+func expose(t relation.Table, name string, format livetable.Format, opts []sdk.Option) *livetable.Table {
+	opts, leave := t.Pipeline().Composite("Expose", graph.With(opts, sdk.Named("Expose "+name)))
 	defer leave()
-	weighted := transforms.Map(t.changes, func(c change[sdk.KV[K, V]]) sdk.KV[sdk.KV[K, V], int64] {
-		return sdk.KV[sdk.KV[K, V], int64]{Key: c.Row, Value: c.Weight}
-	})
-	if t.endless {
+	if t.Traits().Endless {
 		opts = append(opts, sdk.Note("state grows without bound: it keeps every row in memory"))
 	}
-	return sdk.Expose(weighted, name, append(opts, sdk.Named("Rows"))...)
+	return livetable.Expose(t.Changes(), name, format, append(opts, sdk.Named("Rows")))
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/penstock-go/penstock/internal/engine/graph"
+	"github.com/penstock-go/penstock/internal/engine/relation"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms"
 )
@@ -16,8 +17,8 @@ type Table[T any] struct {
 	// changes are due at the last millisecond of their ticks. In an append-only table they have the event
 	// times and origins of their rows.
 	changes sdk.PCollection[change[T]]
-	// key is nil unless the rows are pairs whose keys are unique.
-	key        *uniqueKey[T]
+	// key says that the rows are pairs whose keys are unique.
+	key        bool
 	appendOnly bool
 	// endless says that the number of rows has no bound.
 	endless bool
@@ -33,16 +34,12 @@ type Pair[A, B any] struct {
 func (t Table[T]) AppendOnly() bool { return t.appendOnly }
 
 // HasKey reports whether t's rows are pairs whose keys are known to be unique.
-func (t Table[T]) HasKey() bool { return t.key != nil }
+func (t Table[T]) HasKey() bool {
+	return t.key
+}
 
 // Bounded reports whether all of t's input is bounded, so that it has one tick.
 func (t Table[T]) Bounded() bool { return t.changes.Bounded() }
-
-// Finite reports whether all of t's input is known to end.
-func (t Table[T]) Finite() bool { return graph.Collection(t.changes).Finite() }
-
-// InArrivalTime reports whether rows of t come from a stream that has no event time.
-func (t Table[T]) InArrivalTime() bool { return graph.Collection(t.changes).InArrivalTime() }
 
 // Settled returns a bounded table as an append-only one, whatever query gave it: with one tick, no row
 // is ever taken back. Any other table is returned as it is.
@@ -60,26 +57,6 @@ func (t Table[T]) ticks() ticks { return ticksOf(t.Pipeline(), t.changes.Bounded
 func (t Table[T]) needAppendOnly(what string) {
 	if !t.appendOnly {
 		t.Pipeline().Errorf("%s must be append-only, and this table's rows can be updated or deleted", what)
-	}
-}
-
-type uniqueKey[T any] struct {
-	hash  func(row *T) uint64
-	equal func(a, b *T) bool
-}
-
-// keySeed decides which task puts out a key's changes, so it is part of the meaning of saved state.
-const keySeed = 0x7461626c65
-
-// keyIf returns the key of pairs if it is unique, and otherwise nil.
-func keyIf[K, V any](p *sdk.Pipeline, unique bool) *uniqueKey[sdk.KV[K, V]] {
-	if !unique {
-		return nil
-	}
-	keys := sdk.KeyCoderFor[K](p)
-	return &uniqueKey[sdk.KV[K, V]]{
-		hash:  func(row *sdk.KV[K, V]) uint64 { return keys.Hash(&row.Key, keySeed) },
-		equal: func(a, b *sdk.KV[K, V]) bool { return keys.Equal(&a.Key, &b.Key) },
 	}
 }
 
@@ -112,49 +89,6 @@ func (length ticks) last(t sdk.Time) sdk.Time {
 // tickStamp is for a change that has no event time of its own.
 func tickStamp(last sdk.Time) sdk.Stamp {
 	return sdk.Stamp{Time: min(last, sdk.MaxTime-1), Due: last, Window: sdk.GlobalWindow()}
-}
-
-// ticker remembers the last tick, which is mostly that of the next row too.
-type ticker struct {
-	length      ticks
-	first, last sdk.Time
-}
-
-func newTicker(length ticks) *ticker { return &ticker{length, sdk.MinTime, sdk.MinTime} }
-
-// move goes to the tick that holds a due time.
-func (t *ticker) move(due sdk.Time) {
-	if due < t.first || due > t.last {
-		t.first, t.last = t.length.first(due), t.length.last(due)
-	}
-}
-
-// enter returns the stamp that the current element has in a table.
-func (t *ticker) enter(ctx *sdk.Context) sdk.Stamp {
-	own := ctx.Stamp()
-	t.move(own.Due)
-	return sdk.Stamp{Time: own.Time, Due: t.last, Window: sdk.GlobalWindow(), Origin: own.Origin}
-}
-
-// leave returns the stamp that the current change has in a stream: it is due as early as its tick allows.
-func (t *ticker) leave(ctx *sdk.Context) sdk.Stamp {
-	stamp := ctx.Stamp()
-	if stamp.Due < sdk.MaxTime {
-		t.move(stamp.Due)
-		stamp.Due = max(stamp.Time, t.first)
-	}
-	return stamp
-}
-
-// inTicks calls fn on each element, with its stamp made due at the end of its tick.
-func inTicks[In, Out any](in sdk.PCollection[In], opts []sdk.Option, fn func(ctx *sdk.Context, v In, tick sdk.Stamp, out *sdk.Emitter[Out]) error) sdk.PCollection[Out] {
-	length := ticksOf(in.Pipeline(), in.Bounded())
-	return sdk.ParDoWith(graph.Unwindowed(in), func(*sdk.Context) (sdk.DoFn[In, Out], error) {
-		ticker := newTicker(length)
-		return sdk.DoFn[In, Out]{Process: func(ctx *sdk.Context, v In, out *sdk.Emitter[Out]) error {
-			return fn(ctx, v, ticker.enter(ctx), out)
-		}}, nil
-	}, opts...)
 }
 
 // byKey readies the changes of pairs for a Keyed step.
@@ -190,3 +124,20 @@ func withKind(opts []sdk.Option, kind string) []sdk.Option {
 func present[T any](v T) transforms.Optional[T] {
 	return transforms.Optional[T]{Value: v, Present: true}
 }
+
+func keyIf[K, V any](_ *sdk.Pipeline, unique bool) bool { return unique }
+
+func untyped[T any](t Table[T]) relation.Table {
+	return relation.New(graph.Collection(t.changes), relation.Traits{Keyed: t.key, AppendOnly: t.appendOnly, Endless: t.endless})
+}
+
+func typed[T any](t relation.Table) Table[T] {
+	traits := t.Traits()
+	return Table[T]{sdk.PCollection[change[T]](t.Changes()), traits.Keyed, traits.AppendOnly, traits.Endless}
+}
+
+// Untyped returns the engine's handle of t, for package sql.
+func Untyped[T any](t Table[T]) relation.Table { return untyped(t) }
+
+// Typed is the inverse of [Untyped].
+func Typed[T any](t relation.Table) Table[T] { return typed[T](t) }

@@ -5,179 +5,224 @@
 package intervaljoin
 
 import (
+	"reflect"
 	"time"
 
 	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/internal/engine/lineage"
-	"github.com/penstock-go/penstock/sdk"
-	"github.com/penstock-go/penstock/transforms"
+	"github.com/penstock-go/penstock/internal/engine/mem"
+	"github.com/penstock-go/penstock/internal/engine/op"
+	"github.com/penstock-go/penstock/internal/engine/state"
+	"github.com/penstock-go/penstock/sdk/driver"
 )
 
 // Spec describes a join. A left and a right row are partners if their keys are equal, the right's event
 // time less the left's is from Lower to Upper, and On accepts them.
-type Spec[K, L, R, Out any] struct {
+type Spec struct {
 	Lower, Upper time.Duration
 	// On may be nil.
-	On func(L, R) bool
+	On func(left, right mem.Pointer) bool
 	// LastDue returns the greatest due time at which a row with an event time is on time. It never falls.
-	LastDue func(sdk.Time) sdk.Time
-	// Pair makes the output for partners. It has the later of their times, and is due with the later.
-	Pair func(L, R) Out
-	// LoneLeft and LoneRight, if set, make the output for a row when it can no longer get a first partner.
+	LastDue func(driver.Time) driver.Time
+	// Pair sets *out to the value for two partners. It has the later of their times, and is due with the later.
+	Pair func(out, left, right mem.Pointer)
+	// LoneLeft and LoneRight, if set, make the value for a row when it can no longer get a first partner.
 	// It has the time of the last partner that it could have had.
-	LoneLeft  func(L) Out
-	LoneRight func(R) Out
+	LoneLeft, LoneRight func(out, row mem.Pointer)
 	// LateLeft and LateRight are called when a row is dropped that came after partners of it could have been.
-	LateLeft  func(*sdk.Context, Late[K, L])
-	LateRight func(*sdk.Context, Late[K, R])
+	LateLeft, LateRight func(*op.Context, Late)
 }
 
-// Late is a row that may have missed partners.
-type Late[K, T any] struct {
-	Key  K
-	Row  T
-	Time sdk.Time
+// Late is a row that may have missed partners. Its pointers are valid only during the call that it is passed to.
+type Late struct {
+	Key, Row mem.Pointer
+	Time     driver.Time
 	// Used says that the row is in the output all the same.
 	Used bool
 }
 
 // Planned is the option of a caller whose later steps allow for the join's lag by themselves.
-type Planned bool
+type Planned struct{}
 
-// OptionName implements sdk.Option.
+// OptionName implements [graph.Option].
 func (Planned) OptionName() string { return "Planned" }
-
-type either[L, R any] struct {
-	IsLeft bool
-	Left   L
-	Right  R
-}
 
 // place orders the rows that wait. Serial keeps apart those of one time.
 type place struct {
-	Time   sdk.Time
+	Time   driver.Time
 	Serial int64
 }
 
-type waiting[T any] struct {
-	Row     T
-	Due     sdk.Time
+// waiting follows each row in its sorted map. The three are saved as the fields of one struct.
+type waiting struct {
+	Due     driver.Time
 	Matched bool
 }
 
 // side is one input's part of the state. A row's partners are from lower to upper after it.
-type side[K, T, Out any] struct {
-	rows         *sdk.SortedMap[place, waiting[T]]
+type side struct {
+	rows         *state.Map
+	layout       *mem.Layout
+	waitingAt    uintptr
 	lower, upper time.Duration
-	lastDue      func(sdk.Time) sdk.Time
-	lone         func(T) Out
-	late         func(*sdk.Context, Late[K, T])
+	lastDue      func(driver.Time) driver.Time
+	lone         func(out, row mem.Pointer)
+	late         func(*op.Context, Late)
 	timerTag     int64
+	// inputAt is where an input of the step has a row of this side.
+	inputAt uintptr
+	// entries is set in each task's copy.
+	entries *state.Entries
 }
 
-// Join emits each pair as soon as both rows have arrived. The inputs have no windows.
-func Join[K, L, R, Out any](left sdk.PCollection[sdk.KV[K, L]], right sdk.PCollection[sdk.KV[K, R]], spec Spec[K, L, R, Out], opts ...sdk.Option) sdk.PCollection[sdk.KV[K, Out]] {
+// describe gives s its sorted map, for the rows in a field of the step's input.
+func (s *side) describe(p *graph.Pipeline, name string, row reflect.StructField) {
+	kept := mem.StructOf(mem.Field{Name: "Row", Type: row.Type}, mem.Field{Name: "Due", Type: reflect.TypeFor[driver.Time]()}, mem.Field{Name: "Matched", Type: reflect.TypeFor[bool]()})
+	s.rows, s.layout = state.NewMap(p, name, reflect.TypeFor[place](), kept, nil), mem.LayoutOf(row.Type)
+	s.waitingAt, s.inputAt = kept.Field(1).Offset, row.Offset
+}
+
+func (s *side) waiting(row mem.Pointer) *waiting { return (*waiting)(mem.Add(row, s.waitingAt)) }
+
+// expiry returns when the last partner of a row that is on time is due.
+func (s *side) expiry(t driver.Time) driver.Time {
+	return s.lastDue(min(t.Add(max(s.upper, 0)), driver.MaxTime))
+}
+
+// behind reports whether a row is due after its first possible partner has expired.
+func (s *side) behind(t, due driver.Time) bool {
+	return due > s.lastDue(min(t.Add(max(s.lower, 0)), driver.MaxTime))
+}
+
+// Join emits a pair of the type out as soon as both rows have arrived. The inputs are pairs, and have no windows.
+func Join(left, right graph.Collection, out reflect.Type, spec Spec, opts []graph.Option) graph.Collection {
 	p := left.Pipeline()
 	if spec.Lower > spec.Upper || spec.Lower%time.Millisecond != 0 || spec.Upper%time.Millisecond != 0 {
 		p.Errorf("the interval is from %v to %v; the first must not be greater, and both must be whole milliseconds", spec.Lower, spec.Upper)
 	}
-	lefts := side[K, L, Out]{sdk.NewSortedMap[place, waiting[L]](p, "left"), spec.Lower, spec.Upper, spec.LastDue, spec.LoneLeft, spec.LateLeft, 0}
-	rights := side[K, R, Out]{sdk.NewSortedMap[place, waiting[R]](p, "right"), -spec.Upper, -spec.Lower, spec.LastDue, spec.LoneRight, spec.LateRight, 1}
-	pair := func(l L, r R) (out Out, ok bool) {
-		if spec.On != nil && !spec.On(l, r) {
-			return out, false
-		}
-		return spec.Pair(l, r), true
+	key, boolType := out.Field(0).Type, reflect.TypeFor[bool]()
+	input := mem.StructOf(mem.Field{Name: "IsLeft", Type: boolType}, mem.Field{Name: "Left", Type: left.Elem().Field(1).Type}, mem.Field{Name: "Right", Type: right.Elem().Field(1).Type})
+	shared := joiner{
+		on: spec.On, pair: spec.Pair, keys: mem.LayoutOf(key), valueAt: out.Field(1).Offset,
+		left:  side{lower: spec.Lower, upper: spec.Upper, lastDue: spec.LastDue, lone: spec.LoneLeft, late: spec.LateLeft},
+		right: side{lower: -spec.Upper, upper: -spec.Lower, lastDue: spec.LastDue, lone: spec.LoneRight, late: spec.LateRight, timerTag: 1},
 	}
-	swapped := func(r R, l L) (Out, bool) { return pair(l, r) }
-	rows := sdk.Flatten(
-		transforms.MapValues(left, func(l L) either[L, R] { return either[L, R]{IsLeft: true, Left: l} }, sdk.Named("Left")),
-		transforms.MapValues(right, func(r R) either[L, R] { return either[L, R]{Right: r} }, sdk.Named("Right")))
-	planned, opts := sdk.TakeOption(opts, Planned(false))
-	joined := sdk.Keyed(rows,
-		func(ctx *sdk.Context, key *sdk.Key[K, int64], row either[L, R], out *sdk.Emitter[sdk.KV[K, Out]]) error {
-			if row.IsLeft {
-				arrive(ctx, key, row.Left, &lefts, &rights, pair, out)
-			} else {
-				arrive(ctx, key, row.Right, &rights, &lefts, swapped, out)
-			}
-			return nil
-		},
-		func(ctx *sdk.Context, key *sdk.Key[K, int64], timer sdk.Timer, out *sdk.Emitter[sdk.KV[K, Out]]) error {
-			if timer.Tag == lefts.timerTag {
-				expire(ctx, key, &lefts, timer.At, out)
-			} else {
-				expire(ctx, key, &rights, timer.At, out)
-			}
-			if lefts.rows.Of(ctx).Len()+rights.rows.Of(ctx).Len() == 0 {
-				key.Clear()
-			}
-			return nil
-		}, append(opts, sdk.Named("Match"), lefts.rows, rights.rows)...)
+	shared.left.describe(p, "left", input.Field(1))
+	shared.right.describe(p, "right", input.Field(2))
+	pair := mem.PairOf(key, input)
+	inputsOf := func(in graph.Collection, row reflect.StructField) graph.Collection {
+		at := pair.Field(1).Offset
+		return op.Rearrange(in, pair, "MapValues", []graph.Option{graph.Named(row.Name), graph.KeepsKeys{}},
+			op.Move{Type: key},
+			op.Move{Type: boolType, To: at, Constant: mem.Pointer(new(row.Name == "Left"))},
+			op.Move{Type: row.Type, From: in.Elem().Field(1).Offset, To: at + row.Offset})
+	}
+	both := op.Flatten(inputsOf(left, input.Field(1)), inputsOf(right, input.Field(2)))
+	planned, opts := graph.TakeFlag[Planned](opts)
+	opts = append(opts, graph.Named("Match"), shared.left.rows, shared.right.rows)
+	joined := state.Keyed(both, reflect.TypeFor[int64](), out, opts, func(ctx *op.Context, key *state.Store) (state.Fn, error) {
+		j := shared
+		j.ctx, j.key, j.left.entries, j.right.entries = ctx, key, j.left.rows.Of(ctx), j.right.rows.Of(ctx)
+		return state.Fn{Process: j.arrive, OnTimer: j.expire}, nil
+	})
 	if !planned {
-		lineage.AddLag(graph.Collection(joined), max(spec.Upper, -spec.Lower))
+		lineage.AddLag(joined, max(spec.Upper, -spec.Lower))
 	}
 	return joined
 }
 
-// expiry returns when the last partner of a row that is on time is due.
-func (s *side[K, T, Out]) expiry(t sdk.Time) sdk.Time {
-	return s.lastDue(min(t.Add(max(s.upper, 0)), sdk.MaxTime))
+// joiner matches rows in one task. A key's state is the last serial that it has given a row.
+type joiner struct {
+	left, right side
+	on          func(left, right mem.Pointer) bool
+	pair        func(out, left, right mem.Pointer)
+	keys        *mem.Layout
+	valueAt     uintptr
+	ctx         *op.Context
+	key         *state.Store
 }
 
-// behind reports whether a row is due after its first possible partner has expired.
-func (s *side[K, T, Out]) behind(t, due sdk.Time) bool {
-	return due > s.lastDue(min(t.Add(max(s.lower, 0)), sdk.MaxTime))
+// push adds a result for the current key, and returns its value. The caller fills that in, and then calls stamp.
+func (j *joiner) push() mem.Pointer {
+	result := j.ctx.Out().Push()
+	j.keys.Copy(result, j.key.Key())
+	return mem.Add(result, j.valueAt)
 }
 
-func arrive[K, T, U, Out any](ctx *sdk.Context, key *sdk.Key[K, int64], row T, own *side[K, T, Out], other *side[K, U, Out], pair func(T, U) (Out, bool), out *sdk.Emitter[sdk.KV[K, Out]]) {
-	t, due, matched := ctx.Time(), ctx.Due(), false
+func (j *joiner) stamp(t, due driver.Time) {
+	j.ctx.Out().Stamp(&driver.Stamp{Time: t, Due: due, Window: driver.GlobalWindow()})
+}
+
+func (j *joiner) arrive(input mem.Pointer) error {
+	own, other := &j.right, &j.left
+	if isLeft := *(*bool)(input); isLeft {
+		own, other = other, own
+	}
+	row, t, due := mem.Add(input, own.inputAt), j.ctx.Time(), j.ctx.Due()
 	expiry := own.expiry(t)
 	// A row that expires before it is due waits, so that all that it can meet have come when it leaves.
-	if due > expiry && key.Hold() {
-		return
+	if due > expiry && j.key.Hold() {
+		return nil
 	}
-	partners := other.rows.Of(ctx)
-	for at, partner := range partners.From(place{Time: t.Add(own.lower)}) {
-		if at.Time > t.Add(own.upper) {
+	matched := j.meet(row, own, other, expiry)
+	serial := (*int64)(j.key.State())
+	*serial++
+	kept := own.entries.Put(mem.Pointer(&place{t, *serial}))
+	own.layout.Copy(kept, row)
+	*own.waiting(kept) = waiting{due, matched}
+	j.key.SetTimerBy(own.timerTag, expiry)
+	return nil
+}
+
+// meet pairs the current row, which is kept until expiry, with its partners, and reports whether it has any.
+func (j *joiner) meet(row mem.Pointer, own, other *side, expiry driver.Time) (matched bool) {
+	t, due := j.ctx.Time(), j.ctx.Due()
+	at, last := place{Time: t.Add(own.lower)}, t.Add(own.upper)
+	for cursor := other.entries.From(mem.Pointer(&at)); cursor.Key != nil; cursor.Step(mem.Pointer(&at)) {
+		at = *(*place)(cursor.Key)
+		if at.Time > last {
 			break
 		}
-		if partner.Due > max(due, expiry) || due > partner.Due && due > other.expiry(at.Time) {
-			continue
+		partner, left, right := *other.waiting(cursor.Value), row, cursor.Value
+		if own == &j.right {
+			left, right = right, left
 		}
-		joined, ok := pair(row, partner.Row)
-		if !ok {
+		if partner.Due > max(due, expiry) || due > partner.Due && due > other.expiry(at.Time) || j.on != nil && !j.on(left, right) {
 			continue
 		}
 		matched = true
-		out.EmitStamped(sdk.KV[K, Out]{Key: key.Key(), Value: joined},
-			sdk.Stamp{Time: max(t, at.Time), Due: max(due, partner.Due), Window: sdk.GlobalWindow()})
+		j.pair(j.push(), left, right)
+		j.stamp(max(t, at.Time), max(due, partner.Due))
 		if !partner.Matched && (other.lone != nil || other.behind(at.Time, partner.Due)) {
-			partner.Matched = true
-			partners.Put(at, partner)
+			other.waiting(other.entries.Put(mem.Pointer(&at))).Matched = true
 		}
 	}
-	*key.State()++
-	own.rows.Of(ctx).Put(place{t, *key.State()}, waiting[T]{row, due, matched})
-	if set, ok := key.Timer(own.timerTag); !ok || expiry < set {
-		key.SetTimer(own.timerTag, expiry)
-	}
+	return matched
 }
 
-func expire[K, T, Out any](ctx *sdk.Context, key *sdk.Key[K, int64], s *side[K, T, Out], now sdk.Time, out *sdk.Emitter[sdk.KV[K, Out]]) {
-	rows := s.rows.Of(ctx)
-	for at, row := range rows.All() {
-		if s.expiry(at.Time) > now {
-			key.SetTimer(s.timerTag, s.expiry(at.Time))
-			return
+// expire drops the rows of one side whose partners can no longer come.
+func (j *joiner) expire(timer state.Timer) error {
+	s := &j.left
+	if timer.Tag == j.right.timerTag {
+		s = &j.right
+	}
+	for oldest := s.entries.First(); oldest.Key != nil; oldest = s.entries.First() {
+		t, row := (*place)(oldest.Key).Time, *s.waiting(oldest.Value)
+		if expiry := s.expiry(t); expiry > timer.At {
+			j.key.SetTimer(s.timerTag, expiry)
+			break
 		}
 		if s.lone != nil && !row.Matched {
-			out.EmitStamped(sdk.KV[K, Out]{Key: key.Key(), Value: s.lone(row.Row)},
-				sdk.Stamp{Time: min(at.Time.Add(max(s.upper, 0)), sdk.MaxTime-1), Due: ctx.Due(), Window: sdk.GlobalWindow()})
+			s.lone(j.push(), oldest.Value)
+			j.stamp(min(t.Add(max(s.upper, 0)), driver.MaxTime-1), j.ctx.Due())
 		}
-		if s.behind(at.Time, row.Due) {
-			s.late(ctx, Late[K, T]{key.Key(), row.Row, at.Time, row.Matched || s.lone != nil})
+		if s.behind(t, row.Due) {
+			s.late(j.ctx, Late{j.key.Key(), oldest.Value, t, row.Matched || s.lone != nil})
 		}
-		rows.Delete(at)
+		s.entries.Delete(oldest.Key)
 	}
+	if j.left.entries.Len()+j.right.entries.Len() == 0 {
+		j.key.Clear()
+	}
+	return nil
 }

@@ -3,48 +3,56 @@ package livetable
 import (
 	"cmp"
 	"errors"
+	"iter"
+	"reflect"
 	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
 
+	"github.com/penstock-go/penstock/internal/engine/codec"
+	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 
-func ascending(a, b *int) int  { return cmp.Compare(*a, *b) }
-func descending(a, b *int) int { return cmp.Compare(*b, *a) }
+func ascending(a, b mem.Pointer) int  { return cmp.Compare(*(*int)(a), *(*int)(b)) }
+func descending(a, b mem.Pointer) int { return ascending(b, a) }
 
-func values(rows func(func(*int) bool)) (all []int) {
+var ints = codec.Of(reflect.TypeFor[int](), nil)
+
+func change(row int, weight int64) Change { return Change{mem.Pointer(&row), weight} }
+
+func values(rows iter.Seq[mem.Pointer]) (all []int) {
 	for row := range rows {
-		all = append(all, *row)
+		all = append(all, *(*int)(row))
 	}
 	return all
 }
 
 var ids uint64
 
-func write(w *Writer[int], tick driver.Time, changes ...Change[int]) {
+func write(w *writer, tick driver.Time, changes ...Change) {
 	for i := range changes {
 		ids++
-		w.Add(&changes[i], ids)
+		w.add(changes[i], ids)
 	}
-	w.Seal(tick, changes)
-	w.Publish(tick)
+	w.seal(tick, changes)
+	w.publish(tick)
 }
 
 func TestEverySnapshotStaysTheSortedBagOfItsTick(t *testing.T) {
-	changes := rapid.Custom(func(t *rapid.T) Change[int] {
-		return Change[int]{rapid.IntRange(0, 30).Draw(t, "row"), rapid.SampledFrom([]int64{1, 1, -1, 2}).Draw(t, "weight")}
+	changes := rapid.Custom(func(t *rapid.T) Change {
+		return change(rapid.IntRange(0, 30).Draw(t, "row"), rapid.SampledFrom([]int64{1, 1, -1, 2}).Draw(t, "weight"))
 	})
 	rapid.Check(t, func(t *rapid.T) {
-		table, counts := New(new(Group), ascending, descending), make([]int64, 31)
-		w := table.NewWriter()
-		var snapshots []Snapshot[int]
+		table, counts := newTable(new(group), ints, ints, descending), make([]int64, 31)
+		w := table.newWriter()
+		var snapshots []Snapshot
 		var models [][]int
 		for tick, some := range rapid.SliceOf(rapid.SliceOf(changes)).Draw(t, "ticks") {
 			write(w, driver.Time(tick), some...)
 			for _, change := range some {
-				counts[change.Row] += change.Weight
+				counts[*(*int)(change.Row)] += change.Weight
 			}
 			var model []int
 			for row, count := range counts {
@@ -56,7 +64,7 @@ func TestEverySnapshotStaysTheSortedBagOfItsTick(t *testing.T) {
 		for tick, s := range snapshots {
 			model := models[tick]
 			first, _ := slices.BinarySearch(model, from)
-			if got := values(s.Seek(func(row *int) bool { return *row < from })); s.Len() != len(model) || !slices.Equal(got, model[first:]) {
+			if got := values(s.From(mem.Pointer(&from))); s.Len() != len(model) || !slices.Equal(got, model[first:]) {
 				t.Fatalf("tick %d has %d rows, and from %d on %v, want %v", tick, s.Len(), from, got, model)
 			}
 			slices.Reverse(model)
@@ -67,7 +75,7 @@ func TestEverySnapshotStaysTheSortedBagOfItsTick(t *testing.T) {
 	})
 }
 
-func (n *node[T]) depth() int {
+func (n *node) depth() int {
 	if n == nil {
 		return 0
 	}
@@ -75,9 +83,9 @@ func (n *node[T]) depth() int {
 }
 
 func TestRowsInOrderMakeAShallowTree(t *testing.T) {
-	rows := tree[int]{compare: ascending}
+	rows := tree{compare: ascending}
 	for n := range 100_000 {
-		rows.add(&n, 1, uint64(n))
+		rows.add(mem.Pointer(&n), 1, uint64(n))
 	}
 	if depth := rows.root.depth(); depth > 60 {
 		t.Errorf("the depth is %d", depth)
@@ -85,38 +93,38 @@ func TestRowsInOrderMakeAShallowTree(t *testing.T) {
 }
 
 func TestATableRemembersWhatASlowerOneNeedsUpToALimit(t *testing.T) {
-	group := new(Group)
-	fast, slow := New(group, ascending, nil), New(group, ascending, nil)
-	toFast, toSlow := fast.NewWriter(), slow.NewWriter()
+	both := new(group)
+	fast, slow := newTable(both, ints, ints, nil), newTable(both, ints, ints, nil)
+	toFast, toSlow := fast.newWriter(), slow.newWriter()
 	for tick := range 10 {
-		write(toFast, driver.Time(tick), Change[int]{tick, 1})
+		write(toFast, driver.Time(tick), change(tick, 1))
 	}
 	write(toSlow, 2)
-	moment, err := Together(fast.History, slow.History)
-	if s, _ := fast.In(moment); err != nil || s.At != 2 || !slices.Equal(values(s.Rows(0)), []int{0, 1, 2}) || len(fast.versions) != 8 {
-		t.Fatalf("at %d it has %v, and %d versions: %v", s.At, values(s.Rows(0)), len(fast.versions), err)
+	moment, err := Together(fast, slow)
+	if s, _ := fast.In(moment); err != nil || s.At() != 2 || !slices.Equal(values(s.Rows(0)), []int{0, 1, 2}) || len(fast.versions) != 8 {
+		t.Fatalf("at %d it has %v, and %d versions: %v", s.At(), values(s.Rows(0)), len(fast.versions), err)
 	}
 	for tick := range 4 {
-		write(toFast, driver.Time(10+tick), slices.Repeat([]Change[int]{{0, 1}}, maxHistory/2)...)
+		write(toFast, driver.Time(10+tick), slices.Repeat([]Change{change(0, 1)}, maxHistory/2)...)
 	}
-	if _, err := Together(fast.History, slow.History); !errors.Is(err, ErrApart) || len(fast.versions) > 3 {
+	if _, err := Together(fast, slow); !errors.Is(err, ErrApart) || len(fast.versions) > 3 {
 		t.Errorf("with %d versions, reading both gives %v", len(fast.versions), err)
 	}
 	write(toSlow, 13)
-	if moment, err := Together(fast.History, slow.History); err != nil || moment.At != 13 || len(fast.versions) != 1 {
-		t.Errorf("with %d versions, both are at %d: %v", len(fast.versions), moment.At, err)
+	if moment, err := Together(fast, slow); err != nil || moment.at != 13 || len(fast.versions) != 1 {
+		t.Errorf("with %d versions, both are at %d: %v", len(fast.versions), moment.at, err)
 	}
 }
 
 func TestAWatcherThatFallsBehindIsCutOff(t *testing.T) {
-	table := New(new(Group), ascending, nil)
-	w, updates := table.NewWriter(), 0
+	table := newTable(new(group), ints, ints, nil)
+	w, updates := table.newWriter(), 0
 	write(w, 0)
 	var last error
 	for _, last = range table.Watch(t.Context()) {
 		// One large tick is taken, and one that comes on top of it is not.
 		for range min(updates+1, 2) {
-			write(w, driver.Time(ids), slices.Repeat([]Change[int]{{0, 1}}, maxBacklog+1)...)
+			write(w, driver.Time(ids), slices.Repeat([]Change{change(0, 1)}, maxBacklog+1)...)
 		}
 		updates++
 	}

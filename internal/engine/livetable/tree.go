@@ -1,48 +1,64 @@
 package livetable
 
-import "iter"
+import (
+	"iter"
 
-// node is of a treap. One of an earlier generation is never changed, since readers may have it.
-type node[T any] struct {
-	row T
-	// count is negative for a delete that has met no row. size counts the rows below and here.
-	count, size    int64
-	id, generation uint64
-	left, right    *node[T]
+	"github.com/penstock-go/penstock/internal/engine/mem"
+)
+
+// entry is a row with its count, which is negative for a delete that has met no row. The row is never changed.
+type entry struct {
+	row   mem.Pointer
+	count int64
+	// id names the row's saved entry, and gives its priority.
+	id uint64
 }
 
-func (n *node[T]) len() int64 {
+// node is a node of a treap. One of an earlier generation is never changed, since readers may have it.
+type node struct {
+	entry
+	// size counts the rows here and below.
+	size        int64
+	generation  uint64
+	left, right *node
+}
+
+func (n *node) len() int64 {
 	if n == nil {
 		return 0
 	}
 	return n.size
 }
 
-func (n *node[T]) resized() *node[T] {
+func (n *node) resized() *node {
 	n.size = n.left.len() + max(n.count, 0) + n.right.len()
 	return n
 }
 
-// priority is random enough, and the same in every run.
+// priority mixes an id into a number that is random enough for balance, and the same in every run.
 func priority(id uint64) uint64 {
 	id = (id ^ id>>30) * 0xbf58476d1ce4e5b9
 	id = (id ^ id>>27) * 0x94d049bb133111eb
 	return id ^ id>>31
 }
 
-// tree is a sorted bag of rows that can be frozen in no time.
-type tree[T any] struct {
-	root       *node[T]
-	compare    func(a, b *T) int
+// tree is a sorted bag of rows. A change copies the nodes on its path, unless they are newer than the last freeze.
+type tree struct {
+	root       *node
+	compare    func(a, b mem.Pointer) int
 	generation uint64
+	// copies, if set, makes the tree keep a copy of each new row in place of the pointer that it is given.
+	copies *mem.Layout
 }
 
-func (t *tree[T]) freeze() *node[T] {
+// freeze returns a root that no later change will touch.
+func (t *tree) freeze() *node {
 	t.generation++
 	return t.root
 }
 
-func (t *tree[T]) own(n *node[T]) *node[T] {
+// own returns a node that may be changed in place of n.
+func (t *tree) own(n *node) *node {
 	if n.generation != t.generation {
 		n = new(*n)
 		n.generation = t.generation
@@ -50,42 +66,50 @@ func (t *tree[T]) own(n *node[T]) *node[T] {
 	return n
 }
 
-// add returns the row's id, which is the given one if the row is new, and how often it now occurs.
-func (t *tree[T]) add(row *T, weight int64, id uint64) (_ uint64, count int64) {
-	t.root, id, count = t.addBelow(t.root, row, weight, id)
-	return id, count
+// add changes the count of a row, and returns its entry. A row that is new gets the given id.
+func (t *tree) add(row mem.Pointer, weight int64, id uint64) entry {
+	found := entry{row, weight, id}
+	t.root = t.addBelow(t.root, &found)
+	return found
 }
 
-func (t *tree[T]) addBelow(n *node[T], row *T, weight int64, id uint64) (_ *node[T], _ uint64, count int64) {
+// addBelow adds the count of e to its row, and sets e to the row's entry.
+func (t *tree) addBelow(n *node, e *entry) *node {
 	if n == nil {
-		return &node[T]{row: *row, count: weight, size: max(weight, 0), id: id, generation: t.generation}, id, weight
+		if t.copies != nil {
+			e.row = t.copies.Box(e.row)
+		}
+		return &node{entry: *e, size: max(e.count, 0), generation: t.generation}
 	}
-	order := t.compare(row, &n.row)
-	if order == 0 && n.count+weight == 0 {
-		return t.join(n.left, n.right), n.id, 0
+	order := t.compare(e.row, n.row)
+	if order == 0 {
+		*e = entry{n.row, n.count + e.count, n.id}
+		if e.count == 0 {
+			return t.join(n.left, n.right)
+		}
 	}
-	switch n = t.own(n); {
+	n = t.own(n)
+	switch {
 	case order == 0:
-		n.count += weight
-		id, count = n.id, n.count
+		n.count = e.count
 	case order < 0:
+		n.left = t.addBelow(n.left, e)
 		// Only a new node can outrank its parent, and that is this generation's.
-		if n.left, id, count = t.addBelow(n.left, row, weight, id); n.left != nil && priority(n.left.id) > priority(n.id) {
-			top := n.left
+		if top := n.left; top != nil && top.id == e.id && priority(top.id) > priority(n.id) {
 			n.left = top.right
 			top.right, n = n.resized(), top
 		}
 	default:
-		if n.right, id, count = t.addBelow(n.right, row, weight, id); n.right != nil && priority(n.right.id) > priority(n.id) {
-			top := n.right
+		n.right = t.addBelow(n.right, e)
+		if top := n.right; top != nil && top.id == e.id && priority(top.id) > priority(n.id) {
 			n.right = top.left
 			top.left, n = n.resized(), top
 		}
 	}
-	return n.resized(), id, count
+	return n.resized()
 }
 
-func (t *tree[T]) join(left, right *node[T]) *node[T] {
+func (t *tree) join(left, right *node) *node {
 	switch {
 	case left == nil:
 		return right
@@ -102,9 +126,9 @@ func (t *tree[T]) join(left, right *node[T]) *node[T] {
 }
 
 // rank returns the number of rows at the start for which before holds.
-func (n *node[T]) rank(before func(*T) bool) (rank int64) {
+func (n *node) rank(before func(mem.Pointer) bool) (rank int64) {
 	for n != nil {
-		if before(&n.row) {
+		if before(n.row) {
 			rank, n = rank+n.size-n.right.len(), n.right
 		} else {
 			n = n.left
@@ -114,11 +138,11 @@ func (n *node[T]) rank(before func(*T) bool) (rank int64) {
 }
 
 // from yields the rows after the first so many.
-func (n *node[T]) from(skip int64) iter.Seq[*T] {
-	return func(yield func(*T) bool) { n.walk(skip, yield) }
+func (n *node) from(skip int64) iter.Seq[mem.Pointer] {
+	return func(yield func(mem.Pointer) bool) { n.walk(skip, yield) }
 }
 
-func (n *node[T]) walk(skip int64, yield func(*T) bool) bool {
+func (n *node) walk(skip int64, yield func(mem.Pointer) bool) bool {
 	if skip >= n.len() {
 		return true
 	}
@@ -127,7 +151,7 @@ func (n *node[T]) walk(skip int64, yield func(*T) bool) bool {
 	}
 	skip = max(skip-n.left.len(), 0)
 	for i := skip; i < n.count; i++ {
-		if !yield(&n.row) {
+		if !yield(n.row) {
 			return false
 		}
 	}
@@ -135,10 +159,10 @@ func (n *node[T]) walk(skip int64, yield func(*T) bool) bool {
 }
 
 // each also visits the rows whose count is negative.
-func (n *node[T]) each(visit func(id uint64, row *T, count int64)) {
+func (n *node) each(visit func(entry)) {
 	if n != nil {
 		n.left.each(visit)
-		visit(n.id, &n.row, n.count)
+		visit(n.entry)
 		n.right.each(visit)
 	}
 }

@@ -10,11 +10,13 @@ import (
 
 // The counters that the engine keeps by itself. Package sdk describes them.
 const (
-	MetricEmitted        = "penstock_emitted"
-	MetricDeadLetters    = "penstock_dead_letters"
-	MetricFutureRows     = "penstock_future_rows"
-	MetricLateRows       = "penstock_late_rows"
-	MetricExpiredWindows = "penstock_expired_windows"
+	MetricEmitted          = "penstock_emitted"
+	MetricDeadLetters      = "penstock_dead_letters"
+	MetricFutureRows       = "penstock_future_rows"
+	MetricLateRows         = "penstock_late_rows"
+	MetricExpiredWindows   = "penstock_expired_windows"
+	MetricFailedRows       = "penstock_failed_rows"
+	MetricUnmatchedDeletes = "penstock_unmatched_deletes"
 )
 
 // Metric is a metric of a pipeline. Each operator that touches it gets a cell of its own.

@@ -93,7 +93,7 @@ func (s *Bags) sort(b *Bag) {
 	}
 }
 
-func (s *Bags) set(change, row mem.Pointer, weight int64) {
+func (s *BagStore) set(change, row mem.Pointer, weight int64) {
 	s.Rows.Layout().Copy(change, row)
 	*s.weight.of(change) = weight
 }
@@ -197,4 +197,14 @@ func (s *Bags) Greatest(b *Bag) Change {
 	}
 	last := s.change.View(&b.Inline).At(n - 1)
 	return Change{last, s.Weight(last)}
+}
+
+// apply adds net changes, whose rows it makes canonical.
+func (s *Bags) apply(b *Bag, changes []Change) error {
+	for _, c := range canonicalize(s.Rows, changes) {
+		if s.Add(b, c.Row, c.Weight) < 0 {
+			return ErrImpure
+		}
+	}
+	return nil
 }

@@ -55,6 +55,14 @@ func (at weightAt) refer(dst []Change, changes mem.View) []Change {
 	return dst
 }
 
+// reusable returns a buffer to keep for the next key, unless it would pin the memory of a very large tick.
+func reusable(changes []Change) []Change {
+	if cap(changes) > 1<<20 {
+		return nil
+	}
+	return changes
+}
+
 // net sorts changes by row, in place, sums the weights of equal rows, and drops those that come to nothing.
 func net(changes []Change, compare Order) []Change {
 	if len(changes) == 0 || len(changes) == 1 && changes[0].Weight != 0 {

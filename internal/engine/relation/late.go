@@ -12,12 +12,6 @@ import (
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 
-// The values of table.Insert and table.Delete.
-const (
-	lateInsert = 0
-	lateDelete = -1
-)
-
 // lateChanges takes the changes that one step sets aside.
 type lateChanges struct {
 	// judge is nil if no change can be late.
@@ -58,15 +52,15 @@ func (l lateChanges) addPair(ctx *op.Context, key, value mem.Pointer, weight int
 }
 
 func (l lateChanges) emit(ctx *op.Context, weight int64, setRow func(typ reflect.Type, to mem.Pointer)) {
-	kind, n := int8(lateInsert), weight
+	kind, n := Insert, weight
 	if n < 0 {
-		kind, n = lateDelete, -n
+		kind, n = Delete, -n
 	}
 	l.judge.SetAside(ctx, n)
 	for ; l.output != nil && n > 0; n-- {
 		out, row := l.output.Of(ctx), l.elem.Field(1)
 		change := out.Push()
-		*(*int8)(change) = kind
+		*(*Op)(change) = kind
 		setRow(row.Type, mem.Add(change, row.Offset))
 		out.Inherit()
 	}

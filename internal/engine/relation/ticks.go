@@ -57,11 +57,6 @@ func (t *ticker) at(due driver.Time) *ticker {
 	return t
 }
 
-// enter returns the stamp that an element has in a table.
-func (t *ticker) enter(own driver.Stamp) driver.Stamp {
-	return driver.Stamp{Time: own.Time, Due: t.at(own.Due).last, Window: driver.GlobalWindow(), Origin: own.Origin}
-}
-
 // leave returns the times that a change has in a stream, where it is due as early as its tick allows.
 func (t *ticker) leave(times driver.Times) driver.Times {
 	if times.Due < driver.MaxTime {

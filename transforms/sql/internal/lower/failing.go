@@ -3,6 +3,8 @@ package lower
 import (
 	"slices"
 
+	"github.com/penstock-go/penstock/internal/engine/op"
+	"github.com/penstock-go/penstock/internal/engine/relation"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
@@ -67,10 +69,14 @@ func computing[T any](l *Lowerer, in layout[T], kind string, exprs ...*expr.Expr
 // patience says when a row fails the run. Rows in order of event time pass through states, such as a divisor of 0,
 // that they would not in another order, so only the last state of input that ends counts.
 func (l *Lowerer) patience(n *plan.Node) sdk.Option {
-	if h := l.histories[n]; h.endless {
-		return table.FailAtEndOfTick(h.initial)
+	switch h := l.histories[n]; {
+	case !h.endless:
+		return relation.FailAtEnd{Until: sdk.MaxTime}
+	case h.initial:
+		// The rows from before the first tick, such as the total of no rows, may stay.
+		return relation.FailAtEnd{Until: sdk.MinTime}
 	}
-	return table.FailAtEnd()
+	return relation.FailAtEnd{Until: sdk.MinTime - 1}
 }
 
 // Reading returns the options of a step that reads the rows of a plan, and can fail on one.
@@ -84,7 +90,7 @@ func skipping[T any](l *Lowerer, in layout[T], opts ...sdk.Option) []sdk.Option 
 	if !l.SkipFailedRows {
 		return opts
 	}
-	return append(opts, table.SkipFailed(failedRows(l, in)))
+	return append(opts, relation.SkipFailed{Output: (*op.Output)(failedRows(l, in))})
 }
 
 // failedRows returns an output for a step's skipped rows and their errors.

@@ -1,11 +1,15 @@
 package lower
 
 import (
+	"reflect"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/internal/engine/intervaljoin"
+	"github.com/penstock-go/penstock/internal/engine/mem"
+	"github.com/penstock-go/penstock/internal/engine/relation"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
@@ -18,18 +22,24 @@ type (
 	packedPair  = sdk.KV[row.Key, packed]
 	packedPairs = table.Table[packedPair]
 	// joined is a row of a join. A side that is missing has NULLs.
-	joined = table.Pair[packed, packed]
-	shape  = table.JoinShape[packed, packed, joined]
+	joined      = table.Pair[packed, packed]
+	joinedPairs = table.Table[sdk.KV[row.Key, joined]]
 )
 
-func shapeOf(kind plan.JoinKind, leftWidth, rightWidth int) shape {
+// latePair is the type of the late rows of a join's side.
+var latePair = reflect.TypeFor[table.Change[packedPair]]()
+
+func shapeOf(kind plan.JoinKind, leftWidth, rightWidth int) relation.Shape {
 	leftNulls, rightNulls := row.KeyOf(make(row.Row, leftWidth)...), row.KeyOf(make(row.Row, rightWidth)...)
-	s := shape{Pair: func(l, r packed) joined { return joined{First: l, Second: r} }}
+	s := relation.Shape{
+		Out:  relation.ChangeOf(reflect.TypeFor[sdk.KV[row.Key, joined]]()),
+		Pair: func(out, l, r mem.Pointer) { *(*joined)(out) = joined{First: *(*packed)(l), Second: *(*packed)(r)} },
+	}
 	if kind.Keeps(0) {
-		s.Left = func(l packed) joined { return joined{First: l, Second: rightNulls} }
+		s.Left = func(out, l mem.Pointer) { *(*joined)(out) = joined{First: *(*packed)(l), Second: rightNulls} }
 	}
 	if kind.Keeps(1) {
-		s.Right = func(r packed) joined { return joined{First: leftNulls, Second: r} }
+		s.Right = func(out, r mem.Pointer) { *(*joined)(out) = joined{First: leftNulls, Second: *(*packed)(r)} }
 	}
 	return s
 }
@@ -84,7 +94,7 @@ func on(cond *expr.Expr) []sdk.Option {
 }
 
 // unpack returns the rows of a join that meet each of the conditions, which are tested in turn.
-func (l *Lowerer) unpack(t table.Table[sdk.KV[row.Key, joined]], width int, conds ...*expr.Expr) rows {
+func (l *Lowerer) unpack(t joinedPairs, width int, conds ...*expr.Expr) rows {
 	evals := plan.Map(slices.DeleteFunc(slices.Clone(conds), (*expr.Expr).IsTrue), (*expr.Expr).Compile)
 	return table.FlatMapWith(t, func(emit func(row.Row)) func(sdk.KV[row.Key, joined]) error {
 		memory := new(slab)
@@ -117,24 +127,30 @@ func (l *Lowerer) join(n *plan.Node, j plan.Join, left, right rows) rows {
 		opts = lateRows(l, packedRows(n.Inputs[0]), table.LateRows, opts...)
 		opts = lateRows(l, packedRows(n.Inputs[1]), table.LateRightRows, opts...)
 	}
+	within := func() joinedPairs {
+		return table.Typed[sdk.KV[row.Key, joined]](relation.IntervalJoin(table.Untyped(lefts), table.Untyped(rights), between(interval), rows, latePair, latePair, append(opts, intervaljoin.Planned{})))
+	}
+	byKey := func(opts ...sdk.Option) joinedPairs {
+		return table.Typed[sdk.KV[row.Key, joined]](relation.Join(table.Untyped(lefts), table.Untyped(rights), rows, opts))
+	}
 	switch {
 	case interval != nil && j.Kind == plan.Anti:
 		// The second side tells whether the row has a partner.
-		rows.Pair, rows.Left = func(_, _ packed) joined { return joined{Second: "partner"} }, func(l packed) joined { return joined{First: l} }
-		all := table.IntervalJoinInto(lefts, rights, between(interval), rows, append(opts, intervaljoin.Planned(true))...)
-		return l.unpack(table.Filter(all, func(j sdk.KV[row.Key, joined]) bool { return j.Value.Second == "" }), width)
+		rows.Pair = func(out, _, _ mem.Pointer) { (*joined)(out).Second = "partner" }
+		rows.Left = func(out, l mem.Pointer) { (*joined)(out).First = *(*packed)(l) }
+		return l.unpack(table.Filter(within(), func(j sdk.KV[row.Key, joined]) bool { return j.Value.Second == "" }), width)
 	case interval != nil:
-		return l.unpack(table.IntervalJoinInto(lefts, rights, between(interval), rows, append(opts, intervaljoin.Planned(true))...), n.Width())
+		return l.unpack(within(), n.Width())
 	case j.Kind == plan.Semi:
 		return reshape(table.SemiJoin(lefts, rights, opts...), width, leftRow)
 	case j.Kind == plan.Anti:
 		return reshape(table.AntiJoin(lefts, rights, opts...), width, leftRow)
 	case j.Kind == plan.Inner && !n.AppendOnly && canFail(rest):
-		return l.unpack(table.JoinInto(lefts, rights, rows), n.Width(), expr.And(slices.DeleteFunc(rest.Conjuncts(), canFail)...), rest)
+		return l.unpack(byKey(), n.Width(), expr.And(slices.DeleteFunc(rest.Conjuncts(), canFail)...), rest)
 	case j.Kind == plan.Inner:
-		return l.unpack(table.JoinInto(lefts, rights, rows), n.Width(), rest)
+		return l.unpack(byKey(), n.Width(), rest)
 	}
-	return l.unpack(table.JoinInto(lefts, rights, rows, opts...), n.Width())
+	return l.unpack(byKey(opts...), n.Width())
 }
 
 // packedTimeAt is timeAt for a packed row.
@@ -148,7 +164,7 @@ func packedTimeAt(column int, plus int64) func(packed) time.Time {
 	}
 }
 
-func between(i *plan.Interval) table.Interval[packed, packed] {
+func between(i *plan.Interval) relation.Interval {
 	at := func(column int) func(packed) time.Time {
 		if !i.Windows {
 			return packedTimeAt(column, i.Either.Wait())
@@ -156,7 +172,10 @@ func between(i *plan.Interval) table.Interval[packed, packed] {
 		clock, end := i.Either.WallClock(), packedTimeAt(column, i.Either.Delay-1)
 		return func(r packed) time.Time { return clock.Due(sdk.TimeOf(end(r))).UTC() }
 	}
-	return table.Between(at(i.Times[0]), at(i.Times[1]), time.Duration(i.Lower)*time.Millisecond, time.Duration(i.Upper)*time.Millisecond)
+	return relation.Interval{
+		Left: relation.NewFunc(at(i.Times[0])), Right: relation.NewFunc(at(i.Times[1])),
+		Lower: time.Duration(i.Lower) * time.Millisecond, Upper: time.Duration(i.Upper) * time.Millisecond,
+	}
 }
 
 func (l *Lowerer) temporalJoin(n *plan.Node, j plan.TemporalJoin, left, right rows) rows {
@@ -179,8 +198,10 @@ func (l *Lowerer) temporalJoin(n *plan.Node, j plan.TemporalJoin, left, right ro
 	if j.Outer {
 		kind = plan.Left
 	}
-	return l.unpack(table.TemporalJoinInto(l.keyed(left, equal, 0, j.Outer), packedTimeAt(j.Time.Index, delay), table.VersionsFromUpserts(versions),
-		shapeOf(kind, width, versioned.Width()), lateRows(l, packedRows(n.Inputs[0]), table.LateRows, on(j.Cond)...)...), n.Width())
+	probes, at := table.Untyped(l.keyed(left, equal, 0, j.Outer)), relation.NewFunc(packedTimeAt(j.Time.Index, delay))
+	answers := relation.TemporalJoin(probes, at, relation.VersionsFromUpserts(graph.Collection(versions), nil),
+		shapeOf(kind, width, versioned.Width()), latePair, lateRows(l, packedRows(n.Inputs[0]), table.LateRows, on(j.Cond)...))
+	return l.unpack(table.Typed[sdk.KV[row.Key, joined]](answers), n.Width())
 }
 
 type version = table.Upsert[row.Key, packed]

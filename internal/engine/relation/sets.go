@@ -1,0 +1,118 @@
+package relation
+
+import (
+	"reflect"
+
+	"github.com/penstock-go/penstock/internal/engine/graph"
+	"github.com/penstock-go/penstock/internal/engine/lineage"
+	"github.com/penstock-go/penstock/internal/engine/mem"
+	"github.com/penstock-go/penstock/internal/engine/op"
+	"github.com/penstock-go/penstock/internal/engine/state"
+	"github.com/penstock-go/penstock/sdk/driver"
+)
+
+// Distinct returns each row of t once.
+func Distinct(t Table, opts []graph.Option) Table {
+	return recount("Distinct", opts, func(c counts) int64 { return min(c.Left, 1) }, t)
+}
+
+// Intersect returns once each row that both tables have.
+func Intersect(left, right Table, opts []graph.Option) Table {
+	return recount("Intersect", opts, func(c counts) int64 { return min(c.Left, c.Right, 1) }, left, right)
+}
+
+// IntersectAll returns each row as often as the table that has it less often.
+func IntersectAll(left, right Table, opts []graph.Option) Table {
+	return recount("IntersectAll", opts, func(c counts) int64 { return min(c.Left, c.Right) }, left, right)
+}
+
+// Except returns once each row that left has and right has not.
+func Except(left, right Table, opts []graph.Option) Table {
+	return recount("Except", opts, func(c counts) int64 { return max(min(c.Left, 1)-c.Right, 0) }, left, right)
+}
+
+// ExceptAll returns each row as many times more as left has it than right.
+func ExceptAll(left, right Table, opts []graph.Option) Table {
+	return recount("ExceptAll", opts, func(c counts) int64 { return max(c.Left-c.Right, 0) }, left, right)
+}
+
+// counts says how often two tables have a row.
+type counts struct{ Left, Right int64 }
+
+// recount returns each row of one or two tables as often as copies says. The result has the key of the first.
+func recount(kind string, opts []graph.Option, copies func(counts) int64, tables ...Table) Table {
+	first, countsType := tables[0], reflect.TypeFor[counts]()
+	opts, leave := first.Pipeline().Composite(kind, Meaning(opts, "%s", kind))
+	defer leave()
+	// A right table may take copies away, and then even rows that are only appended can delete.
+	adds := copies(counts{1, 1}) > 0
+	traits, pair := Traits{Keyed: first.traits.Keyed, AppendOnly: adds}, mem.PairOf(first.Row(), countsType)
+	var parts []graph.Collection
+	for i, t := range tables {
+		traits.AppendOnly = traits.AppendOnly && t.traits.AppendOnly
+		traits.Endless = traits.Endless || t.traits.Endless
+		parts = append(parts, rearrange(t.changes, pair, "ByRow", nil, copied{"Row", "Key"}, copied{"Weight", "Value." + countsType.Field(i).Name}))
+	}
+	in, out := op.Flatten(parts...), first.changes.Elem()
+	opts = ApplyOptions(opts, traits.Endless, "every distinct row; see table.Retain")
+	changes := state.Keyed(in, countsType, out, opts, func(ctx *op.Context, row *state.Store) (state.Fn, error) {
+		r := &recounter{copies: copies, adds: adds, stamped: in.Bounded() || traits.AppendOnly, row: row, emit: rowEmitter(ctx.Out(), out)}
+		return state.Fn{ProcessDue: r.apply}, nil
+	})
+	if max(copies(counts{2, 0}), copies(counts{2, 2})) == 1 {
+		lineage.KeepsOnly(changes, lineage.FirstStamps)
+	}
+	return Table{changes, traits}
+}
+
+// recounter keeps the counts of each row, in one task.
+type recounter struct {
+	copies func(counts) int64
+	// stamped says that the result only grows, so that its rows have stamps of their own.
+	adds, stamped bool
+	row           *state.Store
+	emit          func(row mem.Pointer, weight int64, stamp *driver.Stamp)
+	sorter        sorter
+	stamp         driver.Stamp
+}
+
+func (r *recounter) apply(values *mem.Slice) error {
+	due, kept := *(*[]counts)(mem.Pointer(values)), (*counts)(r.row.State())
+	before := *kept
+	for _, c := range due {
+		kept.Left, kept.Right = kept.Left+c.Left, kept.Right+c.Right
+	}
+	if kept.Left < 0 || kept.Right < 0 {
+		return ErrImpure
+	}
+	switch gained := r.copies(*kept) - r.copies(before); {
+	case gained == 0:
+	case r.stamped:
+		r.emitStamped(due, before, kept.Right)
+	default:
+		r.emit(r.row.Key(), gained, nil)
+	}
+	if *kept == (counts{}) {
+		r.row.Clear()
+	}
+	return nil
+}
+
+// emitStamped gives each new copy the stamp of the change that brings it about. right is the new count of the right table.
+func (r *recounter) emitStamped(due []counts, before counts, right int64) {
+	if !r.adds {
+		before.Right = right // What is taken away counts first, so that no copy is taken back.
+	}
+	byTime := func(i, j int) int {
+		a, b := r.row.StampOf(i), r.row.StampOf(j)
+		return compareTimes(&a, &b)
+	}
+	for _, i := range r.sorter.sort(len(due), byTime) {
+		after := counts{before.Left + due[i].Left, min(before.Right+due[i].Right, right)}
+		if gained := r.copies(after) - r.copies(before); gained > 0 {
+			r.stamp = r.row.StampOf(i)
+			r.emit(r.row.Key(), gained, &r.stamp)
+		}
+		before = after
+	}
+}
