@@ -19,7 +19,7 @@ const (
 	// a join, a frame or a session used after dropping state that they may have needed.
 	MetricExpiredWindows = op.MetricExpiredWindows
 	// MetricWindowlessRows counts the rows that are in no window, such as those between two sliding ones.
-	MetricWindowlessRows = "penstock_windowless_rows"
+	MetricWindowlessRows = op.MetricWindowlessRows
 	// MetricFailedRows counts the times that a row of a table was left out because a function failed on it.
 	MetricFailedRows = op.MetricFailedRows
 	// MetricUnmatchedDeletes counts the deletes of rows that a table did not have.

@@ -15,6 +15,7 @@ const (
 	MetricFutureRows       = "penstock_future_rows"
 	MetricLateRows         = "penstock_late_rows"
 	MetricExpiredWindows   = "penstock_expired_windows"
+	MetricWindowlessRows   = "penstock_windowless_rows"
 	MetricFailedRows       = "penstock_failed_rows"
 	MetricUnmatchedDeletes = "penstock_unmatched_deletes"
 )

@@ -1,9 +1,16 @@
-// Package agg is SQL's aggregate functions, as aggregators of package table.
+// Package agg has SQL's aggregate functions. [Bind] checks a call and picks its arithmetic, and [Aggregator] makes one
+// aggregator of the engine from all the calls of a query.
+//
+// Most calls keep a small cell for each group, to which rows are added with their weights. A call that must see its values
+// again, because they are to be distinct or in order, or because it cannot take one away, keeps them in a bag.
 package agg
 
 import (
-	"iter"
+	"reflect"
 
+	engine "github.com/penstock-go/penstock/internal/engine/agg"
+	"github.com/penstock-go/penstock/internal/engine/mem"
+	"github.com/penstock-go/penstock/internal/engine/relation"
 	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
 	"github.com/penstock-go/penstock/transforms/sql/internal/raw"
 	"github.com/penstock-go/penstock/transforms/sql/row"
@@ -44,17 +51,17 @@ type Call struct {
 	Arrival int
 }
 
-// State is what a group keeps for all its calls.
-type State = table.Pair[[]cell, []table.Bag[row.Value]]
+// State stands for what a group keeps in the type of an [Aggregator]. That is a pair of the calls' cells and their bags.
+type State struct{}
 
-type bagged = table.Aggregator[row.Row, table.Bag[row.Value], row.Value]
+var valueType = reflect.TypeFor[row.Value]()
 
 // Aggregator computes a row with a column for each call. A result that cannot be, such as a SUM that overflows,
 // fails the step by a panic with an error.
 func Aggregator(calls []Call) table.Aggregator[row.Row, State, row.Row] {
-	return table.ByInput(func(retracts bool) table.Aggregator[row.Row, State, row.Row] {
+	return table.Aggregator[row.Row, State, row.Row](relation.ByInput(func(retracts bool) relation.Aggregator {
 		var inline cells
-		var bags []bagged
+		var bags []relation.Aggregator
 		var bagPlaces []int
 		for i, c := range calls {
 			if c.Distinct || c.needs == sorted || retracts && !c.invertible || c.ordered && len(c.Order) > 0 {
@@ -64,14 +71,14 @@ func Aggregator(calls []Call) table.Aggregator[row.Row, State, row.Row] {
 			}
 		}
 		inline.width = len(calls)
-		both := table.And(table.Linear(inline.add, inline.merge, inline.result), table.Each(bags...))
-		return table.Finish(both, func(results table.Pair[row.Row, []row.Value]) row.Row {
+		both := relation.And(relation.Linear(inline.combiner()), relation.Each(relation.BagOf(valueType), valueType, bags))
+		return both.Finish(relation.NewFunc(func(results table.Pair[row.Row, []row.Value]) row.Row {
 			for i, place := range bagPlaces {
 				results.First[place] = results.Second[i]
 			}
 			return results.First
-		})
-	})
+		}))
+	}))
 }
 
 func (c *Call) takes(r row.Row) bool {
@@ -113,6 +120,19 @@ type cells struct {
 	// places are the calls' columns in a result, which has width columns.
 	places []int
 	width  int
+}
+
+func (s *cells) combiner() engine.Combiner {
+	return engine.Combiner{
+		Acc: reflect.TypeFor[[]cell](), Result: reflect.TypeFor[row.Row](),
+		Change: func(accs []mem.Pointer, rows, weights mem.View) {
+			for i, acc := range accs {
+				s.add((*[]cell)(acc), *(*row.Row)(rows.At(i)), *(*int64)(weights.At(i)))
+			}
+		},
+		Merge:   func(acc, other mem.Pointer) { s.merge((*[]cell)(acc), (*[]cell)(other)) },
+		Extract: func(result, acc mem.Pointer) { *(*row.Row)(result) = s.result((*[]cell)(acc)) },
+	}
 }
 
 func (s *cells) of(acc *[]cell) []cell {
@@ -159,7 +179,7 @@ func (s *cells) result(acc *[]cell) row.Row {
 }
 
 // bagged keeps the call's values, each behind those that order it.
-func (c Call) bagged() bagged {
+func (c Call) bagged() relation.Aggregator {
 	stored, unwrap := c.value, func(v row.Value) row.Value { return v }
 	if c.ordered && len(c.Order) > 0 {
 		stored = func(r row.Row) row.Value {
@@ -175,22 +195,24 @@ func (c Call) bagged() bagged {
 			return last
 		}
 	}
-	switch c.needs {
-	case least:
-		return table.Where(c.takes, table.Finish(table.Min(stored), unwrap))
-	case greatest:
-		return table.Where(c.takes, table.Finish(table.Max(stored), unwrap))
+	var bag relation.Aggregator
+	switch values := relation.NewFunc(stored); c.needs {
+	case least, greatest:
+		bag = relation.Extreme(values, c.needs == greatest).Finish(relation.NewFunc(unwrap))
 	case number:
-		return table.Where(c.takes, table.Finish(table.CountDistinct(stored), row.IntValue))
-	}
-	return table.Where(c.takes, table.Gather(stored, func(values iter.Seq2[row.Value, int64]) row.Value {
-		var acc cell
-		for v, weight := range values {
-			if c.Distinct {
-				weight = 1
+		bag = relation.CountDistinct(values).Finish(relation.NewFunc(row.IntValue))
+	default:
+		bag = relation.Gather(valueType, valueType, func(result mem.Pointer, values, counts mem.View) {
+			var acc cell
+			for i := range values.Len() {
+				weight := *(*int64)(counts.At(i))
+				if c.Distinct {
+					weight = 1
+				}
+				c.take(&acc, unwrap(*(*row.Value)(values.At(i))), weight)
 			}
-			c.take(&acc, unwrap(v), weight)
-		}
-		return c.read(&acc)
-	}))
+			*(*row.Value)(result) = c.read(&acc)
+		}).Of(values)
+	}
+	return bag.Where(relation.NewFunc(c.takes))
 }

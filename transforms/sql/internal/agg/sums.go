@@ -38,7 +38,8 @@ func addExact(c *cell, v row.Value, weight int64) {
 }
 
 func mergeSums(c, other *cell) {
-	if c.addWord(other.Sum); other.More == nil {
+	c.addWord(other.Sum)
+	if other.More == nil {
 		return
 	}
 	m := c.more()
@@ -151,7 +152,8 @@ func (s spread) of(t row.Type) (row.Type, fold) {
 	})
 	addToSum := f.add
 	f.add = func(c *cell, v row.Value, weight int64) {
-		if addToSum(c, v, weight); !t.Kind.IsFloat() {
+		addToSum(c, v, weight)
+		if !t.Kind.IsFloat() {
 			n := v.BigUnscaled()
 			addBig(&c.more().WideSquares, n.Mul(n.Mul(n, n), big.NewInt(weight)))
 			return
@@ -185,7 +187,8 @@ func (s spread) floatVariance(c *cell) float64 {
 func (s spread) ofIntegers(c *cell, k row.Kind) row.Value {
 	n := c.bigSum()
 	n.Sub(c.More.WideSquares, n.Quo(n.Mul(n, n), big.NewInt(c.Count)))
-	if n.Quo(n, big.NewInt(c.Count-s.lost)); s.root {
+	n.Quo(n, big.NewInt(c.Count-s.lost))
+	if s.root {
 		n.Sqrt(n)
 	}
 	return integerOf(n, "a variance", k)

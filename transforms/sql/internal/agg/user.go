@@ -39,7 +39,8 @@ func (u *User) add(c *cell, v row.Value, weight int64) {
 }
 
 func (u *User) merge(c, other *cell) {
-	if c.Value = row.TextValue(u.Merge(c.Value.Text(), other.Value.Text())); other.More != nil {
+	c.Value = row.TextValue(u.Merge(c.Value.Text(), other.Value.Text()))
+	if other.More != nil {
 		c.more().Removed = u.Merge(c.more().Removed, other.More.Removed)
 	}
 }

@@ -61,7 +61,8 @@ func (l *Lowerer) aggregate(in *plan.Node, a plan.Aggregate, t rows) rows {
 	if a.Window == nil && len(a.Calls) == 0 && len(a.Keys) > 0 && plan.WindowEndAmong(a.Keys, in) == nil {
 		return table.Distinct(unsignedZeros(l.current, l.project(t, a.Keys)))
 	}
-	if a, in, t = l.onColumns(a, in, t); a.Window != nil {
+	a, in, t = l.onColumns(a, in, t)
+	if a.Window != nil {
 		t = l.timed(*a.Window, in, t)
 	}
 	calls := plan.Map(a.Calls, aggCall)

@@ -80,7 +80,8 @@ func (p partition) results() []row.Row {
 	functions, out := plan.Map(p.Calls, p.function), make([]row.Row, len(p.rows))
 	at := place{earlier: -1}
 	for i, r := range p.rows {
-		if at.row = i; i == at.end {
+		at.row = i
+		if i == at.end {
 			at.first, at.earlier = i, at.earlier+1
 			for at.end < len(p.rows) && p.compare(r, p.rows[at.end]) == 0 {
 				at.end++

@@ -16,7 +16,8 @@ import (
 // timed returns the rows of t that have a window.
 func (l *Lowerer) timed(w plan.Window, in *plan.Node, t rows) rows {
 	column := in.Columns[w.Time.Index]
-	if l.needTime(w.At, string(w.Kind), column, t); column.IsTime() {
+	l.needTime(w.At, string(w.Kind), column, t)
+	if column.IsTime() {
 		return t
 	}
 	return l.filter(t, expr.Not(expr.IsNull(w.Time)))
