@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"reflect"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -45,8 +46,8 @@ var (
 //
 // It takes [From], [Until], [Replay], [Group], [Discover], [RecordTime], [ReadUncommitted], [SkipLost] and the options of sdk.Read.
 func Read[T any](p *sdk.Pipeline, topic Topic, decode func([]byte) (T, error), opts ...sdk.Option) sdk.PCollection[T] {
-	return read(p, topic, opts, func() decoder[T] {
-		return func(record *kgo.Record, _ int64, out *output[T]) error {
+	return sdk.PCollection[T](read(p, reflect.TypeFor[T](), topic, opts, func() decoder {
+		return func(record *kgo.Record, _ int64, out *output) error {
 			if record.Value == nil {
 				return out.reject(record.Key, errTombstone)
 			}
@@ -54,19 +55,19 @@ func Read[T any](p *sdk.Pipeline, topic Topic, decode func([]byte) (T, error), o
 			if err != nil {
 				return out.reject(record.Value, err)
 			}
-			out.add(v)
+			add(out, v)
 			return nil
 		}
-	})
+	}))
 }
 
 // ReadMessages is [Read] for whole records.
 func ReadMessages(p *sdk.Pipeline, topic Topic, opts ...sdk.Option) sdk.PCollection[Message] {
-	return read(p, topic, opts, func() decoder[Message] { return addMessage })
+	return sdk.PCollection[Message](read(p, reflect.TypeFor[Message](), topic, opts, func() decoder { return addMessage }))
 }
 
 // addMessage copies the bytes, or one message that is kept would keep its whole fetch in memory.
-func addMessage(record *kgo.Record, _ int64, out *output[Message]) error {
+func addMessage(record *kgo.Record, _ int64, out *output) error {
 	m := Message{
 		Key: bytes.Clone(record.Key), Value: bytes.Clone(record.Value), Tombstone: record.Value == nil, Time: record.Timestamp.UTC(),
 		Topic: record.Topic, Partition: record.Partition, Offset: record.Offset,
@@ -74,15 +75,15 @@ func addMessage(record *kgo.Record, _ int64, out *output[Message]) error {
 	for _, header := range record.Headers {
 		m.Headers = append(m.Headers, Header{header.Key, bytes.Clone(header.Value)})
 	}
-	out.add(m)
+	add(out, m)
 	return nil
 }
 
 // ReadUpserts is [Read] for a topic in which each record replaces the row of its key, and a tombstone deletes it.
 // Give the result to table.FromUpserts. Within a partition the later offset wins, and between partitions the later timestamp.
 func ReadUpserts[K, T any](p *sdk.Pipeline, topic Topic, decodeKey func([]byte) (K, error), decode func([]byte) (T, error), opts ...sdk.Option) sdk.PCollection[table.Upsert[K, T]] {
-	return read(p, topic, opts, func() decoder[table.Upsert[K, T]] {
-		return func(record *kgo.Record, version int64, out *output[table.Upsert[K, T]]) (err error) {
+	return sdk.PCollection[table.Upsert[K, T]](read(p, reflect.TypeFor[table.Upsert[K, T]](), topic, opts, func() decoder {
+		return func(record *kgo.Record, version int64, out *output) (err error) {
 			upsert := table.Upsert[K, T]{Op: table.Delete, Version: version, Sequence: record.Offset}
 			if record.Key == nil {
 				return out.reject(record.Value, errNoKey)
@@ -96,8 +97,8 @@ func ReadUpserts[K, T any](p *sdk.Pipeline, topic Topic, decodeKey func([]byte) 
 					return out.reject(record.Value, err)
 				}
 			}
-			out.add(upsert)
+			add(out, upsert)
 			return nil
 		}
-	})
+	}))
 }

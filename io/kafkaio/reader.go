@@ -7,45 +7,46 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/penstock-go/penstock/io/internal/untyped"
 	"github.com/penstock-go/penstock/sdk"
 )
 
 // decoder adds what a record holds, or rejects it. version orders the records of a partition, and never falls.
-type decoder[T any] func(record *kgo.Record, version int64, out *output[T]) error
+type decoder func(record *kgo.Record, version int64, out *output) error
 
 // output is a fetch, and the record that it is taking.
-type output[T any] struct {
-	fetch  *sdk.Fetch[T]
+type output struct {
+	fetch  *untyped.Fetch
 	record *kgo.Record
 	timed  bool
 }
 
-func (o *output[T]) add(v T) {
+// add adds a value of the current record. T is the type that is read.
+func add[T any](o *output, v T) {
+	untyped.Add(o.fetch, v)
 	if o.timed {
-		o.fetch.AddAt(v, sdk.TimeOf(o.record.Timestamp))
-	} else {
-		o.fetch.Add(v)
+		untyped.StampLast(o.fetch, sdk.TimeOf(o.record.Timestamp))
 	}
 }
 
-func (o *output[T]) reject(data []byte, cause error) error {
+func (o *output) reject(data []byte, cause error) error {
 	return o.fetch.Reject(string(data), o.place(), cause)
 }
 
-func (o *output[T]) place() string {
+func (o *output) place() string {
 	return fmt.Sprintf("%s/%d@%d", o.record.Topic, o.record.Partition, o.record.Offset)
 }
 
-type reader[T any] struct {
+type reader struct {
 	*cursor
-	decode decoder[T]
-	out    output[T]
+	decode decoder
+	out    output
 	// fresh says that the job has yet to be told where the partition starts, and caughtUp what it was last told.
 	fresh, caughtUp bool
 	failed          error
 }
 
-func (r *reader[T]) Read(ctx context.Context, fetch *sdk.Fetch[T]) error {
+func (r *reader) Read(ctx context.Context, fetch *untyped.Fetch) error {
 	switch {
 	case r.failed != nil:
 		return r.failed
@@ -78,7 +79,7 @@ func (r *reader[T]) Read(ctx context.Context, fetch *sdk.Fetch[T]) error {
 	return nil
 }
 
-func (r *reader[T]) drain(fetch *sdk.Fetch[T]) error {
+func (r *reader) drain(fetch *untyped.Fetch) error {
 	r.out.fetch = fetch
 	for ; len(r.records) > 0 && !fetch.Full(); r.records = r.records[1:] {
 		record := r.records[0]
@@ -102,9 +103,9 @@ func (r *reader[T]) drain(fetch *sdk.Fetch[T]) error {
 	return nil
 }
 
-func (r *reader[T]) Position() position { return r.position }
+func (r *reader) Position() position { return r.position }
 
-func (r *reader[T]) Close() error {
+func (r *reader) Close() error {
 	if r.asked != nil {
 		r.asked.dropped.Store(true)
 	}

@@ -6,12 +6,15 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"reflect"
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/io/internal/lasting"
+	"github.com/penstock-go/penstock/io/internal/untyped"
 	"github.com/penstock-go/penstock/sdk"
 )
 
@@ -25,7 +28,7 @@ type split struct {
 	Round int
 }
 
-// source is the part of a read that does not depend on its type.
+// source lists and opens the partitions of one read.
 type source struct {
 	topic    Topic
 	settings readSettings
@@ -56,20 +59,20 @@ func newSource(p *sdk.Pipeline, topic Topic, opts []sdk.Option) (_ *source, rest
 	return s, opts
 }
 
-func read[T any](p *sdk.Pipeline, topic Topic, opts []sdk.Option, newDecoder func() decoder[T]) sdk.PCollection[T] {
+func read(p *sdk.Pipeline, elem reflect.Type, topic Topic, opts []sdk.Option, newDecoder func() decoder) graph.Collection {
 	s, opts := newSource(p, topic, opts)
-	return readFrom(p, s, opts, newDecoder)
+	return readFrom(p, elem, s, opts, newDecoder)
 }
 
-func readFrom[T any](p *sdk.Pipeline, s *source, opts []sdk.Option, newDecoder func() decoder[T]) sdk.PCollection[T] {
-	spec := sdk.Source[split, position, T]{
+func readFrom(p *sdk.Pipeline, elem reflect.Type, s *source, opts []sdk.Option, newDecoder func() decoder) graph.Collection {
+	spec := sdk.Source[split, position, untyped.Record]{
 		Splits: s.splits, Unbounded: s.settings.isStream(), Timed: s.settings.recordTime, Finite: s.settings.replay,
-		Open: func(ctx context.Context, of split, from position) (sdk.Reader[position, T], error) {
+		Open: func(ctx context.Context, of split, from position) (sdk.Reader[position, untyped.Record], error) {
 			c, err := s.open(ctx, of, from)
 			if err != nil {
 				return nil, err
 			}
-			return &reader[T]{cursor: c, decode: newDecoder(), out: output[T]{timed: s.settings.recordTime}, fresh: !from.Known}, nil
+			return &reader{cursor: c, decode: newDecoder(), out: output{timed: s.settings.recordTime}, fresh: !from.Known}, nil
 		},
 	}
 	if spec.Unbounded {
@@ -83,7 +86,7 @@ func readFrom[T any](p *sdk.Pipeline, s *source, opts []sdk.Option, newDecoder f
 	if !s.settings.ends() {
 		spec.Rediscover = s.settings.discover
 	}
-	return sdk.Read(p, spec, append(opts, sdk.Kind("ReadKafka"), sdk.Note(s.topic.label()), sdk.StateMeaning(s.meaning()))...)
+	return untyped.Read(p, elem, spec, append(opts, sdk.Kind("ReadKafka"), sdk.Note(s.topic.label()), sdk.StateMeaning(s.meaning())))
 }
 
 // meaning keeps saved positions from a read that they do not fit. Topics are left out, so that one can be added.

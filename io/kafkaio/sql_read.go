@@ -3,6 +3,7 @@ package kafkaio
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -81,7 +82,7 @@ func (s *sqlTable) read(p *sdk.Pipeline, scan connector.Scan) sdk.PCollection[co
 		opts = append(opts, dead)
 		defer sqlformat.SetAside(scan, dead)
 	}
-	records := read(p, s.topic, opts, func() decoder[connector.Record] { return s.newRowDecoder(scan).decode })
+	records := sdk.PCollection[connector.Record](read(p, reflect.TypeFor[connector.Record](), s.topic, opts, func() decoder { return s.newRowDecoder(scan).decode }))
 	inValue := scan
 	inValue.Columns = s.inValue(scan.Columns)
 	return s.value.Finish(records, inValue)
@@ -145,7 +146,7 @@ func (s *sqlTable) newRowDecoder(scan connector.Scan) *rowDecoder {
 // sequenceBits leaves room below the offset for the changes of one record.
 const sequenceBits = 16
 
-func (d *rowDecoder) decode(record *kgo.Record, version int64, out *output[connector.Record]) (err error) {
+func (d *rowDecoder) decode(record *kgo.Record, version int64, out *output) (err error) {
 	rejected := false
 	if d.upserts && record.Value == nil {
 		d.records = append(d.records[:0], connector.Record{Op: table.Delete, Row: make(row.Row, len(d.wanted))})
@@ -175,9 +176,9 @@ func (d *rowDecoder) decode(record *kgo.Record, version int64, out *output[conne
 		}
 		made.Version, made.Sequence = version, record.Offset<<sequenceBits|int64(min(i, 1<<sequenceBits-1))
 		if d.check == nil {
-			out.add(made)
+			add(out, made)
 		} else if err := d.check(made); err == nil {
-			out.add(made)
+			add(out, made)
 		} else if !rejected {
 			rejected = true
 			if err := out.reject(record.Value, err); err != nil {
@@ -205,7 +206,7 @@ func (d *rowDecoder) keyOf(record *kgo.Record) (_ row.Row, err error) {
 }
 
 // setAside rejects a record if the format that refused it is lenient. The step has dead letters if either format is.
-func setAside(out *output[connector.Record], lenient bool, data []byte, cause error) error {
+func setAside(out *output, lenient bool, data []byte, cause error) error {
 	if !lenient {
 		return fmt.Errorf("%s: %w", out.place(), cause)
 	}

@@ -3,6 +3,7 @@ package kafkaio
 import (
 	"context"
 	"os"
+	"reflect"
 	"slices"
 	"testing"
 	"time"
@@ -72,12 +73,12 @@ func sharedSource(t *testing.T, topic Topic, opts ...sdk.Option) (s *source) {
 
 func textFrom(s *source) texts {
 	return func(p *sdk.Pipeline) sdk.PCollection[string] {
-		return readFrom(p, s, nil, func() decoder[string] {
-			return func(record *kgo.Record, _ int64, out *output[string]) error {
-				out.add(string(record.Value))
+		return sdk.PCollection[string](readFrom(p, reflect.TypeFor[string](), s, nil, func() decoder {
+			return func(record *kgo.Record, _ int64, out *output) error {
+				add(out, string(record.Value))
 				return nil
 			}
-		})
+		}))
 	}
 }
 

@@ -3,10 +3,14 @@ package kafkaio
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/penstock-go/penstock/internal/engine/graph"
+	"github.com/penstock-go/penstock/internal/engine/mem"
+	"github.com/penstock-go/penstock/internal/engine/op"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/table"
 )
@@ -58,11 +62,16 @@ func WriteUpserts[K, T any](in sdk.PCollection[table.Upsert[K, T]], topic Topic,
 }
 
 func write[T any](in sdk.PCollection[T], topic Topic, opts []sdk.Option, encode func(T) (outgoing, error)) {
-	opts, leave := in.Pipeline().Composite("WriteKafka", opts)
+	writeEncoded(graph.Collection(in), topic, opts, func(v mem.Pointer) (outgoing, error) { return encode(*(*T)(v)) })
+}
+
+func writeEncoded(in graph.Collection, topic Topic, opts []sdk.Option, encode func(mem.Pointer) (outgoing, error)) {
+	p := (*sdk.Pipeline)(in.Pipeline())
+	opts, leave := p.Composite("WriteKafka", opts)
 	defer leave()
-	settings, opts := takeWriteSettings(in.Pipeline(), topic, opts)
+	settings, opts := takeWriteSettings(p, topic, opts)
 	topic.Name = topic.label()
-	records := sdk.ParDo(in, func(_ *sdk.Context, v T, out *sdk.Emitter[outgoing]) error {
+	records := sdk.PCollection[outgoing](op.EachBatch(in, reflect.TypeFor[outgoing](), append(opts, sdk.Named("Encode")), op.EachElement(func(_ *op.Context, v mem.Pointer, out *op.Outlet) error {
 		record, err := encode(v)
 		if err == nil {
 			err = record.check(settings.maxBytes)
@@ -70,9 +79,9 @@ func write[T any](in sdk.PCollection[T], topic Topic, opts []sdk.Option, encode 
 		if err != nil {
 			return fmt.Errorf("a record for the Kafka topic %q: %w", topic.Name, err)
 		}
-		out.Emit(record)
+		(*sdk.Emitter[outgoing])(out).Emit(record)
 		return nil
-	}, append(opts, sdk.Named("Encode"))...)
+	})))
 	note, meaning := sdk.Note(topic.Name), sdk.StateMeaning("records for the Kafka topic "+topic.Name)
 	switch {
 	case settings.transactional:

@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"reflect"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/sdk"
 )
 
@@ -17,17 +19,17 @@ const statementBytes = 4 << 20
 // lacks get their defaults. A row that Postgres refuses fails the job. It takes [Interval] and [SinkID].
 func Append[T any](in sdk.PCollection[T], dsn, table string, opts ...sdk.Option) {
 	p := in.Pipeline()
-	appendRows(in, server{dsn: dsn}, tableNamed(p, table), structCodec[T](p), opts)
+	appendRows(in, server{dsn: dsn}, tableNamed(p, table), structCodec(p, reflect.TypeFor[T]()), opts)
 }
 
-func appendRows[T any](in sdk.PCollection[T], to server, name tableName, rows codec[T], opts []sdk.Option) {
+func appendRows[T any](in sdk.PCollection[T], to server, name tableName, rows codec, opts []sdk.Option) {
 	if len(rows.wanted) == 0 {
 		in.Pipeline().Errorf("the rows have no columns")
 	}
-	writeInTurns(in, to, name, rows.appendTo, "AppendPostgres", opts)
+	writeInTransactions(in, to, name, rows.appendTo, "AppendPostgres", opts)
 }
 
-func (c codec[T]) appendTo(ctx context.Context, conn *pgx.Conn, into relation, rows []T) error {
+func (c codec) appendTo(ctx context.Context, conn *pgx.Conn, into relation, rows mem.View) error {
 	places, err := findAll(c.wanted, into.columns)
 	if err != nil {
 		return err
@@ -36,8 +38,8 @@ func (c codec[T]) appendTo(ctx context.Context, conn *pgx.Conn, into relation, r
 	encode, cells := c.encoder(columns), make([][]byte, len(columns))
 	if !into.copyable {
 		inserts := newBatch(conn, fmt.Sprintf("INSERT INTO %v (%s) OVERRIDING SYSTEM VALUE %s", into.name, listed(columns, quotedColumn), givenRows(columns)), len(columns))
-		for _, row := range rows {
-			if err := encode(row, cells); err != nil {
+		for i := range rows.Len() {
+			if err := encode(rows.At(i), cells); err != nil {
 				return err
 			}
 			if err := inserts.add(ctx, cells); err != nil {
@@ -48,11 +50,11 @@ func (c codec[T]) appendTo(ctx context.Context, conn *pgx.Conn, into relation, r
 	}
 	statement := fmt.Sprintf("COPY %v (%s) FROM STDIN", into.name, listed(columns, quotedColumn))
 	var lines []byte
-	for i, row := range rows {
-		if err := encode(row, cells); err != nil {
+	for i := range rows.Len() {
+		if err := encode(rows.At(i), cells); err != nil {
 			return err
 		}
-		if lines = appendLine(lines, cells); len(lines) >= statementBytes || i == len(rows)-1 {
+		if lines = appendLine(lines, cells); len(lines) >= statementBytes || i == rows.Len()-1 {
 			if _, err := conn.PgConn().CopyFrom(ctx, bytes.NewReader(lines), statement); err != nil {
 				return err
 			}

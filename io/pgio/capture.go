@@ -3,12 +3,16 @@ package pgio
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"regexp"
 	"sync"
 	"time"
 
 	"github.com/jackc/pglogrepl"
 
+	"github.com/penstock-go/penstock/internal/engine/graph"
+	"github.com/penstock-go/penstock/internal/engine/mem"
+	"github.com/penstock-go/penstock/internal/engine/op"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/table"
 )
@@ -94,27 +98,33 @@ func Capture[T any](slot *Slot, tableName string, opts ...sdk.Option) table.Tabl
 	p := slot.p
 	opts, leave := p.Composite("Capture", opts)
 	defer leave()
-	return table.FromRetractions(capture(slot, tableNamed(p, tableName), structCodec[T](p), opts), sdk.Named("Rows"))
+	changes := capture(slot, reflect.TypeFor[table.Change[T]](), tableNamed(p, tableName), structCodec(p, reflect.TypeFor[T]()), opts)
+	return table.FromRetractions(sdk.PCollection[table.Change[T]](changes), sdk.Named("Rows"))
 }
 
-func capture[T any](slot *Slot, name tableName, rows codec[T], opts []sdk.Option) sdk.PCollection[table.Change[T]] {
+// capture returns the changes of a table, as elements of type change: the table.Change of the codec's rows.
+func capture(slot *Slot, change reflect.Type, name tableName, rows codec, opts []sdk.Option) graph.Collection {
 	slot.requests = append(slot.requests, request{name, rows.wanted})
-	changed := mirror(slot.pieces, len(slot.requests)-1, name)
-	return sdk.ParDoWith(changed, func(*sdk.Context) (sdk.DoFn[rowChanges, table.Change[T]], error) {
-		d := &changeDecoder[T]{table: name, rows: rows, cells: make([][]byte, len(rows.wanted))}
-		return sdk.DoFn[rowChanges, table.Change[T]]{Process: d.process}, nil
-	}, append([]sdk.Option{sdk.Named("Decode")}, opts...)...)
+	changed := graph.Collection(mirror(slot.pieces, len(slot.requests)-1, name))
+	return op.ParDo(changed, change, append([]sdk.Option{sdk.Named("Decode")}, opts...), func(*op.Context) (op.DoFn, error) {
+		d := &changeDecoder{table: name, rows: rows, layout: mem.LayoutOf(rows.elem), rowAt: change.Field(1).Offset, cells: make([][]byte, len(rows.wanted))}
+		return op.DoFn{Process: op.EachElement(d.process)}, nil
+	})
 }
 
-type changeDecoder[T any] struct {
+type changeDecoder struct {
 	table tableName
-	rows  codec[T]
+	rows  codec
+	// layout is that of a row, and rowAt its offset in a change.
+	layout *mem.Layout
+	rowAt  uintptr
 	// decode is made from the first changes, since a captured table's columns stay as they are.
-	decode decoder[T]
+	decode decoder
 	cells  [][]byte
 }
 
-func (d *changeDecoder[T]) process(ctx *sdk.Context, changes rowChanges, out *sdk.Emitter[table.Change[T]]) error {
+func (d *changeDecoder) process(ctx *op.Context, element mem.Pointer, out *op.Outlet) error {
+	changes := (*rowChanges)(element)
 	if d.decode == nil {
 		d.decode = d.rows.decoder(changes.Columns)
 	}
@@ -122,13 +132,16 @@ func (d *changeDecoder[T]) process(ctx *sdk.Context, changes rowChanges, out *sd
 		unpack(change.Row, d.cells)
 		row, err := d.decode(d.cells)
 		if err == nil {
-			out.Emit(table.Change[T]{Op: change.Op, Row: row})
+			emitted := out.Push()
+			*(*table.Op)(emitted) = change.Op
+			d.layout.Copy(mem.Add(emitted, d.rowAt), row)
+			out.Inherit()
 			continue
 		}
 		// The delete of such a row has nothing to undo.
 		if change.Op == table.Insert {
 			letter := sdk.DeadLetter{Record: printCells(changes.Columns, d.cells), Place: d.table.String()}
-			if err := sdk.Reject(ctx, letter, err); err != nil {
+			if err := sdk.Reject((*sdk.Context)(ctx), letter, err); err != nil {
 				return fmt.Errorf("a row of %v: %w", d.table, err)
 			}
 		}

@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/penstock-go/penstock/internal/engine/mem"
 )
 
 // column is one of a table or of a query's result. Of a query's, only Name and Type are known.
@@ -124,19 +127,20 @@ func columnsWhere(columns []column, keep func(column) bool) []column {
 	return slices.DeleteFunc(slices.Clone(columns), func(c column) bool { return !keep(c) })
 }
 
-// A codec converts between rows of type T and cells, which are the text of their values, or nil for NULL.
+// A codec converts between rows and cells, which are the text of their values, or nil for NULL.
 // It is given the columns that it wants, in its order. The functions that it makes are each for one goroutine.
-type codec[T any] struct {
+type codec struct {
+	elem    reflect.Type
 	wanted  []wanted
-	decoder func(columns []column) decoder[T]
-	encoder func(columns []column) encoder[T]
+	decoder func(columns []column) decoder
+	encoder func(columns []column) encoder
 }
 
 type (
-	// A decoder keeps no cell.
-	decoder[T any] func(cells [][]byte) (T, error)
+	// A decoder keeps no cell. The row that it points at is valid until its next call.
+	decoder func(cells [][]byte) (mem.Pointer, error)
 	// An encoder fills in the cells, which are valid until its next call.
-	encoder[T any] func(row T, cells [][]byte) error
+	encoder func(row mem.Pointer, cells [][]byte) error
 )
 
 func inColumn(c column, err error) error { return fmt.Errorf("column %q: %w", c.Name, err) }

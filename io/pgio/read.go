@@ -6,11 +6,14 @@ import (
 	"fmt"
 	"hash/crc64"
 	"io"
+	"reflect"
 	"strconv"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/penstock-go/penstock/internal/engine/graph"
+	"github.com/penstock-go/penstock/io/internal/untyped"
 	"github.com/penstock-go/penstock/sdk"
 )
 
@@ -27,6 +30,11 @@ func Params(values ...string) sdk.Option { return params(values) }
 // Without Ranges, a read that is interrupted runs the query again and passes over the rows that it has had. If those
 // are not the same, it fails.
 func Read[T any](p *sdk.Pipeline, dsn, statement string, opts ...sdk.Option) sdk.PCollection[T] {
+	q, opts := newQuery(p, dsn, statement, opts)
+	return sdk.PCollection[T](read(p, q, structCodec(p, reflect.TypeFor[T]()), opts))
+}
+
+func newQuery(p *sdk.Pipeline, dsn, statement string, opts []sdk.Option) (_ *query, rest []sdk.Option) {
 	q := &query{server: server{dsn: dsn}, text: strings.TrimRight(statement, "; \t\r\n")}
 	q.params, opts = sdk.TakeOption(opts, params(nil))
 	q.ranges, opts = sdk.TakeOption(opts, ranges{count: 1})
@@ -36,20 +44,20 @@ func Read[T any](p *sdk.Pipeline, dsn, statement string, opts ...sdk.Option) sdk
 	if q.text == "" {
 		p.Errorf("the query is empty")
 	}
-	return read(p, q, structCodec[T](p), opts)
+	return q, opts
 }
 
-func read[T any](p *sdk.Pipeline, q *query, rows codec[T], opts []sdk.Option) sdk.PCollection[T] {
-	return sdk.Read(p, sdk.Source[keyRange, readPosition, T]{
+func read(p *sdk.Pipeline, q *query, rows codec, opts []sdk.Option) graph.Collection {
+	return untyped.Read(p, rows.elem, sdk.Source[keyRange, readPosition, untyped.Record]{
 		Splits: func(ctx context.Context) ([]keyRange, error) {
 			splits, err := q.split(ctx)
 			return splits, failure("finding the query's ranges", err)
 		},
-		Open: func(ctx context.Context, split keyRange, from readPosition) (sdk.Reader[readPosition, T], error) {
-			r := &rowReader[T]{split: split, at: from}
+		Open: func(ctx context.Context, split keyRange, from readPosition) (sdk.Reader[readPosition, untyped.Record], error) {
+			r := &rowReader{split: split, at: from}
 			return r, failure(runningQuery, r.open(ctx, q, rows))
 		},
-	}, append([]sdk.Option{sdk.Kind("ReadPostgres")}, opts...)...)
+	}, append([]sdk.Option{sdk.Kind("ReadPostgres")}, opts...))
 }
 
 const runningQuery = "running the query"
@@ -62,7 +70,7 @@ type readPosition struct {
 	After string
 }
 
-type rowReader[T any] struct {
+type rowReader struct {
 	split  keyRange
 	at     readPosition
 	conn   *pgconn.PgConn
@@ -75,10 +83,10 @@ type rowReader[T any] struct {
 	columns []column
 	places  []int
 	cells   [][]byte
-	decode  decoder[T]
+	decode  decoder
 }
 
-func (r *rowReader[T]) open(ctx context.Context, q *query, rows codec[T]) (err error) {
+func (r *rowReader) open(ctx context.Context, q *query, rows codec) (err error) {
 	var columns []column
 	if r.conn, columns, err = q.begin(ctx); err != nil {
 		return err
@@ -102,7 +110,8 @@ func (r *rowReader[T]) open(ctx context.Context, q *query, rows codec[T]) (err e
 	}
 	statement, values := q.within(r.split, r.at, selected)
 	r.result = r.conn.ExecParams(ctx, statement, cellsOf(values), nil, nil, nil)
-	if r.more = r.result.NextRow(); r.split.Ordered {
+	r.more = r.result.NextRow()
+	if r.split.Ordered {
 		return nil
 	}
 	return r.passOver()
@@ -112,7 +121,7 @@ var errChanged = errors.New("the read was interrupted, and the query now starts 
 	"read it with pgio.Ranges, which can go on from a key, or give it an ORDER BY")
 
 // passOver takes the rows that have been read before.
-func (r *rowReader[T]) passOver() error {
+func (r *rowReader) passOver() error {
 	var again readPosition
 	for ; r.more && again.Rows < r.at.Rows; r.more = r.result.NextRow() {
 		again.Rows, again.Digest = again.Rows+1, again.Digest+checksum(r.result.Values())
@@ -143,7 +152,7 @@ func checksum(cells [][]byte) (sum uint64) {
 	return sum
 }
 
-func (r *rowReader[T]) Read(_ context.Context, fetch *sdk.Fetch[T]) error {
+func (r *rowReader) Read(_ context.Context, fetch *untyped.Fetch) error {
 	for ; r.more; r.more = r.result.NextRow() {
 		values := r.result.Values()
 		if r.split.Ordered {
@@ -169,14 +178,14 @@ func (r *rowReader[T]) Read(_ context.Context, fetch *sdk.Fetch[T]) error {
 	return io.EOF
 }
 
-func (r *rowReader[T]) take(values [][]byte, fetch *sdk.Fetch[T]) error {
+func (r *rowReader) take(values [][]byte, fetch *untyped.Fetch) error {
 	r.at.Rows++
 	for i, place := range r.places {
 		r.cells[i] = values[place]
 	}
 	row, err := r.decode(r.cells)
 	if err == nil {
-		fetch.Add(row)
+		untyped.AddCopy(fetch, row)
 		return nil
 	}
 	place := "the query's row " + strconv.FormatUint(r.at.Rows, 10)
@@ -186,12 +195,12 @@ func (r *rowReader[T]) take(values [][]byte, fetch *sdk.Fetch[T]) error {
 	return fetch.Reject(printCells(r.columns, r.cells), place, err)
 }
 
-func (r *rowReader[T]) Position() readPosition {
+func (r *rowReader) Position() readPosition {
 	r.at.After = string(r.key)
 	return r.at
 }
 
-func (r *rowReader[T]) Close() error {
+func (r *rowReader) Close() error {
 	hangUp(r.conn)
 	return nil
 }

@@ -3,11 +3,13 @@ package pgio
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/io/internal/lasting"
 	"github.com/penstock-go/penstock/sdk"
 )
@@ -30,26 +32,29 @@ func SinkID(id string) sdk.Option { return sinkID(id) }
 const marksTable = "penstock_marks"
 
 // A writer puts rows in a table, within the transaction that conn is in.
-type writer[T any] func(ctx context.Context, conn *pgx.Conn, into relation, rows []T) error
+type writer func(ctx context.Context, conn *pgx.Conn, into relation, rows mem.View) error
 
-func writeInTurns[T any](in sdk.PCollection[T], to server, name tableName, write writer[T], kind string, opts []sdk.Option) {
+func writeInTransactions[T any](in sdk.PCollection[T], to server, name tableName, write writer, kind string, opts []sdk.Option) {
 	every, opts := sdk.TakeOption(opts, interval(0))
 	id, opts := sdk.TakeOption(opts, sinkID(name.name))
+	commit, layout := newCommit(to, name, id, write), mem.LayoutOf(reflect.TypeFor[T]())
 	sdk.WriteOrdered(in, sdk.OrderedSink[T]{
 		Interval: time.Duration(every),
 		// A job with no rows then still finds out that its table is missing.
 		Progress: in.Bounded(),
-		Commit:   newCommit(to, name, id, write),
+		Commit: func(ctx context.Context, turn sdk.Turn, rows []T) error {
+			return commit(ctx, turn, layout.View((*mem.Slice)(mem.Pointer(&rows))))
+		},
 	}, append([]sdk.Option{sdk.Kind(kind)}, opts...)...)
 }
 
 // newCommit returns the function that writes a turn in one transaction.
-func newCommit[T any](to server, name tableName, id sinkID, write writer[T]) func(context.Context, sdk.Turn, []T) error {
+func newCommit(to server, name tableName, id sinkID, write writer) func(context.Context, sdk.Turn, mem.View) error {
 	pools := lasting.New(to.pool, (*pgxpool.Pool).Close)
-	commit := func(ctx context.Context, pool *pgxpool.Pool, turn sdk.Turn, rows []T) error {
+	commit := func(ctx context.Context, pool *pgxpool.Pool, turn sdk.Turn, rows mem.View) error {
 		return pgx.BeginTxFunc(ctx, pool, pgx.TxOptions{BeginQuery: beginWriting}, func(tx pgx.Tx) error {
 			into, err := describe(ctx, tx.Conn(), name)
-			if err != nil || len(rows) == 0 {
+			if err != nil || rows.Len() == 0 {
 				return err
 			}
 			repeated, err := markTurn(ctx, tx, tableName{into.name.schema, marksTable}, string(id), turn)
@@ -59,7 +64,7 @@ func newCommit[T any](to server, name tableName, id sinkID, write writer[T]) fun
 			return write(ctx, tx.Conn(), into, rows)
 		})
 	}
-	return func(ctx context.Context, turn sdk.Turn, rows []T) error {
+	return func(ctx context.Context, turn sdk.Turn, rows mem.View) error {
 		// A pool keeps an old password, and its connections to a server that has become read-only, so a failure replaces it.
 		return failure("writing to "+name.String(), pools.Use(ctx, func(pool *pgxpool.Pool) error { return commit(ctx, pool, turn, rows) }))
 	}

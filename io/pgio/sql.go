@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"reflect"
 	"slices"
 	"strings"
 
+	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms"
 	"github.com/penstock-go/penstock/transforms/sql/connector"
@@ -127,15 +129,18 @@ func jdbcSource(t connector.Table) (connector.Source, error) {
 
 func (j *jdbcTable) read(p *sdk.Pipeline, scan connector.Scan) sdk.PCollection[connector.Record] {
 	rows := rowCodec(pick(j.Columns, scan.Columns))
-	records := codec[connector.Record]{wanted: rows.wanted, decoder: func(columns []column) decoder[connector.Record] {
-		decode := rows.decoder(columns)
-		return func(cells [][]byte) (connector.Record, error) {
+	records := codec{elem: reflect.TypeFor[connector.Record](), wanted: rows.wanted, decoder: func(columns []column) decoder {
+		decode, record := rows.decoder(columns), new(connector.Record)
+		return func(cells [][]byte) (mem.Pointer, error) {
 			decoded, err := decode(cells)
-			return connector.Record{Row: decoded}, err
+			if err == nil {
+				record.Row = *(*row.Row)(decoded)
+			}
+			return mem.Pointer(record), err
 		}
 	}}
 	q := &query{server: j.server, text: "SELECT * FROM " + j.name.String() + j.within, params: j.bounds, ranges: j.ranges, narrow: true}
-	return read(p, q, records, append(slices.Clip(scan.Options), sdk.Named("Postgres")))
+	return sdk.PCollection[connector.Record](read(p, q, records, append(slices.Clip(scan.Options), sdk.Named("Postgres"))))
 }
 
 func jdbcSink(t connector.Table) (connector.Sink, error) {
@@ -155,5 +160,5 @@ func (j *jdbcTable) upsert(records sdk.PCollection[connector.Record], _ connecto
 	upserts := transforms.Map(records, func(r connector.Record) table.Upsert[row.Row, row.Row] {
 		return table.Upsert[row.Row, row.Row]{Op: r.Op, Key: pick(r.Row, j.Key), Row: r.Row, Version: r.Version, Sequence: r.Sequence}
 	})
-	upsertRows(upserts, j.server, j.name, upserter[row.Row, row.Row]{rowCodec(pick(j.Columns, j.Key)), rowCodec(j.Columns)}, j.writing)
+	upsertRows(upserts, j.server, j.name, rowCodec(pick(j.Columns, j.Key)), rowCodec(j.Columns), j.writing)
 }

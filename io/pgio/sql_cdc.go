@@ -2,6 +2,7 @@ package pgio
 
 import (
 	"errors"
+	"reflect"
 	"strconv"
 
 	"github.com/penstock-go/penstock/sdk"
@@ -60,7 +61,8 @@ func (c *cdcTable) read(p *sdk.Pipeline, scan connector.Scan) sdk.PCollection[co
 	if slot.publication != c.publication {
 		p.Errorf("the tables that share the slot %s must have one publication, and have %q and %q", c.slot, slot.publication, c.publication)
 	}
-	return transforms.Map(capture(slot, c.name, rowCodec(pick(c.Columns, scan.Columns)), nil), func(change table.Change[row.Row]) connector.Record {
+	changes := capture(slot, reflect.TypeFor[table.Change[row.Row]](), c.name, rowCodec(pick(c.Columns, scan.Columns)), nil)
+	return transforms.Map(sdk.PCollection[table.Change[row.Row]](changes), func(change table.Change[row.Row]) connector.Record {
 		return connector.Record{Op: change.Op, Row: change.Row}
 	})
 }

@@ -4,11 +4,13 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"reflect"
 	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )
 
@@ -26,17 +28,19 @@ func checkTypes(columns []row.Column) error {
 }
 
 // rowCodec is that of rows with these columns.
-func rowCodec(declared []row.Column) codec[row.Row] {
-	return codec[row.Row]{
+func rowCodec(declared []row.Column) codec {
+	return codec{
+		elem:    reflect.TypeFor[row.Row](),
 		wanted:  mapped(declared, func(c row.Column) wanted { return wanted{name: c.Name} }),
-		decoder: func(columns []column) decoder[row.Row] { return rowDecoder(declared, columns) },
-		encoder: func([]column) encoder[row.Row] { return rowEncoder(declared) },
+		decoder: func(columns []column) decoder { return rowDecoder(declared, columns) },
+		encoder: func([]column) encoder { return rowEncoder(declared) },
 	}
 }
 
-func rowDecoder(declared []row.Column, columns []column) decoder[row.Row] {
+func rowDecoder(declared []row.Column, columns []column) decoder {
 	types := pgtype.NewMap()
-	return func(cells [][]byte) (decoded row.Row, err error) {
+	var decoded row.Row
+	return func(cells [][]byte) (_ mem.Pointer, err error) {
 		decoded = make(row.Row, len(cells))
 		for i, cell := range cells {
 			if t := &declared[i].Type; t.Kind == row.Array && cell != nil {
@@ -48,7 +52,7 @@ func rowDecoder(declared []row.Column, columns []column) decoder[row.Row] {
 				return nil, inColumn(columns[i], err)
 			}
 		}
-		return decoded, nil
+		return mem.Pointer(&decoded), nil
 	}
 }
 
@@ -89,9 +93,10 @@ func parseValue(t *row.Type, text string, null bool) (row.Value, error) {
 	return t.Parse(text)
 }
 
-func rowEncoder(declared []row.Column) encoder[row.Row] {
+func rowEncoder(declared []row.Column) encoder {
 	buffers := mapped(declared, func(row.Column) []byte { return []byte{} })
-	return func(r row.Row, cells [][]byte) error {
+	return func(from mem.Pointer, cells [][]byte) error {
+		r := *(*row.Row)(from)
 		for i := range declared {
 			if cells[i] = appendValue(buffers[i][:0], &declared[i].Type, r[i]); cells[i] != nil {
 				buffers[i] = cells[i]

@@ -11,15 +11,18 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/sdk"
 )
 
-// fields has the index of each field of T that is a column. A T that is one value has one empty index.
-type fields[T any] [][]int
+// fields has the index of each field of a row that is a column. A row that is one value has one empty index.
+type fields struct {
+	layout  *mem.Layout
+	indexes [][]int
+}
 
 // structCodec records a type that cannot be a row as a build error.
-func structCodec[T any](p *sdk.Pipeline) codec[T] {
-	typ := reflect.TypeFor[T]()
+func structCodec(p *sdk.Pipeline, typ reflect.Type) codec {
 	all, indexes := []wanted{{}}, [][]int{nil}
 	if isRow(typ) {
 		all, indexes = fieldsOf(typ, nil)
@@ -27,7 +30,8 @@ func structCodec[T any](p *sdk.Pipeline) codec[T] {
 	if len(all) == 0 && typ.NumField() > 0 {
 		p.Errorf("%v has no exported field to be a column", typ)
 	}
-	return codec[T]{wanted: all, decoder: fields[T](indexes).decoder, encoder: fields[T](indexes).encoder}
+	f := fields{mem.LayoutOf(typ), indexes}
+	return codec{elem: typ, wanted: all, decoder: f.decoder, encoder: f.encoder}
 }
 
 // isRow tells a struct of columns from one that is a value, such as a time.
@@ -60,10 +64,10 @@ func fieldsOf(typ reflect.Type, outer []int) (all []wanted, indexes [][]int) {
 }
 
 // scratch returns a row and its fields, so that these are looked up once and not for each row.
-func (f fields[T]) scratch() (*T, []reflect.Value) {
-	row := new(T)
-	return row, mapped(f, func(index []int) reflect.Value {
-		value := reflect.ValueOf(row).Elem()
+func (f fields) scratch() (mem.Pointer, []reflect.Value) {
+	row := reflect.New(f.layout.Type())
+	return row.UnsafePointer(), mapped(f.indexes, func(index []int) reflect.Value {
+		value := row.Elem()
 		for _, i := range index {
 			value = value.Field(i)
 		}
@@ -77,33 +81,33 @@ func newTypes() *pgtype.Map {
 	return types
 }
 
-func (f fields[T]) decoder(columns []column) decoder[T] {
+func (f fields) decoder(columns []column) decoder {
 	row, values := f.scratch()
-	types, plans := newTypes(), make([]pgtype.ScanPlan, len(f))
+	types, plans := newTypes(), make([]pgtype.ScanPlan, len(f.indexes))
 	targets := mapped(values, func(v reflect.Value) any { return v.Addr().Interface() })
 	for i, c := range columns {
 		plans[i] = types.PlanScan(c.Type, pgtype.TextFormatCode, targets[i])
 	}
-	return func(cells [][]byte) (zero T, _ error) {
-		*row = zero
+	return func(cells [][]byte) (mem.Pointer, error) {
+		f.layout.Clear(row)
 		for i, plan := range plans {
 			if err := plan.Scan(cells[i], targets[i]); err != nil {
-				return zero, inColumn(columns[i], err)
+				return nil, inColumn(columns[i], err)
 			}
 		}
-		return *row, nil
+		return row, nil
 	}
 }
 
-func (f fields[T]) encoder(columns []column) encoder[T] {
+func (f fields) encoder(columns []column) encoder {
 	row, values := f.scratch()
-	types, buffers := newTypes(), make([][]byte, len(f))
-	writers := make([]func() any, len(f))
+	types, buffers := newTypes(), make([][]byte, len(f.indexes))
+	writers := make([]func() any, len(f.indexes))
 	for i, c := range columns {
 		writers[i], buffers[i] = valueToWrite(values[i], c), []byte{}
 	}
-	return func(from T, cells [][]byte) (err error) {
-		*row = from
+	return func(from mem.Pointer, cells [][]byte) (err error) {
+		f.layout.Copy(row, from)
 		for i, c := range columns {
 			if cells[i], err = types.Encode(c.Type, pgtype.TextFormatCode, writers[i](), buffers[i][:0]); err != nil {
 				return inColumn(c, fmt.Errorf("%.300s", err.Error()))

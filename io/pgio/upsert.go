@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/table"
 )
@@ -22,22 +24,40 @@ import (
 // A row that Postgres refuses fails the job. It takes [Interval] and [SinkID].
 func Upsert[K, V any](in sdk.PCollection[table.Upsert[K, V]], dsn, tableName string, opts ...sdk.Option) {
 	p := in.Pipeline()
-	upsertRows(in, server{dsn: dsn}, tableNamed(p, tableName), upserter[K, V]{structCodec[K](p), structCodec[V](p)}, opts)
+	upsertRows(in, server{dsn: dsn}, tableNamed(p, tableName), structCodec(p, reflect.TypeFor[K]()), structCodec(p, reflect.TypeFor[V]()), opts)
 }
 
-func upsertRows[K, V any](in sdk.PCollection[table.Upsert[K, V]], to server, name tableName, u upserter[K, V], opts []sdk.Option) {
-	if len(u.keys.wanted) == 0 {
+func upsertRows[K, V any](in sdk.PCollection[table.Upsert[K, V]], to server, name tableName, keys, values codec, opts []sdk.Option) {
+	if len(keys.wanted) == 0 {
 		in.Pipeline().Errorf("the key has no columns")
 	}
-	writeInTurns(in, to, name, u.write, "UpsertPostgres", opts)
+	writeInTransactions(in, to, name, newUpserter(reflect.TypeFor[table.Upsert[K, V]](), keys, values).write, "UpsertPostgres", opts)
 }
 
-type upserter[K, V any] struct {
-	keys   codec[K]
-	values codec[V]
+// upserter writes the elements of one type of table.Upsert, whose Op comes first.
+type upserter struct {
+	keys, values          codec
+	keyAt, rowAt, orderAt uintptr
 }
 
-func (u upserter[K, V]) findColumns(all []column) (keys, values []column, err error) {
+func newUpserter(upsert reflect.Type, keys, values codec) upserter {
+	offset := func(name string) uintptr {
+		field, _ := upsert.FieldByName(name)
+		return field.Offset
+	}
+	return upserter{keys, values, offset("Key"), offset("Row"), offset("Version")}
+}
+
+// order is laid out as the last two fields of a table.Upsert.
+type order struct{ version, sequence int64 }
+
+func (u upserter) orderOf(upsert mem.Pointer) order { return *(*order)(mem.Add(upsert, u.orderAt)) }
+
+func (a order) before(b order) bool {
+	return a.version < b.version || a.version == b.version && a.sequence < b.sequence
+}
+
+func (u upserter) findColumns(all []column) (keys, values []column, err error) {
 	find := func(sought []wanted, forScalar func(column) bool) ([]column, error) {
 		among := all
 		if slices.Equal(sought, []wanted{{}}) {
@@ -55,14 +75,14 @@ func (u upserter[K, V]) findColumns(all []column) (keys, values []column, err er
 	return keys, values, nil
 }
 
-func (u upserter[K, V]) write(ctx context.Context, conn *pgx.Conn, into relation, rows []table.Upsert[K, V]) error {
+func (u upserter) write(ctx context.Context, conn *pgx.Conn, into relation, rows mem.View) error {
 	keys, values, err := u.findColumns(into.columns)
 	if err != nil {
 		return err
 	}
 	encodeKey, encodeValue := u.keys.encoder(keys), u.values.encoder(values)
 	keyCells, valueCells := make([][]byte, len(keys)), make([][]byte, len(values))
-	latest, err := latestByKey(rows, encodeKey, keys)
+	latest, err := u.latestByKey(rows, encodeKey, keys)
 	if err != nil {
 		return err
 	}
@@ -76,12 +96,13 @@ func (u upserter[K, V]) write(ctx context.Context, conn *pgx.Conn, into relation
 		}
 		var cells [][]byte
 		for _, row := range latest {
-			if deleting != (row.Op == table.Delete) {
+			if deleting != (*(*table.Op)(row) == table.Delete) {
 				continue
 			}
-			err := encodeKey(row.Key, keyCells)
-			if cells = append(cells[:0], keyCells...); !deleting {
-				err = errors.Join(err, encodeValue(row.Row, valueCells))
+			err := encodeKey(mem.Add(row, u.keyAt), keyCells)
+			cells = append(cells[:0], keyCells...)
+			if !deleting {
+				err = errors.Join(err, encodeValue(mem.Add(row, u.rowAt), valueCells))
 				for _, place := range otherPlaces {
 					cells = append(cells, valueCells[place])
 				}
@@ -103,15 +124,15 @@ func (u upserter[K, V]) write(ctx context.Context, conn *pgx.Conn, into relation
 var errNullKey = errors.New("a key is NULL, which matches no row; filter such rows out, or give them another key")
 
 // latestByKey leaves one upsert for each key, since one statement may not change a row twice.
-func latestByKey[K, V any](rows []table.Upsert[K, V], encode encoder[K], columns []column) (latest []*table.Upsert[K, V], err error) {
-	places, cells := make(map[string]int, len(rows)), make([][]byte, len(columns))
+func (u upserter) latestByKey(rows mem.View, encode encoder, columns []column) (latest []mem.Pointer, err error) {
+	places, cells := make(map[string]int, rows.Len()), make([][]byte, len(columns))
 	var line []byte
-	for i := range rows {
-		row := &rows[i]
-		if row.Op < table.Delete || row.Op > table.Update {
-			return nil, fmt.Errorf("an upsert has the unknown operation %v", row.Op)
+	for i := range rows.Len() {
+		row := rows.At(i)
+		if op := *(*table.Op)(row); op < table.Delete || op > table.Update {
+			return nil, fmt.Errorf("an upsert has the unknown operation %v", op)
 		}
-		if err := encode(row.Key, cells); err != nil {
+		if err := encode(mem.Add(row, u.keyAt), cells); err != nil {
 			return nil, err
 		}
 		if null := slices.IndexFunc(cells, func(cell []byte) bool { return cell == nil }); null >= 0 {
@@ -120,7 +141,7 @@ func latestByKey[K, V any](rows []table.Upsert[K, V], encode encoder[K], columns
 		line = appendLine(line[:0], cells)
 		if place, seen := places[string(line)]; !seen {
 			places[string(line)], latest = len(latest), append(latest, row)
-		} else if held := latest[place]; row.Version > held.Version || row.Version == held.Version && row.Sequence >= held.Sequence {
+		} else if !u.orderOf(row).before(u.orderOf(latest[place])) {
 			latest[place] = row
 		}
 	}

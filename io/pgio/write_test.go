@@ -3,6 +3,7 @@ package pgio
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"pgregory.net/rapid"
 
+	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/internal/testing/servers/pgtest"
 	"github.com/penstock-go/penstock/runners/direct"
 	"github.com/penstock-go/penstock/sdk"
@@ -96,13 +98,13 @@ func TestConnectionsAreReplacedAfterAFailure(t *testing.T) {
 	db := newDatabase(t, "CREATE TABLE t (n int)")
 	// A connection keeps this setting for life, as one to a former primary stays read-only.
 	db.Exec(t, "ALTER DATABASE "+db.Name+" SET default_transaction_read_only = on")
-	commit := newCommit(server{dsn: db.DSN}, tableName{name: "t"}, "id", func(ctx context.Context, conn *pgx.Conn, _ relation, rows []int) error {
-		_, err := conn.Exec(ctx, "INSERT INTO t VALUES ($1)", rows[0])
+	commit := newCommit(server{dsn: db.DSN}, tableName{name: "t"}, "id", func(ctx context.Context, conn *pgx.Conn, _ relation, rows mem.View) error {
+		_, err := conn.Exec(ctx, "INSERT INTO t VALUES ($1)", *(*int)(rows.At(0)))
 		return err
 	})
-	wantError(t, commit(t.Context(), sdk.Turn{}, []int{1}), "read-only")
+	wantError(t, commit(t.Context(), sdk.Turn{}, viewOf([]int{1})), "read-only")
 	db.Exec(t, "BEGIN READ WRITE; ALTER DATABASE "+db.Name+" RESET default_transaction_read_only; COMMIT")
-	must(t, commit(t.Context(), sdk.Turn{}, []int{1}))
+	must(t, commit(t.Context(), sdk.Turn{}, viewOf([]int{1})))
 	wantRows(t, db, "TABLE t", "1")
 }
 
@@ -130,8 +132,10 @@ func TestUpsertsMatchAMap(t *testing.T) {
 	conn, model := db.Connect(t), map[key]string{}
 	into, err := describe(t.Context(), conn, tableName{name: "t"})
 	must(t, err)
-	var sink upserter[key, string]
-	sdktest.Run(t, func(p *sdk.Pipeline) { sink = upserter[key, string]{structCodec[key](p), structCodec[string](p)} })
+	var sink upserter
+	sdktest.Run(t, func(p *sdk.Pipeline) {
+		sink = newUpserter(reflect.TypeFor[table.Upsert[key, string]](), structCodec(p, reflect.TypeFor[key]()), structCodec(p, reflect.TypeFor[string]()))
+	})
 	text := rapid.StringOfN(rapid.RuneFrom([]rune("\\\"{,\t N")), 0, 2, -1)
 	upserts := rapid.SliceOfN(rapid.Custom(func(r *rapid.T) table.Upsert[key, string] {
 		return table.Upsert[key, string]{Op: table.Op(rapid.IntRange(-1, 1).Draw(r, "op")), Key: key{rapid.IntRange(0, 1).Draw(r, "a"), text.Draw(r, "b")}, Row: text.Draw(r, "v")}
@@ -143,7 +147,7 @@ func TestUpsertsMatchAMap(t *testing.T) {
 				delete(model, u.Key)
 			}
 		}
-		must(t, sink.write(t.Context(), conn, into, batch))
+		must(t, sink.write(t.Context(), conn, into, viewOf(batch)))
 		var want []string
 		for k, v := range model {
 			want = append(want, fmt.Sprintf("%d|%s|%s", k.A, k.B, v))
@@ -205,4 +209,8 @@ func TestSinksRefuseAndWriteNothing(t *testing.T) {
 		wantError(t, sdktest.RunError(t, build), want)
 	}
 	wantRows(t, db, "TABLE t")
+}
+
+func viewOf[T any](rows []T) mem.View {
+	return mem.LayoutOf(reflect.TypeFor[T]()).View((*mem.Slice)(mem.Pointer(&rows)))
 }

@@ -5,8 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"reflect"
 	"strconv"
 
+	"github.com/penstock-go/penstock/internal/engine/graph"
+	"github.com/penstock-go/penstock/internal/engine/mem"
+	"github.com/penstock-go/penstock/internal/engine/op"
+	"github.com/penstock-go/penstock/internal/engine/state"
 	"github.com/penstock-go/penstock/sdk"
 )
 
@@ -57,23 +62,49 @@ type record[T any] struct {
 // String gives the text of the dead letter that the kernel makes of a record from the far future.
 func (r record[T]) String() string { return fmt.Sprintf("%+v", r.Value) }
 
+// envelope is laid out as the fields of a [record] after its value.
+type envelope struct {
+	Letter *sdk.DeadLetter
+	Mark   mark
+}
+
+// recordLayout finds the parts of a [record] of any type. Its value comes first.
+type recordLayout struct {
+	value      *mem.Layout
+	envelopeAt uintptr
+}
+
+func layoutOf(record reflect.Type) recordLayout {
+	return recordLayout{mem.LayoutOf(record.Field(0).Type), record.Field(1).Offset}
+}
+
+func (l recordLayout) envelopeOf(record mem.Pointer) *envelope {
+	return (*envelope)(mem.Add(record, l.envelopeAt))
+}
+
 // metricDuplicates counts the records that were dropped as duplicates.
 const metricDuplicates = "pubsub_duplicates"
 
-func deduplicate[T any](records sdk.PCollection[record[T]], s *settings, opts []sdk.Option) sdk.PCollection[T] {
-	p, marked := records.Pipeline(), sdk.NewOutput[sdk.KV[uint32, record[T]]]()
+func deduplicate(records graph.Collection, s *settings, opts []sdk.Option) graph.Collection {
+	p, layout := (*sdk.Pipeline)(records.Pipeline()), layoutOf(records.Elem())
+	pair := mem.PairOf(reflect.TypeFor[uint32](), records.Elem())
+	marked, recordAt := op.NewOutput(pair), pair.Field(1).Offset
 	routeOpts := []sdk.Option{sdk.Named("Route")}
 	if s.remember > 0 {
 		routeOpts = append(routeOpts, marked)
 	}
-	unmarked := sdk.ParDo(records, func(ctx *sdk.Context, r record[T], out *sdk.Emitter[T]) error {
-		if r.Mark.ID == "" {
-			out.Emit(r.Value)
+	unmarked := op.EachBatch(records, layout.value.Type(), routeOpts, op.EachElement(func(ctx *op.Context, record mem.Pointer, out *op.Outlet) error {
+		if m := &layout.envelopeOf(record).Mark; m.ID == "" {
+			out.PushCopy(record)
 		} else {
-			marked.Emit(ctx, sdk.KV[uint32, record[T]]{Key: r.Mark.Shard, Value: r})
+			out = marked.Of(ctx)
+			keyed := out.Push()
+			*(*uint32)(keyed) = m.Shard
+			records.Type().Layout().Copy(mem.Add(keyed, recordAt), record)
 		}
+		out.Inherit()
 		return nil
-	}, routeOpts...)
+	}))
 	if s.remember == 0 {
 		return unmarked
 	}
@@ -84,19 +115,23 @@ func deduplicate[T any](records sdk.PCollection[record[T]], s *settings, opts []
 	for _, dead := range letters {
 		keyedOpts = append(keyedOpts, dead)
 	}
-	firsts := sdk.Keyed(marked.Collection(), func(ctx *sdk.Context, shard *sdk.Key[uint32, int64], r record[T], out *sdk.Emitter[T]) error {
-		switch {
-		case !seen.add(ctx, shard.State(), r.Mark):
-		case r.Letter == nil:
-			out.Emit(r.Value)
-		default:
-			if err := sdk.Reject(ctx, *r.Letter, errors.New(r.Letter.Cause)); err != nil {
-				return fmt.Errorf("%s: %w", r.Letter.Place, err)
+	firsts := state.Keyed(marked.Collection(), reflect.TypeFor[int64](), layout.value.Type(), keyedOpts, func(task *op.Context, shard *state.Store) (state.Fn, error) {
+		ctx, out := (*sdk.Context)(task), task.Out()
+		return state.Fn{Process: func(record mem.Pointer) error {
+			switch e := layout.envelopeOf(record); {
+			case !seen.add(ctx, (*int64)(shard.State()), e.Mark):
+			case e.Letter == nil:
+				out.PushCopy(record)
+				out.Inherit()
+			default:
+				if err := sdk.Reject(ctx, *e.Letter, errors.New(e.Letter.Cause)); err != nil {
+					return fmt.Errorf("%s: %w", e.Letter.Place, err)
+				}
 			}
-		}
-		return nil
-	}, nil, keyedOpts...)
-	return sdk.Flatten(unmarked, firsts)
+			return nil
+		}}, nil
+	})
+	return op.Flatten(unmarked, firsts)
 }
 
 // seenIDs has, for each shard, the generation in which each id was last seen.
@@ -117,7 +152,8 @@ func (s seenIDs) add(ctx *sdk.Context, swept *int64, m mark) bool {
 		}
 	}
 	before := ids.Len()
-	if ids.Put(m.ID, m.Generation); ids.Len() > before {
+	ids.Put(m.ID, m.Generation)
+	if ids.Len() > before {
 		return true
 	}
 	s.duplicates.Add(ctx, 1)

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/penstock-go/penstock/internal/engine/source"
+	"github.com/penstock-go/penstock/io/internal/untyped"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
@@ -29,7 +30,7 @@ const (
 )
 
 // native offers Dataflow's own reader. That drops duplicates itself, so its records have no mark.
-func native[T any](s *settings, newUnpacker func() *unpacker[T]) *source.Native {
+func native(s *settings, newUnpacker func() *unpacker) *source.Native {
 	unpackers := sync.Pool{New: func() any { return newUnpacker() }}
 	return &source.Native{
 		Native: driver.Native{URN: nativeURN, Payload: s.nativePayload(), Refusal: s.nativeRefusal()},
@@ -38,9 +39,9 @@ func native[T any](s *settings, newUnpacker func() *unpacker[T]) *source.Native 
 			if err != nil {
 				return err
 			}
-			u := unpackers.Get().(*unpacker[T])
+			u := unpackers.Get().(*unpacker)
 			defer unpackers.Put(u)
-			_, err = u.unpack((*sdk.Fetch[record[T]])(fetch), m, mark{}, at)
+			_, err = u.unpack((*untyped.Fetch)(fetch), m, mark{}, at)
 			return err
 		},
 	}

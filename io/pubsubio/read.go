@@ -3,11 +3,17 @@ package pubsubio
 import (
 	"context"
 	"fmt"
+	"reflect"
+	"slices"
 	"strconv"
 	"time"
 
 	pb "cloud.google.com/go/pubsub/v2/apiv1/pubsubpb"
 
+	"github.com/penstock-go/penstock/internal/engine/graph"
+	"github.com/penstock-go/penstock/internal/engine/mem"
+	"github.com/penstock-go/penstock/internal/engine/source"
+	"github.com/penstock-go/penstock/io/internal/untyped"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
@@ -31,51 +37,56 @@ func ReadMessages(p *sdk.Pipeline, from Subscription, opts ...sdk.Option) sdk.PC
 
 // ReadFunc is [Read] with a function that sees the whole message, and may keep it.
 func ReadFunc[T any](p *sdk.Pipeline, from Subscription, decode func(Message) (T, error), opts ...sdk.Option) sdk.PCollection[T] {
-	one := func(dst []T, m Message) ([]T, error) {
+	one := func(values *mem.Slice, m Message) error {
 		v, err := decode(m)
-		if err != nil {
-			return dst, err
+		if err == nil {
+			dst := (*[]T)(mem.Pointer(values))
+			*dst = append(*dst, v)
 		}
-		return append(dst, v), nil
+		return err
 	}
-	return read(p, from, func() decoder[T] { return one }, opts)
+	return sdk.PCollection[T](read(p, reflect.TypeFor[record[T]](), from, func() decoder { return one }, opts))
 }
 
-// decoder appends the records of a message, on one goroutine. It may give both records and an error.
-type decoder[T any] func(dst []T, m Message) ([]T, error)
+// decoder appends the values of a message to a slice, on one goroutine. It may give both values and an error.
+type decoder func(values *mem.Slice, m Message) error
 
-func read[T any](p *sdk.Pipeline, from Subscription, newDecoder func() decoder[T], opts []sdk.Option) sdk.PCollection[T] {
+// read takes the type of a [record], and returns the stream of its values.
+func read(p *sdk.Pipeline, recordType reflect.Type, from Subscription, newDecoder func() decoder, opts []sdk.Option) graph.Collection {
 	opts, leave := p.Composite("ReadPubSub", opts)
 	defer leave()
-	timeOf, disorder, opts := sdk.TakeEventTime[T](p, opts)
-	s, opts := takeSettings(p, from, timeOf != nil, opts)
+	layout := layoutOf(recordType)
+	eventTime, opts := source.TakeEventTime((*graph.Pipeline)(p), layout.value.Type(), opts)
+	s, opts := takeSettings(p, from, eventTime != nil, opts)
 	if s.byField {
-		s.disorder = disorder
+		s.disorder = eventTime.Disorder
 	}
-	newUnpacker := func() *unpacker[T] { return &unpacker[T]{settings: s, decode: newDecoder(), timeOf: timeOf} }
+	newUnpacker := func() *unpacker {
+		return &unpacker{settings: s, decode: newDecoder(), recordLayout: layout, eventTime: eventTime}
+	}
 	open := new(subscribers)
-	records := sdk.Read(p, sdk.Source[string, position, record[T]]{
+	records := untyped.Read(p, recordType, sdk.Source[string, position, untyped.Record]{
 		Unbounded: true, Timed: !s.byArrival,
 		// A message may come again on any stream, so one reader must see them all to make the watermark.
 		Splits: func(context.Context) ([]string, error) { return []string{"subscription"}, nil },
-		Open: func(ctx context.Context, _ string, at position) (sdk.Reader[position, record[T]], error) {
+		Open: func(ctx context.Context, _ string, at position) (sdk.Reader[position, untyped.Record], error) {
 			sub, err := open.subscribe(ctx, s, at)
 			if err != nil {
 				return nil, err
 			}
-			return &reader[T]{sub, newUnpacker()}, nil
+			return &reader{sub, newUnpacker()}, nil
 		},
 		Commit: func(ctx context.Context, _ string, at position) error { return open.commit(ctx, at) },
-	}, append(opts, native(s, newUnpacker), sdk.Named("Pull"), sdk.Note(from.String()))...)
+	}, append(opts, native(s, newUnpacker), sdk.Named("Pull"), sdk.Note(from.String())))
 	return deduplicate(records, s, opts)
 }
 
-type reader[T any] struct {
+type reader struct {
 	*subscriber
-	unpacker *unpacker[T]
+	unpacker *unpacker
 }
 
-func (r *reader[T]) Read(ctx context.Context, fetch *sdk.Fetch[record[T]]) error {
+func (r *reader) Read(ctx context.Context, fetch *untyped.Fetch) error {
 	if err := r.wait(ctx); err != nil {
 		return err
 	}
@@ -94,7 +105,8 @@ func (r *reader[T]) Read(ctx context.Context, fetch *sdk.Fetch[record[T]]) error
 		}
 	}
 	watermark, caughtUp := r.conclude()
-	if fetch.Advance(watermark); caughtUp {
+	fetch.Advance(watermark)
+	if caughtUp {
 		fetch.CaughtUp()
 	}
 	return nil
@@ -105,41 +117,54 @@ func messageOf(m *pb.PubsubMessage) Message {
 }
 
 // unpacker turns messages into records with event times.
-type unpacker[T any] struct {
+type unpacker struct {
 	*settings
-	decode decoder[T]
-	timeOf func(T) time.Time
-	values []T
+	decode decoder
+	recordLayout
+	// eventTime may be nil. times has what it finds for the values of the current message.
+	eventTime *source.EventTime
+	values    mem.Slice
+	times     []driver.Times
 }
 
 // unpack adds the records of a message, and returns the latest of their times that may move the watermark.
 // A dead letter gets the time fallback.
-func (u *unpacker[T]) unpack(fetch *sdk.Fetch[record[T]], m Message, id mark, fallback sdk.Time) (latest sdk.Time, err error) {
-	at, latest, values := sdk.TimeOf(m.Published), sdk.MinTime, u.values[:0]
+func (u *unpacker) unpack(fetch *untyped.Fetch, m Message, id mark, fallback sdk.Time) (latest sdk.Time, err error) {
+	at, latest := sdk.TimeOf(m.Published), sdk.MinTime
 	future := at.Add(sdk.MaxFuture)
 	if u.timeAttribute != "" {
 		at, err = attributeTime(m, u.timeAttribute)
 	}
 	if err == nil {
-		values, err = u.decode(values, m)
+		err = u.decode(&u.values, m)
 	}
-	for i, v := range values {
-		if u.timeOf != nil {
-			at = sdk.TimeOf(u.timeOf(v))
+	values, records := u.value.View(&u.values), untyped.Rows(fetch)
+	if u.eventTime != nil {
+		u.times = slices.Grow(u.times[:0], values.Len())[:values.Len()]
+		u.eventTime.Each(u.times, values)
+	}
+	for i := range values.Len() {
+		if u.eventTime != nil {
+			at = u.times[i].Event
 		}
-		if fetch.AddAt(record[T]{Value: v, Mark: id.part(i)}, at); at <= future {
+		record := records.Push()
+		u.value.Copy(record, values.At(i))
+		u.envelopeOf(record).Mark = id.part(i)
+		untyped.StampLast(fetch, at)
+		if at <= future {
 			latest = max(latest, at)
 		}
 	}
-	clear(values)
-	if u.values = values; err == nil {
+	u.value.Truncate(&u.values, 0)
+	if err == nil {
 		return latest, nil
 	}
 	place := fmt.Sprintf("%v, message %s", u.subscription, m.ID)
 	if id.ID == "" || driver.IsTransient(err) {
 		return latest, fetch.Reject(string(m.Data), place, err)
 	}
-	fetch.AddAt(record[T]{Mark: id.part(-1), Letter: &sdk.DeadLetter{Record: string(m.Data), Place: place, Cause: err.Error()}}, fallback)
+	*u.envelopeOf(records.Push()) = envelope{Mark: id.part(-1), Letter: &sdk.DeadLetter{Record: string(m.Data), Place: place, Cause: err.Error()}}
+	untyped.StampLast(fetch, fallback)
 	return latest, nil
 }
 

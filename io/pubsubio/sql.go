@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"reflect"
 	"slices"
 	"strings"
 
 	"google.golang.org/api/option"
 
+	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/io/internal/format/sqlformat"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/sql/connector"
@@ -111,15 +113,16 @@ func (s *sqlTable) read(p *sdk.Pipeline, scan connector.Scan) sdk.PCollection[co
 		opts = append(opts, dead)
 		defer sqlformat.SetAside(scan, dead)
 	}
-	return s.format.Finish(read(p, s.subscription, func() decoder[connector.Record] { return s.newDecoder(scan) }, opts), scan)
+	records := read(p, reflect.TypeFor[record[connector.Record]](), s.subscription, func() decoder { return s.newDecoder(scan) }, opts)
+	return s.format.Finish(sdk.PCollection[connector.Record](records), scan)
 }
 
-func (s *sqlTable) newDecoder(scan connector.Scan) decoder[connector.Record] {
+func (s *sqlTable) newDecoder(scan connector.Scan) decoder {
 	wanted := scan.Columns
 	decode, sequence := s.format.NewDecoder(wanted), int64(0)
-	return func(dst []connector.Record, m Message) ([]connector.Record, error) {
-		start := len(dst)
-		dst, err := decode(dst, m.Data)
+	return func(values *mem.Slice, m Message) error {
+		records, start := (*[]connector.Record)(mem.Pointer(values)), values.Len()
+		dst, err := decode(*records, m.Data)
 		for i := start; i < len(dst); i++ {
 			// Messages that were published together have one time.
 			sequence++
@@ -141,7 +144,8 @@ func (s *sqlTable) newDecoder(scan connector.Scan) decoder[connector.Record] {
 			})
 			dst = dst[:start+len(usable)]
 		}
-		return dst, err
+		*records = dst
+		return err
 	}
 }
 

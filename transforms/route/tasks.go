@@ -48,5 +48,5 @@ func Tasks[T, S, Out any](
 			return onTimer(ctx, Task[S]{key, n}, timer, out)
 		}
 	}
-	return sdk.Keyed(in.deal(n), fn.Process, fn.OnTimer, append(opts, sdk.Named("Run"), sdk.StateMeaning(fmt.Sprintf("%d tasks", n)))...)
+	return sdk.Keyed(sdk.PCollection[sdk.KV[sdk.Slot, T]](in.deal(n)), fn.Process, fn.OnTimer, append(opts, sdk.Named("Run"), sdk.StateMeaning(fmt.Sprintf("%d tasks", n)))...)
 }

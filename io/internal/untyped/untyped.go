@@ -1,4 +1,4 @@
-// Package untyped lets a connector's source be compiled once, and not again for each type of record that a program reads.
+// Package untyped lets a connector be compiled once, and not again for each type of record that a program reads or writes.
 //
 // The connector writes an ordinary sdk.Source of [Record], and tells [Read] the true type. Its readers never call
 // Fetch.Add. They fill in values of the true type where [Rows] has room for them, or call [Add] from typed code.
@@ -9,6 +9,7 @@ import (
 
 	"github.com/penstock-go/penstock/internal/engine/batch"
 	"github.com/penstock-go/penstock/internal/engine/graph"
+	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/internal/engine/source"
 	"github.com/penstock-go/penstock/sdk"
 )
@@ -40,3 +41,9 @@ func Add[T any](fetch *Fetch, v T) {
 
 // StampLast gives the record that has just been added its event time, as Fetch.AddAt does.
 func StampLast(fetch *Fetch, t sdk.Time) { (*source.Fetch)(fetch).StampLast(t) }
+
+// AddCopy adds a shallow copy of *v, which has the true type.
+func AddCopy(fetch *Fetch, v mem.Pointer) {
+	rows := Rows(fetch)
+	rows.Type().Layout().Copy(rows.Push(), v)
+}
