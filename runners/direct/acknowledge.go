@@ -10,7 +10,7 @@ import (
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 
-// Without checkpoints, a source is acknowledged in a cut, when every row that has been read has gone as far as
+// Without checkpoints, a source is acknowledged at a barrier, when every row that has been read has gone as far as
 // it can. If a step may still hold some, the source waits until the job has finished.
 
 const checkpointRemedy = "give --checkpoint_dir (direct.Checkpoints)"
@@ -41,7 +41,7 @@ func checkAcknowledgements(graph *driver.Graph) error {
 	return errors.Join(errs...)
 }
 
-// acknowledgeEvery returns the time between the cuts that the sources need.
+// acknowledgeEvery returns the time between the barriers that the sources need.
 func (q *commitQueue) acknowledgeEvery() time.Duration {
 	for _, step := range q.job.graph.Steps {
 		if hasCommits(step) && blocker(q.job.graph, step) == nil {
@@ -51,7 +51,7 @@ func (q *commitQueue) acknowledgeEvery() time.Duration {
 	return math.MaxInt64
 }
 
-// acknowledge is called in a cut. The commits of sinks are in the queue by then, and so run first.
+// acknowledge is called at a barrier. The commits of sinks are in the queue by then, and so run first.
 func (q *commitQueue) acknowledge(finished bool) {
 	for _, w := range q.job.workers {
 		// A step that waits for a side input keeps its rows meanwhile.

@@ -3,6 +3,9 @@
 //
 // Each worker goroutine runs the whole graph, and owns a range of the keys. Steps call each other
 // with typed batches; only the input of a Group or Keyed step crosses to another worker.
+//
+// For a checkpoint, all workers meet at a barrier, where no row is between two steps, and save the keys that have changed.
+// The checkpoint coordinator makes that durable while they go on, and then runs the commits of sinks and sources.
 package direct
 
 import (

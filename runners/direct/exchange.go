@@ -11,7 +11,7 @@ type message struct {
 	from      int
 	rows      driver.Batch
 	watermark driver.Time
-	// barrier says that the sender has nothing more for this side of a cut.
+	// barrier says that the sender has sent all its rows from before a [barrier].
 	barrier bool
 }
 
@@ -87,7 +87,8 @@ func (p *port) route(rows driver.Batch) (err error) {
 		if p.outboxes[owner] == nil {
 			p.outboxes[owner] = p.takeBatch()
 		}
-		if p.outboxes[owner].Gather(rows, theirs); p.outboxes[owner].Len() >= p.node.env.BatchSize {
+		p.outboxes[owner].Gather(rows, theirs)
+		if p.outboxes[owner].Len() >= p.node.env.BatchSize {
 			err = p.send(owner, message{watermark: p.watermarks[p.self]})
 		}
 	}
@@ -126,7 +127,7 @@ func (p *port) sendToAll(m message) (err error) {
 	return err
 }
 
-// align returns when every worker has sent this step all that it had before a cut.
+// align returns when every worker has sent this step all that it had before a barrier.
 func (p *port) align(local driver.Time) error {
 	w := p.node.worker
 	defer w.wake()
@@ -156,7 +157,7 @@ func (p *port) send(to int, m message) error {
 		return nil
 	default:
 	}
-	// What wakes the worker meanwhile, or is received, needs a round of its own.
+	// The loop below takes wake-ups and rows, so the worker must make another round afterwards.
 	defer w.wake()
 	defer w.meter.enter(w.meter.enter(nil))
 	for {
@@ -183,7 +184,8 @@ func (p *port) receive() (got bool, err error) {
 }
 
 func (p *port) accept(m message) error {
-	if p.watermarks[m.from] = m.watermark; m.barrier {
+	p.watermarks[m.from] = m.watermark
+	if m.barrier {
 		p.barriers++
 	}
 	if m.rows == nil {

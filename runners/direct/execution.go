@@ -16,9 +16,9 @@ type execution struct {
 	*plan
 	runID string
 	spill driver.Spill
-	// keeper is nil without checkpoints, and commits with them.
-	keeper  *keeper
-	commits *commitQueue
+	// A job with checkpoints has a coordinator, and any other has a queue of commits.
+	coordinator *coordinator
+	commits     *commitQueue
 
 	ctx context.Context
 	// fail ends ctx. The first cause is the job's error.
@@ -31,10 +31,10 @@ type execution struct {
 	// activity counts the rounds in which a worker did something.
 	activity atomic.Int64
 
-	// cut is set while the workers are to join it.
-	cut atomic.Pointer[cut]
-	// cutOff says that a drain has begun.
-	cutOff atomic.Bool
+	// barrier is set while the workers are to join it.
+	barrier atomic.Pointer[barrier]
+	// drainBegun says that the streams are no longer read, because the job is being drained.
+	drainBegun atomic.Bool
 	// ended gets a value from each worker whose steps have all ended.
 	ended chan struct{}
 	// crowded asks for a checkpoint before its time, because commits are piling up.
@@ -48,7 +48,7 @@ func (j *execution) run() error {
 	if manual, ok := j.config.clock.(driver.ManualClock); ok {
 		defer manual.Attach(j.settle)()
 	}
-	if j.keeper == nil {
+	if j.coordinator == nil {
 		j.commits = newCommitQueue(j)
 	}
 	var workers sync.WaitGroup
@@ -61,16 +61,17 @@ func (j *execution) run() error {
 	if j.config.checked && j.ctx.Err() == nil {
 		j.failOn(j.verify())
 	}
-	if j.keeper == nil {
+	if j.coordinator == nil {
 		j.commits.finish()
 	} else if j.ctx.Err() == nil {
-		j.failOn(j.keeper.keep(last))
+		j.failOn(j.coordinator.complete(last))
 	}
 	// A stream's readers have stayed open for the last acknowledgements.
 	for _, w := range j.workers {
 		w.close(isStream)
 	}
-	if err = context.Cause(j.ctx); j.keeper != nil {
+	err = context.Cause(j.ctx)
+	if j.coordinator != nil {
 		return err
 	}
 	if cleanup := j.graph.Cleanup(stall.WithStop(context.WithoutCancel(j.ctx), j.ctx), j.runID); cleanup != nil {
@@ -85,46 +86,48 @@ func (j *execution) failOn(err error) {
 	}
 }
 
-// coordinate takes checkpoints until it is time for the last cut, which it returns.
-func (j *execution) coordinate() (*cut, error) {
+// coordinate takes checkpoints until it is time for the last barrier, which it returns.
+func (j *execution) coordinate() (*barrier, error) {
 	// The timer starts anew after each checkpoint, so that slow ones leave time for work.
 	interval := j.config.checkpointInterval
-	if j.keeper == nil {
+	if j.coordinator == nil {
 		interval = j.commits.acknowledgeEvery()
-	} else if err := j.keeper.commit(); err != nil {
+	} else if err := j.coordinator.commit(); err != nil {
 		return nil, err
 	}
 	timer := time.NewTimer(interval)
 	defer timer.Stop()
 	for running, drain := len(j.workers), j.draining.Done(); ; {
 		var asked request
-		c := newCut(j)
+		b := newBarrier(j)
 		select {
 		case <-j.ended:
-			if running--; running > 0 {
+			running--
+			if running > 0 {
 				continue
 			}
-			c.last = true
+			b.last = true
 		case <-j.stopping.Done():
-			c.last = true
+			b.last = true
 		case <-drain:
-			c.drain, drain = true, nil
+			b.drain, drain = true, nil
 		case asked = <-j.requests:
 		case <-timer.C:
 		case <-j.crowded:
 		case <-j.ctx.Done():
 			return nil, j.ctx.Err()
 		}
-		err := c.take()
-		if err == nil && c.last {
-			j.stopped = !c.finished
-			return c, nil
+		err := b.take()
+		if err == nil && b.last {
+			j.stopped = !b.finished
+			return b, nil
 		}
-		if err == nil && j.keeper != nil {
-			err = j.keeper.keep(c)
+		if err == nil && j.coordinator != nil {
+			err = j.coordinator.complete(b)
 		}
 		timer.Reset(interval)
-		if asked.answer(j, err); err != nil {
+		asked.answer(j, err)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -18,12 +18,12 @@ func (w *worker) log(to *saved, of *driver.Collection, rows driver.Batch) (err e
 		return err
 	}
 	w.logged++
-	key := binary.BigEndian.AppendUint32(w.block.Key[:0], w.job.keeper.Starts)
+	key := binary.BigEndian.AppendUint32(w.block.Key[:0], w.job.coordinator.Starts)
 	w.block.Key = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint16(key, uint16(w.index)), w.logged)
 	return w.changes.Put(to.Log, w.block)
 }
 
-// replay is the first thing that one worker does. Until it is done no watermark passes and no cut is taken.
+// replay is the first thing that one worker does. Until it is done no watermark passes and no barrier is taken.
 func (w *worker) replay() error {
 	for _, v := range w.job.views {
 		if err := w.replayLog(v.saved, v.of.Of, v.receive); err != nil {
@@ -43,7 +43,7 @@ func (w *worker) replay() error {
 
 func (w *worker) replayLog(from *saved, of *driver.Collection, to driver.Receiver) error {
 	rows := of.NewBatch()
-	return w.job.keeper.store.Scan(from.Log, func(block driver.Entry) error {
+	return w.job.coordinator.store.Scan(from.Log, func(block driver.Entry) error {
 		rows.Reset()
 		if err := decode(rows, block.Value); err != nil {
 			return of.Producer.Wrap(fmt.Errorf("loading its saved output: %w", err))

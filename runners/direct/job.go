@@ -46,7 +46,7 @@ type request struct {
 
 func (r request) answer(j *execution, err error) {
 	if err == nil && r.path != "" {
-		err = j.keeper.store.Export(r.path)
+		err = j.coordinator.store.Export(r.path)
 	}
 	if r.reply != nil {
 		r.reply <- err
@@ -92,19 +92,20 @@ func (j *Job) prepare(ctx context.Context) (release func() error, err error) {
 		e.spill = memspill.Easing()
 	}
 	release = func() error {
-		if e.fail(nil); e.keeper == nil {
+		e.fail(nil)
+		if e.coordinator == nil {
 			return space.Close()
 		}
-		return errors.Join(space.Close(), e.keeper.store.Close())
+		return errors.Join(space.Close(), e.coordinator.store.Close())
 	}
 	if c.checkpointDir != "" {
-		e.keeper, err = openKeeper(e)
+		e.coordinator, err = openCoordinator(e)
 	}
 	if err == nil {
 		e.wire()
 	}
-	if err == nil && e.keeper != nil {
-		err = e.keeper.load()
+	if err == nil && e.coordinator != nil {
+		err = e.coordinator.load()
 	}
 	if err != nil {
 		_ = release() // It would only repeat the error.
@@ -125,10 +126,10 @@ func (j *Job) supervise(ctx context.Context, release func() error) error {
 		if released := release(); err == nil {
 			return released
 		}
-		if e.keeper == nil {
+		if e.coordinator == nil {
 			return err
 		}
-		if e.keeper.taken > 0 {
+		if e.coordinator.taken > 0 {
 			backoff = fresh
 		}
 		if err = backoff.Wait(patience, err); err == nil {

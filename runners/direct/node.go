@@ -12,7 +12,7 @@ type node struct {
 	worker   *worker
 	env      *driver.Env
 	operator driver.Operator
-	// These are the operator again, where it is of that sort.
+	// These are the operator as each optional interface that it implements, or nil.
 	puller    driver.Puller
 	buffering driver.Buffering
 	committer driver.Committer
@@ -66,8 +66,9 @@ func (n *node) process(rows driver.Batch) error {
 	}
 	before := n.worker.meter.enter(n)
 	err := n.operator.Process(rows)
-	if n.worker.meter.enter(before); err != nil {
-		// The steps on the stack may take long to return, and watch the context meanwhile.
+	n.worker.meter.enter(before)
+	if err != nil {
+		// The job fails at once, so that slow steps further up the stack see their context end.
 		n.worker.job.fail(err)
 	}
 	return err
@@ -124,7 +125,7 @@ func (n *node) advance() (moved bool, err error) {
 	if err := n.open(); err != nil || !n.opened {
 		return false, err
 	}
-	// A stateless step has little to do here, and is spared the look at the clock.
+	// A stateless step whose watermark stands still is not timed, since reading the clock would cost more than the call.
 	if n.step.Kind != driver.ParDo && n.step.Kind != driver.Flatten || input > n.watermark {
 		defer n.worker.meter.enter(n.worker.meter.enter(n))
 	}
@@ -164,15 +165,17 @@ func (n *node) noteReceipts(rows driver.Batch) error {
 	return nil
 }
 
-// publish passes on what concerns more than this worker.
+// publish hands over the operator's commits, its back-pressure, and the end of the views that it fills.
 func (n *node) publish() {
 	job := n.worker.job
-	if job.keeper == nil && n.step.Kind != driver.Source {
+	if job.coordinator == nil && n.step.Kind != driver.Source {
 		job.commits.takeFrom(n)
 	}
 	if n.buffering != nil && n.buffering.Saturated() != n.full {
-		if n.full = !n.full; n.full {
-			if n.saturated.Add(1); n.committer != nil {
+		n.full = !n.full
+		if n.full {
+			n.saturated.Add(1)
+			if n.committer != nil {
 				signal(job.crowded)
 			}
 		} else if n.saturated.Add(-1) == 0 {

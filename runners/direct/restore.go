@@ -16,57 +16,57 @@ func (c *config) openStore() (*checkpoint.Store, error) {
 	return checkpoint.Open(c.checkpointDir, checkpoint.Options{FS: c.checkpointFS, MemoryBytes: c.memoryLimit / 16})
 }
 
-// openKeeper takes the job's folder, and fits its checkpoint to the graph.
-func openKeeper(j *execution) (*keeper, error) {
+// openCoordinator takes the job's folder, and fits its checkpoint to the graph.
+func openCoordinator(j *execution) (*coordinator, error) {
 	store, err := j.config.openStore()
 	if err != nil {
 		return nil, err
 	}
-	k := newKeeper(j, store)
-	if err := k.resume(); err != nil {
+	co := newCoordinator(j, store)
+	if err := co.resume(); err != nil {
 		_ = store.Close() // It would only repeat the error.
 		return nil, err
 	}
-	return k, nil
+	return co, nil
 }
 
-func (k *keeper) resume() (err error) {
-	j, savepoint := k.job, k.job.config.savepoint
-	if savepoint != "" && k.store.Manifest() == nil {
-		if err := k.store.Import(savepoint, func(text []byte) ([]byte, error) { return adopt(text, savepoint) }); err != nil {
+func (co *coordinator) resume() (err error) {
+	j, savepoint := co.job, co.job.config.savepoint
+	if savepoint != "" && co.store.Manifest() == nil {
+		if err := co.store.Import(savepoint, func(text []byte) ([]byte, error) { return adopt(text, savepoint) }); err != nil {
 			return err
 		}
 	}
-	if k.manifest, err = parseManifest(k.store.Manifest()); err != nil {
+	if co.manifest, err = parseManifest(co.store.Manifest()); err != nil {
 		return fmt.Errorf("the checkpoint in %s cannot be read: %w", j.config.checkpointDir, err)
 	}
-	if savepoint != "" && savepoint != k.Savepoint {
+	if savepoint != "" && savepoint != co.Savepoint {
 		return fmt.Errorf("%s has the checkpoint of a job that did not start from %s; give an empty folder, or leave the savepoint out to go on from the checkpoint", j.config.checkpointDir, savepoint)
 	}
-	u := &upgrade{store: k.store, manifest: k.manifest, changes: k.store.NewChanges()}
+	u := &upgrade{store: co.store, manifest: co.manifest, changes: co.store.NewChanges()}
 	if err := u.fit(j.graph, j.config.edits); u.failure != nil {
 		return err
 	} else if err != nil {
 		return fmt.Errorf("the program does not fit the checkpoint in %s, which is left as it is:\n%w", j.config.checkpointDir, err)
 	}
-	for _, c := range k.Commits {
+	for _, c := range co.Commits {
 		step := j.graph.Steps[slices.IndexFunc(j.graph.Steps, func(step *driver.Step) bool { return step.Name == c.Step })]
 		run := func(ctx context.Context) error { return step.Recommit(ctx, c.Record) }
-		k.pending = append(k.pending, stepCommit{driver.Commit{Run: run, Record: c.Record}, step})
+		co.pending = append(co.pending, stepCommit{driver.Commit{Run: run, Record: c.Record}, step})
 	}
-	k.announce()
+	co.announce()
 	// The run is on record before it writes, so that what it leaves in a crash is found.
 	for _, step := range j.graph.Steps {
-		if s := k.Holders[step.Name]; step.Cleanup != nil {
+		if s := co.Holders[step.Name]; step.Cleanup != nil {
 			if s.Runs == nil {
 				s.Runs = map[string]driver.Time{}
 			}
 			s.Runs[j.runID] = driver.MinTime
 		}
 	}
-	k.Starts++
-	j.cutOff.Store(k.Draining)
-	return k.write([]*checkpoint.Changes{u.changes}, u.unused)
+	co.Starts++
+	j.drainBegun.Store(co.Draining)
+	return co.write([]*checkpoint.Changes{u.changes}, u.unused)
 }
 
 func adopt(text []byte, savepoint string) ([]byte, error) {
@@ -78,13 +78,13 @@ func adopt(text []byte, savepoint string) ([]byte, error) {
 	return json.Marshal(m)
 }
 
-func (k *keeper) announce() {
-	for _, s := range k.Holders {
-		k.Finished = k.Finished && (s.Watermark == driver.Done || s.Kind == viewKind)
+func (co *coordinator) announce() {
+	for _, s := range co.Holders {
+		co.Finished = co.Finished && (s.Watermark == driver.Done || s.Kind == viewKind)
 	}
-	switch dir := k.job.config.checkpointDir; {
-	case k.Starts == 0:
-	case k.Finished || k.Draining:
+	switch dir := co.job.config.checkpointDir; {
+	case co.Starts == 0:
+	case co.Finished || co.Draining:
 		slog.Info("the job has ended, and reads no more; a new job needs a new folder", "checkpoint_dir", dir)
 	default:
 		slog.Info("resuming from the last checkpoint", "checkpoint_dir", dir)
@@ -92,8 +92,8 @@ func (k *keeper) announce() {
 }
 
 // load gives the operators their entries, before the workers start.
-func (k *keeper) load() error {
-	j := k.job
+func (co *coordinator) load() error {
+	j := co.job
 	for _, s := range j.stages {
 		if s.step.Kind != driver.Keyed && s.step.Kind != driver.Source {
 			continue
@@ -105,7 +105,7 @@ func (k *keeper) load() error {
 		if s.step.Kind == driver.Source {
 			operators = operators[:1]
 		}
-		err := k.store.Scan(s.saved.Space, func(entry driver.Entry) error {
+		err := co.store.Scan(s.saved.Space, func(entry driver.Entry) error {
 			return errors.Join(j.ctx.Err(), operators[driver.Owner(entry.Hash, len(operators))].Load(entry))
 		})
 		if err != nil {

@@ -26,8 +26,8 @@ type view struct {
 
 func newView(j *execution, of *driver.View) *view {
 	v := &view{job: j, of: of, rows: of.Of.NewBatch()}
-	if j.keeper != nil {
-		v.saved = j.keeper.Holders[viewName(j.graph, of)]
+	if j.coordinator != nil {
+		v.saved = j.coordinator.Holders[viewName(j.graph, of)]
 	}
 	v.missing.Store(int32(len(j.workers)))
 	v.value = sync.OnceValues(v.build)

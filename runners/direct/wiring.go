@@ -24,11 +24,11 @@ type stage struct {
 	floor              driver.Time
 	finished, logSpent bool
 
-	// The rest is for sources, which wait while a step in brakes is saturated, or while a view in
-	// awaits is not ready and none in feeds is still waiting for them.
+	// The rest is for sources. brakes are the steps downstream that can be saturated, awaits the views that steps
+	// downstream read, and feeds the views that the source helps to fill. [stage.paused] decides by them.
 	brakes        []*stage
 	awaits, feeds []*view
-	// peers are the streams that meet this one in a Keyed step, so that a lead would fill its state.
+	// peers are the streams that meet this one in a Keyed step. One that ran ahead of the others would fill that step's state.
 	peers []int
 }
 
@@ -56,11 +56,11 @@ func (j *execution) wire() {
 
 func (j *execution) newStage(step *driver.Step) *stage {
 	s := &stage{step: step, upstream: make([]bool, len(j.graph.Steps)), floor: driver.MinTime}
-	if j.keeper != nil {
-		s.saved = j.keeper.Holders[step.Name]
+	if j.coordinator != nil {
+		s.saved = j.coordinator.Holders[step.Name]
 	}
 	if s.saved != nil && step.Kind != driver.ParDo {
-		s.finished = s.saved.Watermark == driver.Done && step.Table == nil || isStream(step) && j.cutOff.Load()
+		s.finished = s.saved.Watermark == driver.Done && step.Table == nil || isStream(step) && j.drainBegun.Load()
 		if step.Kind == driver.Keyed || step.Kind == driver.Sink {
 			s.floor = s.saved.Watermark
 		}
@@ -89,7 +89,7 @@ func (j *execution) addNodes(s *stage) {
 			Wake: w.wake, BatchSize: j.config.batchSize,
 			View:    func(v *driver.View) (driver.ViewValue, error) { return j.views[v.ID].value() },
 			Outputs: make([]driver.Receiver, len(s.step.Outputs)),
-			Durable: j.keeper != nil, Volatile: j.keeper == nil, Spill: j.spill, Retry: j.config.retry, Draining: j.cutOff.Load,
+			Durable: j.coordinator != nil, Volatile: j.coordinator == nil, Spill: j.spill, Retry: j.config.retry, Draining: j.drainBegun.Load,
 		}
 	}
 	var shared *exchange
@@ -97,7 +97,7 @@ func (j *execution) addNodes(s *stage) {
 		shared = newExchange(s.step, len(j.workers))
 	}
 	for i, operator := range s.step.New(envs...) {
-		if j.config.checked && j.keeper == nil && s.step.Kind == driver.Keyed && s.step.Table == nil {
+		if j.config.checked && j.coordinator == nil && s.step.Kind == driver.Keyed && s.step.Table == nil {
 			operator = newRestarting(s.step, envs[i], operator)
 		}
 		j.workers[i].addNode(s, envs[i], operator, shared)

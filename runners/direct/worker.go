@@ -30,10 +30,10 @@ type worker struct {
 	watermark atomic.Int64
 	started   atomic.Bool
 	meter     meter
-	// again tells a worker in a cut whether to empty the steps once more.
+	// again tells a worker at a barrier whether to empty the steps once more.
 	again chan bool
 
-	// changes are for the next checkpoint. block is memory to reuse, and logged counts the blocks.
+	// changes are for the next checkpoint. block is a buffer for the input logs, and logged counts the blocks written to them.
 	changes *checkpoint.Changes
 	block   driver.Entry
 	logged  uint64
@@ -41,8 +41,8 @@ type worker struct {
 
 func newWorker(j *execution, index int) *worker {
 	w := &worker{job: j, index: index, woken: make(chan struct{}, 1), visits: make(chan chan struct{}), ended: make(chan struct{}), again: make(chan bool, 1)}
-	if j.keeper != nil {
-		w.changes = j.keeper.store.NewChanges()
+	if j.coordinator != nil {
+		w.changes = j.coordinator.store.NewChanges()
 	}
 	w.watermark.Store(int64(driver.MinTime))
 	return w
@@ -163,7 +163,7 @@ func (w *worker) work() error {
 			return err
 		}
 	}
-	if w.index == 0 && w.job.keeper != nil {
+	if w.index == 0 && w.job.coordinator != nil {
 		if err := w.replay(); err != nil {
 			return err
 		}
@@ -172,8 +172,8 @@ func (w *worker) work() error {
 	defer pause.Stop()
 	var visitor chan struct{}
 	for lastSend, ended := time.Now(), false; w.job.ctx.Err() == nil; {
-		if c := w.job.cut.Load(); c != nil {
-			if err := w.join(c); err != nil || c.last {
+		if b := w.job.barrier.Load(); b != nil {
+			if err := w.join(b); err != nil || b.last {
 				return err
 			}
 		}

@@ -42,8 +42,8 @@ type gateHead struct {
 	// latest report, which counts once no message is missing.
 	Received, Highest uint64
 	Latest            report
-	// Turns counts the own reports that have counted.
-	Turns int64
+	// Polls counts the reports of the gate's own share that have taken effect.
+	Polls int64
 	// Candidate, if it is ahead of the watermark, is what the reports allowed at CandidateAt, by the shares' clocks.
 	Candidate   driver.Time
 	CandidateAt int64
@@ -110,7 +110,7 @@ func (f *gateFn) OnTimer(ctx context.Context, cells state.Provider, alarms timer
 		if t.part == afterNative && !g.setNow[told] {
 			g.follow(t, alarms)
 			if g.Watermark < driver.Done {
-				t.pulse(g.Watermark, int(key), t.job.streamGroups(), int(key))
+				t.heartbeat(g.Watermark, int(key), t.job.streamGroups(), int(key))
 			}
 		}
 		g.hold(t, alarms)

@@ -7,7 +7,7 @@ import (
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 
-// report is a share's [driver.Standing] after one of its turns. Gates save it as its fields in big-endian order.
+// report is a share's [driver.Standing] after one of its polls. Gates save it as its fields in big-endian order.
 type report struct {
 	Share, Shares int64
 	// Serial is the number of messages that the share has sent to its own gate, with this one.
@@ -45,26 +45,26 @@ func (g *gate) hear(t *task, own int, encoded []byte) error {
 	return nil
 }
 
-// settle moves the watermark as far as the reports allow. Those of other shares only say when it may move. The rows
-// are safe by the gate's own share alone, whose report counts only once all that it has sent before has come.
+// settle moves the watermark as far as the reports allow. A report of the gate's own share takes effect only once
+// all the rows that were sent before it have come, so that none of them is late. Other shares send no rows here.
 func (g *gate) settle(t *task, own int) {
 	if len(g.reports) == 0 || g.Watermark == driver.Done {
 		return
 	}
-	turned := g.Received == g.Highest && g.reports[own].Serial < g.Latest.Serial
+	counted := g.Received == g.Highest && g.reports[own].Serial < g.Latest.Serial
 	var elapsed time.Duration
-	if turned {
+	if counted {
 		g.reports[own], elapsed = g.Latest, time.Duration(g.Latest.Elapsed)*time.Millisecond
-		g.Turns++
+		g.Polls++
 	}
 	if g.reports[own].Ended {
 		g.Watermark = driver.Done
 		return
 	}
 	g.advance(t.root.Idleness, elapsed, own)
-	if turned {
+	if counted {
 		g.Pace.next(g.Watermark, g.Latest.Now)
-		t.pulse(g.Watermark, own, len(g.reports), int(g.Turns))
+		t.heartbeat(g.Watermark, own, len(g.reports), int(g.Polls))
 	}
 }
 

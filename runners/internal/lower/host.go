@@ -65,7 +65,7 @@ func (h *Host) graphOf(job *description) (*driver.Graph, error) {
 	return h.graph, h.graphErr
 }
 
-// QueuesOutput tells that habit of the engine, from before the first output on.
+// QueuesOutput reports [Habits.QueuesOutput] of the engine. It is known before the first output is sent.
 func (h *Host) QueuesOutput() bool { return h.queues.Load() }
 
 type harnessKey struct{}

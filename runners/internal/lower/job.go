@@ -3,6 +3,9 @@
 // The graph is cut into stages. Each is one step that needs something from the engine (a source, an
 // exchange or a side input) with all the element-wise steps that follow it, and becomes one DoFn. Beam
 // sees only pairs of a key group and encoded rows, in the global window.
+//
+// A stream's splits are divided into shares, each of which one task polls. A gate is a keyed DoFn after a share, which
+// works out its watermark from the reports of all shares. A heartbeat is an empty element that lets a keyed step see time pass.
 package lower
 
 import (

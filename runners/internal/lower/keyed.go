@@ -49,9 +49,9 @@ type groupState struct {
 	// stored is the head that the engine has, and cells reaches it until the bundle ends.
 	stored head
 	cells  state.Provider
-	// ladder holds the timers that were set last, and pulse the last one that a pulse has set.
-	ladder [rungs]driver.Time
-	pulse  driver.Time
+	// ladder holds the timers that were set last, and heartbeat the last one that a heartbeat has set.
+	ladder    [rungs]driver.Time
+	heartbeat driver.Time
 	// dirty says that the head needs a new token, since the bundle has changed something that would be lost with it, such as those timers.
 	dirty bool
 	// commits are the records that the bundle has to save.
@@ -62,7 +62,7 @@ type groupState struct {
 	entries, entryBytes int64
 }
 
-// ProcessElement takes rows, or a pulse, which has none and is stamped with a source's watermark.
+// ProcessElement takes rows, or a heartbeat, which has none and is stamped with a source's watermark.
 func (f *keyedViewsFn) ProcessElement(ctx context.Context, at beam.EventTime, cells state.Provider, alarms timers.Provider, group int64, blocks []byte, views sideInput, emit emitter) error {
 	return f.call(ctx, views, emit, func(t *task) error {
 		r, err := f.enter(t, cells, int(group))
@@ -78,12 +78,12 @@ func (f *keyedViewsFn) ProcessElement(ctx context.Context, at beam.EventTime, ce
 				return err
 			}
 		}
-		if pulse := driver.Time(at); len(blocks) == 0 && pulse > g.target() {
+		if heartbeat := driver.Time(at); len(blocks) == 0 && heartbeat > g.target() {
 			_, inUse := r.Operator.(driver.Timed).NextTimer()
 			// One timer for progress is enough, and those of a source that is ahead would pile up.
-			if g.Hold != driver.Done || t.root.Needs.Progress && inUse && (g.pulse <= g.target() || pulse < g.pulse) {
-				g.pulse, g.dirty = pulse, true
-				t.setTimer(alarms, pulse, "") // so that the hold moves up, or the step sees the watermark
+			if g.Hold != driver.Done || t.root.Needs.Progress && inUse && (g.heartbeat <= g.target() || heartbeat < g.heartbeat) {
+				g.heartbeat, g.dirty = heartbeat, true
+				t.setTimer(alarms, heartbeat, "") // so that the hold moves up, or the step sees the watermark
 			}
 		}
 		return f.leave(r, alarms, driver.Time(at))
@@ -169,7 +169,7 @@ func (f *keyedViewsFn) load(t *task, cells state.Provider, group int, version []
 	if err != nil {
 		return nil, t.root.Wrap(err)
 	}
-	r, g := t.newRoot(group), &groupState{head: stored, stored: stored, pulse: driver.MinTime, cells: cells}
+	r, g := t.newRoot(group), &groupState{head: stored, stored: stored, heartbeat: driver.MinTime, cells: cells}
 	r.version, r.group = version, g
 	for i := range g.ladder {
 		g.ladder[i] = driver.MinTime

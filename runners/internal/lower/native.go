@@ -16,7 +16,7 @@ func nativeRefusal(graph *driver.Graph, source *driver.Step) string {
 		return source.Native.Refusal
 	}
 	for _, to := range newStage(graph, source, afterNative, Habits{}).exits {
-		if to.pulse && to.step.Needs.ClockTimers && !to.step.Needs.ClockIsBackup {
+		if to.heartbeat && to.step.Needs.ClockTimers && !to.step.Needs.ClockIsBackup {
 			return "the engine reads it natively, and then nothing wakes the processing-time timers of " + to.step.Name
 		}
 	}

@@ -21,7 +21,7 @@ type pace struct {
 
 func newPace() pace { return pace{Given: driver.MinTime, Last: driver.MinTime} }
 
-// next is called after each turn of a source, and returns the watermark to give to the engine.
+// next is called after each poll of a source, and returns the watermark to give to the engine.
 func (p *pace) next(watermark driver.Time, now int64) driver.Time {
 	const second = 1000
 	racing := int64(watermark-p.Last) > 2*(now-p.LastAt)+second/2

@@ -8,12 +8,12 @@ import (
 )
 
 func TestAWatermarkRestsDuringABacklogAndThenCatchesUp(t *testing.T) {
-	const turn, turns = 200, 150
-	for speed, wantSteps := range map[driver.Time]int{1: turn * turns / 1000, 100: turn * turns / catchUpPeriod} {
+	const poll, polls = 200, 150
+	for speed, wantSteps := range map[driver.Time]int{1: poll * polls / 1000, 100: poll * polls / catchUpPeriod} {
 		p, watermark, now := newPace(), start, int64(start)
 		steps, given := 0, p.next(watermark, now)
-		for range turns {
-			watermark, now = watermark+speed*turn, now+turn
+		for range polls {
+			watermark, now = watermark+speed*poll, now+poll
 			next := p.next(watermark, now)
 			if lag := watermark - next; next < given || lag < 0 || lag > 2*speed*catchUpPeriod {
 				t.Fatalf("at %d times the clock's pace, %v follows %v for the watermark %v", speed, next, given, watermark)
@@ -25,7 +25,7 @@ func TestAWatermarkRestsDuringABacklogAndThenCatchesUp(t *testing.T) {
 		if steps != wantSteps {
 			t.Errorf("at %d times the clock's pace the watermark moves %d times, want %d", speed, steps, wantSteps)
 		}
-		if got := p.next(watermark, now+turn); got != watermark.Truncate(time.Second) {
+		if got := p.next(watermark, now+poll); got != watermark.Truncate(time.Second) {
 			t.Errorf("at rest the engine has %v for %v", got, watermark)
 		}
 	}

@@ -12,31 +12,32 @@ import (
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 
-// A share is read in turns. After each the engine gets its output, its watermark and a chance to checkpoint.
+// A share is the splits of a stream that one task reads. A poll is one call of its DoFn, which reads for a short while. After
+// each poll the engine gets the share's output, its watermark and a chance to checkpoint.
 const (
 	// quietBundle is how long a bundle lasts whose shares keep up with their input. Not every engine keeps
-	// to a delay between turns, so the waiting is done here.
+	// to a delay between polls, so the waiting is done here.
 	quietBundle = 100 * time.Millisecond
-	// busyBundle is the time that the turns of a bundle share if they have a backlog, and leastTurn the least that each gets.
-	busyBundle, leastTurn = 400 * time.Millisecond, 20 * time.Millisecond
-	// busyBytes is the output that they share.
+	// busyBundle is the time that the polls of a bundle share if they have a backlog, and leastPoll the least that each gets.
+	busyBundle, leastPoll = 400 * time.Millisecond, 20 * time.Millisecond
+	// busyBytes bounds the output of all those polls together.
 	busyBytes = 32 << 20
 	// lull is the silence after which a share that was delivering is taken to have caught up.
 	lull = 10 * time.Millisecond
 )
 
-// beyondData is later than any window or timer, and leaves a second for each turn of over a century.
+// beyondData is later than any window or timer. A watermark that starts there can gain a second with each poll for over a century.
 const beyondData = driver.MaxTime - 1<<46
 
 // readFn reads one share of a stream, as a splittable DoFn that never splits. Its restriction is empty at first, and
 // then the number of messages that it has sent to each of its gates, as a big-endian uint64, and the source's entries.
 type readFn struct {
 	stageFn
-	// began is when the bundle's first turn did.
+	// began is when the bundle's first poll did.
 	began time.Time
 	// now is about this bundle, and last about the one before.
 	now, last struct {
-		turns   int
+		polls   int
 		backlog bool
 	}
 }
@@ -44,7 +45,7 @@ type readFn struct {
 func (*readFn) CreateInitialRestriction(int64, []byte) []byte        { return []byte{} }
 func (*readFn) SplitRestriction(_ int64, _, saved []byte) [][]byte   { return [][]byte{saved} }
 func (*readFn) RestrictionSize(_ int64, _, _ []byte) float64         { return 1 }
-func (*readFn) CreateTracker(saved []byte) *turn                     { return &turn{saved: saved} }
+func (*readFn) CreateTracker(saved []byte) *pollTracker              { return &pollTracker{saved: saved} }
 func (*readFn) WatermarkEstimatorState(e *watermarkNote) int64       { return e.Load() }
 func (*readFn) CreateWatermarkEstimator(millis int64) *watermarkNote { return newWatermarkNote(millis) }
 
@@ -52,7 +53,7 @@ func (*readFn) InitialWatermarkEstimatorState(_ beam.EventTime, _ []byte, _ int6
 	return int64(driver.MinTime)
 }
 
-func (f *readFn) ProcessElement(ctx context.Context, note *watermarkNote, tracker *turn, key int64, element []byte, emit emitter) (sdf.ProcessContinuation, error) {
+func (f *readFn) ProcessElement(ctx context.Context, note *watermarkNote, tracker *pollTracker, key int64, element []byte, emit emitter) (sdf.ProcessContinuation, error) {
 	next := sdf.StopProcessing()
 	err := f.call(ctx, nil, emit, func(t *task) error {
 		a, err := decodeAssignment(key, element)
@@ -62,8 +63,9 @@ func (f *readFn) ProcessElement(ctx context.Context, note *watermarkNote, tracke
 		if err != nil {
 			return t.root.Wrap(err)
 		}
-		rest, watermark, err := f.takeTurn(ctx, t, a, tracker.saved, driver.Time(note.Load()))
-		if tracker.end(rest); rest != nil {
+		rest, watermark, err := f.poll(ctx, t, a, tracker.saved, driver.Time(note.Load()))
+		tracker.end(rest)
+		if rest != nil {
 			note.Store(int64(watermark))
 			next = sdf.ResumeProcessingIn(0)
 		}
@@ -74,12 +76,12 @@ func (f *readFn) ProcessElement(ctx context.Context, note *watermarkNote, tracke
 
 func (f *readFn) FinishBundle(ctx context.Context, emit emitter) error {
 	f.last = f.now
-	f.now.turns, f.now.backlog = 0, false
+	f.now.polls, f.now.backlog = 0, false
 	return f.finish(ctx, emit, nil)
 }
 
-// takeTurn returns the restriction of the next turn, or nil if the share has ended, and the watermark for the engine.
-func (f *readFn) takeTurn(ctx context.Context, t *task, a *assignment, saved []byte, held driver.Time) (rest []byte, _ driver.Time, _ error) {
+// poll reads a share once. It returns the restriction of the next poll, or nil if the share has ended, and the watermark for the engine.
+func (f *readFn) poll(ctx context.Context, t *task, a *assignment, saved []byte, held driver.Time) (rest []byte, _ driver.Time, _ error) {
 	r, sent, err := t.resumeShare(a, saved)
 	if err != nil {
 		return nil, 0, err
@@ -102,14 +104,14 @@ func (f *readFn) takeTurn(ctx context.Context, t *task, a *assignment, saved []b
 	}
 	ended := watermark == driver.Done && (!read || !t.root.Needs.Acknowledgement)
 	watermark = min(watermark, driver.MaxTime)
-	r.turns++
+	r.polls++
 	switch {
 	case t.relay != nil:
 		// From now on the gate holds the watermark. This one keeps moving, since Prism runs a step only then.
 		watermark = min(max(held, beyondData).Add(time.Second), driver.MaxTime)
 		t.relay.report(a, ended)
 	case !ended:
-		t.pulse(watermark, int(a.Index), int(a.Shares), r.turns)
+		t.heartbeat(watermark, int(a.Index), int(a.Shares), r.polls)
 		if t.job.NeedsRests {
 			watermark = max(held, r.pace.next(watermark, time.Now().UnixMilli()))
 		}
@@ -159,18 +161,19 @@ func (t *task) resumeShare(a *assignment, saved []byte) (r *rootOperator, sent [
 	return r, sent, r.open()
 }
 
-// read returns the source's watermark at the end of a turn, and whether it had anything.
+// read returns the source's watermark at the end of a poll, and whether it had anything.
 func (f *readFn) read(t *task, r *rootOperator) (watermark driver.Time, readAny bool, _ error) {
 	began, sentBefore := time.Now(), t.bundle.sent
-	if f.now.turns++; f.now.turns == 1 {
+	f.now.polls++
+	if f.now.polls == 1 {
 		f.began = began
 	}
-	turns := max(f.now.turns, f.last.turns)
-	end, waitUntil := began.Add(max(busyBundle/time.Duration(turns), leastTurn)), f.began.Add(quietBundle)
+	polls := max(f.now.polls, f.last.polls)
+	end, waitUntil := began.Add(max(busyBundle/time.Duration(polls), leastPoll)), f.began.Add(quietBundle)
 	if f.last.backlog {
 		waitUntil = began // A quiet share must not keep a busy one of the same task waiting.
 	}
-	if r.turns == 0 {
+	if r.polls == 0 {
 		waitUntil = began.Add(quietBundle) // Its readers have only just started.
 	}
 	for rows := 0; ; {
@@ -187,7 +190,7 @@ func (f *readFn) read(t *task, r *rootOperator) (watermark driver.Time, readAny 
 		if read {
 			rows++
 		}
-		if now.After(end) || t.bundle.sent-sentBefore >= busyBytes/int64(turns) {
+		if now.After(end) || t.bundle.sent-sentBefore >= busyBytes/int64(polls) {
 			f.now.backlog = f.now.backlog || rows > 1
 			return watermark, readAny, r.env.Context.Err()
 		}
@@ -224,16 +227,16 @@ func (r *rootOperator) await(wait time.Duration) bool {
 	return false
 }
 
-// pulse sends an empty element to key groups downstream that may have processing-time timers or want to hear
-// of progress. The engines' own such timers hang a job that also has event-time timers, or that ends. Each of the
-// shares serves its own part of the groups, and in turn each other part, whose share may have ended.
-func (t *task) pulse(watermark driver.Time, share, shares, turn int) {
+// heartbeat sends an empty element to key groups downstream that may have processing-time timers or want to hear
+// of progress. The engines' own processing-time timers hang a job that also has event-time timers, or that ends.
+// Each share serves its own part of the groups. With each poll it also serves one other part, whose share may have ended.
+func (t *task) heartbeat(watermark driver.Time, share, shares, poll int) {
 	for i, to := range t.exits {
-		if !to.pulse {
+		if !to.heartbeat {
 			continue
 		}
 		for group := range t.job.groups(to.step) {
-			if part := group % shares; part == share || part == turn%shares {
+			if part := group % shares; part == share || part == poll%shares {
 				t.send(beam.EventTime(watermark), address(i, group), []byte{})
 			}
 		}

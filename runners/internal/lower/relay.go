@@ -17,8 +17,8 @@ const (
 	blocksStart = 1 + 8
 )
 
-// reportsPerTurn bounds the other gates that a share reports to after one turn.
-const reportsPerTurn = 16
+// reportsPerPoll bounds the other gates that a share reports to after one turn.
+const reportsPerPoll = 16
 
 // relay sends what a source emits to its gates. Each split has one, so that its rows stay in order.
 type relay struct {
@@ -81,7 +81,7 @@ func (r *relay) sendAll() {
 	}
 }
 
-// report ends a reader's turn by telling the gates how far it is, once for each share that it stands for.
+// report ends a reader's poll by telling the gates how far it is, once for each share that it stands for.
 func (r *relay) report(a *assignment, ended bool) {
 	source, now := r.source, time.Now()
 	news := report{Shares: a.Shares, Ended: ended, Standing: source.Operator.(driver.Sharer).Standing(), Now: now.UnixMilli()}
@@ -89,13 +89,13 @@ func (r *relay) report(a *assignment, ended bool) {
 		news.Elapsed = now.UnixMilli() - source.reported.UnixMilli()
 	}
 	source.reported = now
-	rounds := (len(a.gates) + reportsPerTurn - 1) / reportsPerTurn
+	rounds := (len(a.gates) + reportsPerPoll - 1) / reportsPerPoll
 	for own := range r.gates {
 		r.sent[own]++
 		news.Share, news.Serial = a.Index+int64(own), r.sent[own]
 		message, _ := binary.Append([]byte{reportKind}, binary.BigEndian, &news) // it has a fixed size
 		for i, gate := range a.gates {
-			if ended || i == int(news.Share) || i%rounds == source.turns%rounds {
+			if ended || i == int(news.Share) || i%rounds == source.polls%rounds {
 				r.task.send(beam.EventTime(r.at), int64(gate), message)
 			}
 		}

@@ -17,23 +17,23 @@ func newWatermarkNote(millis int64) *watermarkNote {
 
 func (n *watermarkNote) CurrentWatermark() time.Time { return time.UnixMilli(n.Load()) }
 
-// turn tracks the restriction of one call. The engine may call its methods meanwhile.
-type turn struct {
+// pollTracker tracks the restriction of one call. The engine may call its methods meanwhile.
+type pollTracker struct {
 	saved []byte
 
 	mu    sync.Mutex
 	ended bool
-	// rest is where the next turn starts, from the end of this one until the engine has taken it.
+	// rest is where the next poll starts, from the end of this one until the engine has taken it.
 	rest []byte
 }
 
-func (t *turn) end(rest []byte) {
+func (t *pollTracker) end(rest []byte) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.ended, t.rest = true, rest
 }
 
-func (t *turn) TrySplit(fraction float64) (primary, residual any, err error) {
+func (t *pollTracker) TrySplit(fraction float64) (primary, residual any, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if fraction != 0 || t.rest == nil {
@@ -43,14 +43,14 @@ func (t *turn) TrySplit(fraction float64) (primary, residual any, err error) {
 	return nil, residual, nil
 }
 
-func (t *turn) IsDone() bool {
+func (t *pollTracker) IsDone() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.ended && t.rest == nil
 }
 
-func (t *turn) GetRestriction() any                  { return t.saved }
-func (*turn) TryClaim(any) bool                      { return true }
-func (*turn) GetError() error                        { return nil }
-func (*turn) GetProgress() (done, remaining float64) { return 0, 1 }
-func (*turn) IsBounded() bool                        { return false }
+func (t *pollTracker) GetRestriction() any                  { return t.saved }
+func (*pollTracker) TryClaim(any) bool                      { return true }
+func (*pollTracker) GetError() error                        { return nil }
+func (*pollTracker) GetProgress() (done, remaining float64) { return 0, 1 }
+func (*pollTracker) IsBounded() bool                        { return false }

@@ -21,12 +21,12 @@ type rootOperator struct {
 	version []byte
 	// committed is when a source's commits were last taken, and reported when it last told the gates how far it is.
 	committed, reported time.Time
-	// turns counts those of a source.
-	turns int
+	// polls counts how often a source has been polled.
+	polls int
 	pace  pace
 	// busy is when each gate of a spread source should be through with its batches, and resume when its [throttle] lets it go on.
 	// charged is the highest cost of a batch that has gone into them.
-	busy    [reportsPerTurn]time.Time
+	busy    [reportsPerPoll]time.Time
 	resume  time.Time
 	charged time.Duration
 	// group is for a Keyed step of a stream.

@@ -150,7 +150,7 @@ func TestASplitThatIsNeverIdleHoldsAllSharesBack(t *testing.T) {
 	sink.want(t, "0@0", "1@5000", "1@6000")
 }
 
-// After a restore one share may work off its backlog before another, which was idle, has had a turn.
+// After a restore one share may work off its backlog before another, which was idle, has been polled.
 func TestAShareThatWasIdleIsAskedAgain(t *testing.T) {
 	var sink ledger
 	in := new(topic)
@@ -193,7 +193,7 @@ func TestAReportWaitsForTheRowsBeforeIt(t *testing.T) {
 		m.await(func() bool { return next() >= 0 })
 		rows = append(rows, from+next())
 	}
-	// The rows of the two turns change places, with the first one's report between them.
+	// The rows of the two polls change places, with the first one's report between them.
 	messages := gates.waiting[0]
 	messages[rows[0]], messages[rows[1]] = messages[rows[1]], messages[rows[0]]
 	clear(gates.waiting)

@@ -36,9 +36,9 @@ type exit struct {
 	view *driver.Collection
 	// gates says that it carries all that the root emits. Only the first exit does.
 	gates bool
-	// pulse says that the exit carries no rows, only calls that let step look at the clock.
-	pulse bool
-	// commits says that it carries those of the root. Only the last exit does.
+	// heartbeat says that the exit carries no rows, only empty elements at which step looks at the clock.
+	heartbeat bool
+	// commits says that it carries the commits of the root. Only the last exit does.
 	commits bool
 }
 
@@ -89,7 +89,7 @@ func (s *stage) addFollowers(graph *driver.Graph) {
 		}
 		downstream[step.ID] = readsFrom(step, downstream)
 		if downstream[step.ID] && (step.Needs.ClockTimers || step.Needs.Progress) && isStream(root) {
-			s.exits = append(s.exits, exit{step: step, pulse: true})
+			s.exits = append(s.exits, exit{step: step, heartbeat: true})
 		}
 	}
 }

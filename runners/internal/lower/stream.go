@@ -102,7 +102,7 @@ type streamFn struct{ stageFn }
 func (*streamFn) CreateInitialRestriction([]byte) []byte         { return []byte{} }
 func (*streamFn) SplitRestriction(_, saved []byte) [][]byte      { return [][]byte{saved} }
 func (*streamFn) RestrictionSize(_, _ []byte) float64            { return 1 }
-func (*streamFn) CreateTracker(saved []byte) *turn               { return &turn{saved: saved} }
+func (*streamFn) CreateTracker(saved []byte) *pollTracker        { return &pollTracker{saved: saved} }
 func (*streamFn) WatermarkEstimatorState(e *watermarkNote) int64 { return e.Load() }
 
 func (*streamFn) InitialWatermarkEstimatorState(_ beam.EventTime, _, _ []byte) int64 {
@@ -113,7 +113,7 @@ func (*streamFn) CreateWatermarkEstimator(millis int64) *watermarkNote {
 	return newWatermarkNote(millis)
 }
 
-func (f *streamFn) ProcessElement(ctx context.Context, note *watermarkNote, tracker *turn, _ []byte, emit emitter) (sdf.ProcessContinuation, error) {
+func (f *streamFn) ProcessElement(ctx context.Context, note *watermarkNote, tracker *pollTracker, _ []byte, emit emitter) (sdf.ProcessContinuation, error) {
 	return sdf.StopProcessing(), inHarness(ctx, &f.Job, func(w *harness, graph *driver.Graph) error {
 		source := graph.Steps[f.Root]
 		assignments, err := w.divide(&f.Job, source, tracker.saved)
@@ -158,7 +158,7 @@ func (w *harness) divide(job *description, source *driver.Step, saved []byte) ([
 	}
 	gates := make([]uint32, len(shares))
 	if source.Needs.Spread {
-		gates = make([]uint32, min(tasks, job.streamGroups(), reportsPerTurn))
+		gates = make([]uint32, min(tasks, job.streamGroups(), reportsPerPoll))
 	}
 	for i := range gates {
 		gates[i] = job.placeGate(i, len(gates))

@@ -158,7 +158,7 @@ func newTask(w *harness, job *description, tick time.Duration, s *stage) *task {
 		}
 	}
 	for i, to := range s.exits {
-		if !to.pulse && !to.commits && !to.gates {
+		if !to.heartbeat && !to.commits && !to.gates {
 			box := newOutbox(t, i)
 			t.outboxes = append(t.outboxes, box)
 			read(box.collections(), box.receive)

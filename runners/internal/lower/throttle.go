@@ -38,7 +38,7 @@ func (t *throttle) measure(began time.Time) (done func()) {
 // holds reports whether the reader is to wait. Charges that have proved far too high are dropped, or an outage would be sat out twice.
 func (t *throttle) holds(r *rootOperator, now time.Time) bool {
 	if cost := time.Duration(t.cost.Load()); cost > 0 && cost < r.charged/16 {
-		r.busy, r.resume, r.charged = [reportsPerTurn]time.Time{}, now, 0
+		r.busy, r.resume, r.charged = [reportsPerPoll]time.Time{}, now, 0
 	}
 	return t.cost.Load() < 0 || now.Before(r.resume)
 }

@@ -69,7 +69,7 @@ func (t *task) setLadder(alarms timers.Provider, g *groupState, first driver.Tim
 	for i := range g.ladder {
 		step := driver.Time(1) << (rungBits * i)
 		rung := min((first+step-1)&-step, driver.Done)
-		// A step that tells of progress has pulses for that, and after the end of the input must not take a rung for it.
+		// A step that reports progress learns of it from heartbeats. After the end of the input it must not mistake a rung for progress.
 		if i == rungs-1 || i > 0 && t.root.Needs.Progress {
 			rung = driver.Done
 		}

@@ -32,13 +32,13 @@ type node struct {
 	entry   fleet.Node
 	catalog fleet.Catalog
 	// leaving ends a while after the node has been told to stop, and bounds what it still tells the broker.
-	leaving context.Context
-	keepers map[string]*keeper
-	running sync.WaitGroup
+	leaving     context.Context
+	supervisors map[string]*supervisor
+	running     sync.WaitGroup
 }
 
 func serve(ctx context.Context, s settings) error {
-	n := &node{settings: s, keepers: map[string]*keeper{}, entry: fleet.Node{Token: driver.NewRunID(), Address: s.address}}
+	n := &node{settings: s, supervisors: map[string]*supervisor{}, entry: fleet.Node{Token: driver.NewRunID(), Address: s.address}}
 	if err := os.MkdirAll(n.folderOf(""), 0o700); err != nil {
 		return err
 	}
@@ -64,8 +64,8 @@ func serve(ctx context.Context, s settings) error {
 	n.leaving = leaving
 	err := n.follow(ctx)
 	stop()
-	for _, k := range n.keepers {
-		<-k.exited
+	for _, sup := range n.supervisors {
+		<-sup.exited
 	}
 	defer time.AfterFunc(askFor, leave).Stop()
 	n.running.Wait()
@@ -117,16 +117,16 @@ func (n *node) follow(ctx context.Context) error {
 			n.start(ctx, fleet.Order{Name: folder.Name()}, nil)
 		}
 	}
-	for changes, cutOff := watch.Updates(), false; ; {
+	for changes, unreachable := watch.Updates(), false; ; {
 		err := n.reconcile(ctx)
 		if ctx.Err() != nil {
 			return nil
 		} else if err != nil && !driver.IsTransient(err) {
 			return err
-		} else if err != nil && !cutOff {
+		} else if err != nil && !unreachable {
 			slog.Warn("the catalog is out of reach, and the instances run on", "error", err)
 		}
-		cutOff = err != nil
+		unreachable = err != nil
 		select {
 		case _, open := <-changes:
 			if !open {
@@ -162,13 +162,13 @@ func (n *node) reconcile(ctx context.Context) error {
 			wanted[name] = plan.Order(name)
 		}
 	}
-	for name, k := range n.keepers {
-		if wanted[name].Digest() != k.digest {
-			k.stop()
+	for name, sup := range n.supervisors {
+		if wanted[name].Digest() != sup.digest {
+			sup.stop()
 		}
 	}
 	for name, order := range wanted {
-		if k := n.keepers[name]; k == nil || k.stopped {
+		if sup := n.supervisors[name]; sup == nil || sup.stopped {
 			n.start(ctx, order, plan.CheckOrder(name))
 		}
 	}

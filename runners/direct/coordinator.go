@@ -19,13 +19,13 @@ const (
 	MetricCheckpointTime = "penstock_checkpoint_time_us"
 )
 
-// keeper turns cuts into checkpoints, and runs the commits that they make safe. While workers run it
-// belongs to the goroutine that coordinates them.
-type keeper struct {
+// coordinator is the checkpoint coordinator. It writes what the workers have saved at a barrier as a checkpoint, and then
+// runs the commits that this makes safe. While workers run, only the goroutine of [execution.coordinate] changes it.
+type coordinator struct {
 	job   *execution
 	store *checkpoint.Store
 	*manifest
-	// shared has the sources' changes, and spent the logs that a cut has found used up.
+	// shared has the changes of the sources' state. spent lists the input logs that their steps no longer need.
 	shared *checkpoint.Changes
 	spent  []uint32
 	// pending are the commits that have not been run, in order.
@@ -35,18 +35,18 @@ type keeper struct {
 	pauses, times *driver.Cell
 }
 
-func newKeeper(j *execution, store *checkpoint.Store) *keeper {
-	return &keeper{
+func newCoordinator(j *execution, store *checkpoint.Store) *coordinator {
+	return &coordinator{
 		job: j, store: store, shared: store.NewChanges(),
 		pauses: j.metrics.NewCell("checkpoints", MetricCheckpointPause, driver.Distribution),
 		times:  j.metrics.NewCell("checkpoints", MetricCheckpointTime, driver.Distribution),
 	}
 }
 
-// observe notes all of a cut but the changes of keys, while the workers stand still.
-func (k *keeper) observe(c *cut) error {
-	j := k.job
-	k.Draining, k.Finished = j.cutOff.Load(), c.finished
+// observe records watermarks, commits and the positions of sources while the workers wait at a barrier. They save their keys themselves.
+func (co *coordinator) observe(b *barrier) error {
+	j := co.job
+	co.Draining, co.Finished = j.drainBegun.Load(), b.finished
 	for _, s := range j.stages {
 		if s.saved == nil {
 			continue
@@ -55,16 +55,17 @@ func (k *keeper) observe(c *cut) error {
 		for _, w := range j.workers {
 			n := w.nodes[s.step.ID]
 			watermark = min(watermark, n.watermark)
-			if k.pending = append(k.pending, n.takeCommits()...); s.step.Cleanup != nil && n.lastReceipt > s.saved.Runs[j.runID] {
+			co.pending = append(co.pending, n.takeCommits()...)
+			if s.step.Cleanup != nil && n.lastReceipt > s.saved.Runs[j.runID] {
 				s.saved.Runs[j.runID] = n.lastReceipt
 			}
 		}
 		s.saved.Watermark = max(watermark, s.floor)
 		if s.saved.LogSchema != "" && !first.logs() && !s.logSpent {
-			s.logSpent, k.spent = true, append(k.spent, s.saved.Log)
+			s.logSpent, co.spent = true, append(co.spent, s.saved.Log)
 		}
 		if s.step.Kind == driver.Source && !s.finished {
-			put := func(entry driver.Entry) error { return k.shared.Put(s.saved.Space, entry) }
+			put := func(entry driver.Entry) error { return co.shared.Put(s.saved.Space, entry) }
 			if err := first.operator.(driver.Stateful).Save(false, put); err != nil {
 				return err
 			}
@@ -73,29 +74,29 @@ func (k *keeper) observe(c *cut) error {
 	return nil
 }
 
-// keep makes a cut durable, and then commits.
-func (k *keeper) keep(c *cut) error {
-	k.pauses.Observe(c.pause.Microseconds())
-	if err := k.write(append(c.changes, k.shared), k.spent); err != nil {
+// complete makes the checkpoint of a barrier durable, and then runs its commits.
+func (co *coordinator) complete(b *barrier) error {
+	co.pauses.Observe(b.pause.Microseconds())
+	if err := co.write(append(b.changes, co.shared), co.spent); err != nil {
 		return err
 	}
-	k.times.Observe(time.Since(c.started).Microseconds())
-	k.job.checkpoints.add(CheckpointStatus{c.started, c.pause, time.Since(c.started)})
-	k.spent = nil
-	k.taken++
-	return k.commit()
+	co.times.Observe(time.Since(b.started).Microseconds())
+	co.job.checkpoints.add(CheckpointStatus{b.started, b.pause, time.Since(b.started)})
+	co.spent = nil
+	co.taken++
+	return co.commit()
 }
 
-func (k *keeper) write(changes []*checkpoint.Changes, unused []uint32) error {
-	k.Commits = nil
-	for _, c := range k.pending {
+func (co *coordinator) write(changes []*checkpoint.Changes, unused []uint32) error {
+	co.Commits = nil
+	for _, c := range co.pending {
 		if c.Record != nil {
-			k.Commits = append(k.Commits, savedCommit{c.step.Name, c.Record})
+			co.Commits = append(co.Commits, savedCommit{c.step.Name, c.Record})
 		}
 	}
-	text, err := json.Marshal(k.manifest)
+	text, err := json.Marshal(co.manifest)
 	if err == nil {
-		err = k.store.Commit(text, changes, unused)
+		err = co.store.Commit(text, changes, unused)
 	}
 	if err != nil {
 		return fmt.Errorf("saving a checkpoint: %w", err)
@@ -104,27 +105,27 @@ func (k *keeper) write(changes []*checkpoint.Changes, unused []uint32) error {
 }
 
 // commit runs what the last checkpoint has made safe. A bounded job commits only at its end.
-func (k *keeper) commit() error {
-	if k.job.graph.Bounded() && !k.Finished {
+func (co *coordinator) commit() error {
+	if co.job.graph.Bounded() && !co.Finished {
 		return nil
 	}
-	for _, c := range k.pending {
-		if err := k.job.runCommit(c); err != nil {
+	for _, c := range co.pending {
+		if err := co.job.runCommit(c); err != nil {
 			return err
 		}
 	}
-	k.pending = nil
-	cleaned, err := k.cleanUp()
-	if err != nil || !cleaned && len(k.Commits) == 0 {
+	co.pending = nil
+	cleaned, err := co.cleanUp()
+	if err != nil || !cleaned && len(co.Commits) == 0 {
 		return err
 	}
-	// Once this is written, a reader may move the output away, and recovery will not look for it.
-	return k.write(nil, nil)
+	// The checkpoint is written again without the commits. Recovery then does not repeat them, so a user may move the output away.
+	return co.write(nil, nil)
 }
 
 // cleanUp removes what earlier runs have prepared, once no saved receipt can refer to any of it.
-func (k *keeper) cleanUp() (cleaned bool, err error) {
-	j := k.job
+func (co *coordinator) cleanUp() (cleaned bool, err error) {
+	j := co.job
 	for _, sink := range j.stages {
 		if sink.step.Cleanup == nil {
 			continue
@@ -134,7 +135,7 @@ func (k *keeper) cleanUp() (cleaned bool, err error) {
 			committed = j.stages[at].saved.Watermark
 		}
 		for runID, lastReceipt := range sink.saved.Runs {
-			if runID == j.runID && !k.Finished || lastReceipt >= committed && lastReceipt > driver.MinTime {
+			if runID == j.runID && !co.Finished || lastReceipt >= committed && lastReceipt > driver.MinTime {
 				continue
 			}
 			if err := j.retry(sink.step, func(ctx context.Context) error { return sink.step.Cleanup(ctx, runID) }); err != nil {
