@@ -49,7 +49,7 @@ func RegisterTable[T any](s *Session, name string, t table.Table[T], opts ...sdk
 		})
 	}
 	if err == nil {
-		err = s.register(registered, table.Untyped(t))
+		err = s.register(registered, relation.Table(t))
 	}
 	if err != nil {
 		t.Pipeline().Errorf("the table %q: %w", name, err)

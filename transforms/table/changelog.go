@@ -16,9 +16,7 @@ const (
 )
 
 // String returns "-", "+" or "*".
-func (op Op) String() string {
-	return relation.Op(op).String()
-}
+func (op Op) String() string { return relation.Op(op).String() }
 
 // Change is an element of a retract stream: one row inserted or deleted.
 type Change[T any] struct {

@@ -13,14 +13,12 @@ import (
 // FailAtEnd is for [FlatMapWith] over a table whose rows pass through states that mean little, such as a sum that is 0 on
 // its way. A row whose function fails gives nothing while it is there, and fails the run only if it is still there when
 // the input ends. Such rows count in sdk.MetricFailedRows, and each task logs its first. If no row can leave, this does nothing.
-func FailAtEnd() sdk.Option {
-	return relation.FailAtEnd{Until: sdk.MaxTime}
-}
+func FailAtEnd() sdk.Option { return relation.FailAtEnd{Until: sdk.MaxTime} }
 
 // FlatMapWith replaces each row by those that a function emits for it. setup makes that function for each
 // task, so it may keep buffers. An error fails the run; see also [FailAtEnd].
 func FlatMapWith[In, Out any](t Table[In], setup func(emit func(Out)) func(In) error, opts ...sdk.Option) Table[Out] {
-	return typed[Out](relation.FlatMap(untyped(t), reflect.TypeFor[change[Out]](), opts, func(ctx *op.Context, failed relation.FailedFunc) op.BatchFunc {
+	return Table[Out](relation.FlatMap(relation.Table(t), reflect.TypeFor[change[Out]](), opts, func(ctx *op.Context, failed relation.FailedFunc) op.BatchFunc {
 		out, weight := ctx.Out(), int64(0)
 		results := (*[]change[Out])(out.Slice())
 		fn := setup(func(row Out) {

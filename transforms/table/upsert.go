@@ -14,13 +14,13 @@ import (
 //
 // Upserts that were made from batches have lost their order, so two of a key and tick that differ and have one version fail the run.
 func FromUpserts[K, T any](in sdk.PCollection[Upsert[K, T]], opts ...sdk.Option) Table[sdk.KV[K, T]] {
-	return typed[sdk.KV[K, T]](relation.FromUpserts(graph.Collection(in), reflect.TypeFor[change[sdk.KV[K, T]]](), opts))
+	return Table[sdk.KV[K, T]](relation.FromUpserts(graph.Collection(in), reflect.TypeFor[change[sdk.KV[K, T]]](), opts))
 }
 
 // WithKey pairs each row with a key that the caller knows to be unique, such as an order's id after a
 // join, so that the table can become upserts. If a key has two rows at the end of a tick, the run fails.
 func WithKey[K, T any](t Table[T], key func(T) K, opts ...sdk.Option) Table[sdk.KV[K, T]] {
-	opts, leave := untyped(t).Pipeline().Composite("WithKey", opts)
+	opts, leave := relation.Table(t).Pipeline().Composite("WithKey", opts)
 	defer leave()
-	return typed[sdk.KV[K, T]](relation.CheckKey(untyped(KeyBy(t, key)), opts))
+	return Table[sdk.KV[K, T]](relation.CheckKey(relation.Table(KeyBy(t, key)), opts))
 }

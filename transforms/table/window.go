@@ -35,18 +35,18 @@ func AllowedLateness(d time.Duration) sdk.Option { return op.AllowedLateness(d) 
 // late: see [LateRows]. For sessions, a change is late if its row would touch a closed session, or if it
 // lies in no open one and a session of its own would have closed.
 func AggregateWindows[T, K, A, R any](t Table[T], key func(T) K, at func(T) time.Time, windows window.Windows, aggregator Aggregator[T, A, R], opts ...sdk.Option) Table[sdk.KV[Windowed[K], R]] {
-	return typed[sdk.KV[Windowed[K], R]](windowQuery[T, K, R](t, key, at, relation.Aggregator(aggregator)).Windows(windowing.Handle(windows).Spec(), opts))
+	return Table[sdk.KV[Windowed[K], R]](windowQuery[T, K, R](t, key, at, relation.Aggregator(aggregator)).Windows(windowing.Handle(windows).Spec(), opts))
 }
 
 // AggregateInstants is [AggregateWindows] with a window for each millisecond. It serves rows that have been
 // given their windows already, by the last millisecond of those: a query over the results of a windowed one.
 func AggregateInstants[T, K, A, R any](t Table[T], key func(T) K, at func(T) time.Time, aggregator Aggregator[T, A, R], opts ...sdk.Option) Table[sdk.KV[Windowed[K], R]] {
-	return typed[sdk.KV[Windowed[K], R]](windowQuery[T, K, R](t, key, at, relation.Aggregator(aggregator)).Instants(opts))
+	return Table[sdk.KV[Windowed[K], R]](windowQuery[T, K, R](t, key, at, relation.Aggregator(aggregator)).Instants(opts))
 }
 
 func windowQuery[T, K, R any](t Table[T], key func(T) K, at func(T) time.Time, a relation.Aggregator) relation.WindowQuery {
 	return relation.WindowQuery{
-		In: untyped(t), Key: relation.NewFunc(key), At: relation.NewFunc(at), Aggregator: a,
+		In: relation.Table(t), Key: relation.NewFunc(key), At: relation.NewFunc(at), Aggregator: a,
 		Out: reflect.TypeFor[change[sdk.KV[Windowed[K], R]]](), Late: reflect.TypeFor[Change[T]](),
 	}
 }

@@ -128,10 +128,10 @@ func (l *Lowerer) join(n *plan.Node, j plan.Join, left, right rows) rows {
 		opts = lateRows(l, packedRows(n.Inputs[1]), table.LateRightRows, opts...)
 	}
 	within := func() joinedPairs {
-		return table.Typed[sdk.KV[row.Key, joined]](relation.IntervalJoin(table.Untyped(lefts), table.Untyped(rights), between(interval), rows, latePair, latePair, append(opts, intervaljoin.Planned{})))
+		return joinedPairs(relation.IntervalJoin(relation.Table(lefts), relation.Table(rights), between(interval), rows, latePair, latePair, append(opts, intervaljoin.Planned{})))
 	}
 	byKey := func(opts ...sdk.Option) joinedPairs {
-		return table.Typed[sdk.KV[row.Key, joined]](relation.Join(table.Untyped(lefts), table.Untyped(rights), rows, opts))
+		return joinedPairs(relation.Join(relation.Table(lefts), relation.Table(rights), rows, opts))
 	}
 	switch {
 	case interval != nil && j.Kind == plan.Anti:
@@ -198,10 +198,10 @@ func (l *Lowerer) temporalJoin(n *plan.Node, j plan.TemporalJoin, left, right ro
 	if j.Outer {
 		kind = plan.Left
 	}
-	probes, at := table.Untyped(l.keyed(left, equal, 0, j.Outer)), relation.NewFunc(packedTimeAt(j.Time.Index, delay))
+	probes, at := relation.Table(l.keyed(left, equal, 0, j.Outer)), relation.NewFunc(packedTimeAt(j.Time.Index, delay))
 	answers := relation.TemporalJoin(probes, at, relation.VersionsFromUpserts(graph.Collection(versions), nil),
 		shapeOf(kind, width, versioned.Width()), latePair, lateRows(l, packedRows(n.Inputs[0]), table.LateRows, on(j.Cond)...))
-	return l.unpack(table.Typed[sdk.KV[row.Key, joined]](answers), n.Width())
+	return l.unpack(joinedPairs(answers), n.Width())
 }
 
 type version = table.Upsert[row.Key, packed]
