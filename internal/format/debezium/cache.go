@@ -3,6 +3,7 @@ package debezium
 import (
 	"slices"
 
+	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/sdk"
 )
 
@@ -21,21 +22,24 @@ type cached[K, T any] struct {
 
 // find returns the entry of a key, which is valid until the next call.
 func (m *mirror[K, T]) find(key *K) *cached[K, T] {
-	hash := m.keys.Hash(key, 0)
+	hash := m.keys.Hash(mem.Pointer(key), 0)
 	c := m.cache[hash]
-	if c != nil && m.keys.Equal(&c.key, key) {
+	if c != nil && m.keys.Equal(mem.Pointer(&c.key), mem.Pointer(key)) {
 		return c
 	}
 	if c != nil || len(m.used) == maxCached {
 		m.flush()
 	}
 	// The elements from before a flush serve again.
-	if m.used = slices.Grow(m.used, 1)[:len(m.used)+1]; m.used[len(m.used)-1] == nil {
+	m.used = slices.Grow(m.used, 1)[:len(m.used)+1]
+	if m.used[len(m.used)-1] == nil {
 		m.used[len(m.used)-1] = new(cached[K, T])
 	}
 	c = m.used[len(m.used)-1]
 	*c, m.cache[hash] = cached[K, T]{key: *key}, c
-	c.entry, c.known = m.rows.Get(*key)
+	if kept := m.rows.Get(mem.Pointer(key)); kept != nil {
+		c.entry, c.known = *(*entry[T])(kept), true
+	}
 	return c
 }
 
@@ -47,9 +51,9 @@ func (m *mirror[K, T]) put(to *cached[K, T], c *Change[K, T], next entry[T]) {
 		next.Version = own
 	}
 	if m.Retention > 0 {
-		m.expiry.Delete(sdk.KV[sdk.Time, K]{Key: next.Expires, Value: to.key})
+		m.expiry.Delete(mem.Pointer(&sdk.KV[sdk.Time, K]{Key: next.Expires, Value: to.key}))
 		next.Expires = m.wakeAfter(m.Retention)
-		m.expiry.Put(sdk.KV[sdk.Time, K]{Key: next.Expires, Value: to.key}, true)
+		*(*bool)(m.expiry.Put(mem.Pointer(&sdk.KV[sdk.Time, K]{Key: next.Expires, Value: to.key}))) = true
 	}
 	switch {
 	case m.OnlyLast && m.turn.Time == sdk.MinTime && to.dirty && next.Live:
@@ -72,7 +76,7 @@ func (m *mirror[K, T]) flush() {
 	own := m.turn
 	for _, c := range m.used {
 		if c.dirty {
-			m.rows.Put(c.key, c.entry)
+			*(*entry[T])(m.rows.Put(mem.Pointer(&c.key))) = c.entry
 		}
 		if c.owed != nil {
 			m.turn = *c.owed

@@ -3,11 +3,15 @@ package debezium
 import (
 	"fmt"
 	"math"
+	"reflect"
 	"slices"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/engine/codec"
+	"github.com/penstock-go/penstock/internal/engine/graph"
+	"github.com/penstock-go/penstock/internal/engine/mem"
+	"github.com/penstock-go/penstock/internal/engine/state"
 	"github.com/penstock-go/penstock/sdk"
-	"github.com/penstock-go/penstock/sdk/coder"
 )
 
 // How long a change waits for the row whose large values it keeps. The halves of a change of key
@@ -87,12 +91,15 @@ type parked[K, T any] struct {
 // out once for each key that it deletes. Changes may come again and in any order. One whose unchanged values
 // are never seen fails the run, unless opts have dead letters.
 func Keyed[K, T any](in sdk.PCollection[Change[K, T]], t Table[K, T], opts ...sdk.Option) sdk.PCollection[Change[K, T]] {
-	p := in.Pipeline()
-	rows, gone := sdk.NewSortedMap[K, entry[T]](p, "rows"), sdk.NewSortedMap[int64, departure[K, T]](p, "deleted")
-	early, expiry := sdk.NewSortedMap[turn, parked[K, T]](p, "early"), sdk.NewSortedMap[sdk.KV[sdk.Time, K], bool](p, "expiry")
-	arriving := sdk.NewSortedMap[K, Place](p, "arriving")
-	keys, values := sdk.KeyCoderFor[K](p), sdk.KeyCoderFor[T](p)
-	if opts = append(slices.Clip(opts), rows, gone, early, arriving, expiry); !in.Bounded() && t.Retention == 0 {
+	p := graph.Collection(in).Pipeline()
+	keys, values := p.KeyType(reflect.TypeFor[K]()), p.KeyType(reflect.TypeFor[T]())
+	rows := state.NewMap(p, "rows", keys.Go(), reflect.TypeFor[entry[T]](), nil)
+	gone := state.NewMap(p, "deleted", reflect.TypeFor[int64](), reflect.TypeFor[departure[K, T]](), nil)
+	early := state.NewMap(p, "early", reflect.TypeFor[turn](), reflect.TypeFor[parked[K, T]](), nil)
+	expiry := state.NewMap(p, "expiry", reflect.TypeFor[sdk.KV[sdk.Time, K]](), reflect.TypeFor[bool](), nil)
+	arriving := state.NewMap(p, "arriving", keys.Go(), reflect.TypeFor[Place](), nil)
+	opts = graph.With(opts, rows, gone, early, arriving, expiry)
+	if !in.Bounded() && t.Retention == 0 {
 		opts = append(opts, sdk.Note("state grows without bound: it keeps every key, deleted ones too"))
 	}
 	return follow(in, true, t.Reject, func(p *pass[K, T]) error {
@@ -113,17 +120,34 @@ func Keyed[K, T any](in sdk.PCollection[Change[K, T]], t Table[K, T], opts ...sd
 type mirror[K, T any] struct {
 	*pass[K, T]
 	Table[K, T]
-	keys   *coder.Coder[K]
-	values *coder.Coder[T]
-	rows   *sdk.Entries[K, entry[T]]
-	gone   *sdk.Entries[int64, departure[K, T]]
-	early  *sdk.Entries[turn, parked[K, T]]
+	keys, values *codec.Type
+	// rows has the entry of each key, gone the departure of each move, and early the parked changes by turn.
+	rows, gone, early *state.Entries
 	// arriving has the place of each parked insert, which holds up the later changes of its key.
-	arriving *sdk.Entries[K, Place]
-	expiry   *sdk.Entries[sdk.KV[sdk.Time, K], bool]
+	arriving *state.Entries
+	// expiry is a set of pairs of a time and the key that expires then.
+	expiry *state.Entries
 	// cache has the elements of used by the hashes of their keys.
 	cache map[uint64]*cached[K, T]
 	used  []*cached[K, T]
+}
+
+// departed returns the departure of a move, if there is one.
+func (m *mirror[K, T]) departed(move int64) (d departure[K, T], ok bool) {
+	if kept := m.gone.Get(mem.Pointer(&move)); kept != nil {
+		return *(*departure[K, T])(kept), true
+	}
+	return d, false
+}
+
+func (m *mirror[K, T]) depart(move int64, d departure[K, T]) {
+	*(*departure[K, T])(m.gone.Put(mem.Pointer(&move))) = d
+}
+
+// canonical returns the form of a row that shares no memory with it.
+func (m *mirror[K, T]) canonical(row T) *T {
+	m.values.Canonicalize(mem.Pointer(&row))
+	return &row
 }
 
 // try reports false if the change has to wait for another.
@@ -132,15 +156,17 @@ func (m *mirror[K, T]) try(c *Change[K, T]) bool {
 		m.truncate(c)
 		return true
 	}
-	insert, waits := m.arriving.Get(c.Key)
-	if waits && insert.compare(&c.Place) < 0 {
+	key := mem.Pointer(&c.Key)
+	insert := (*Place)(m.arriving.Get(key))
+	if insert != nil && insert.compare(&c.Place) < 0 {
 		return false
 	}
+	arrives := insert != nil && *insert == c.Place
 	done := m.apply(c)
 	if !done && c.Op == Insert {
-		m.arriving.Put(c.Key, c.Place)
-	} else if waits && insert == c.Place {
-		m.arriving.Delete(c.Key)
+		*(*Place)(m.arriving.Put(key)) = c.Place
+	} else if arrives {
+		m.arriving.Delete(key)
 	}
 	return done
 }
@@ -163,7 +189,7 @@ func (m *mirror[K, T]) apply(c *Change[K, T]) bool {
 			return false
 		}
 	} else if c.Move != 0 && (e.Live || e.Move != c.Move) {
-		m.gone.Put(c.Move, departure[K, T]{Image: e.Image, Known: e.Live, At: c.Place, Before: e.Left, Expires: m.wakeAfter(movePatience)})
+		m.depart(c.Move, departure[K, T]{Image: e.Image, Known: e.Live, At: c.Place, Before: e.Left, Expires: m.wakeAfter(movePatience)})
 		e.Left = c.Move
 	}
 	e.Image, e.Live, e.Move = next, c.Op != Delete, c.Move
@@ -180,17 +206,18 @@ func (m *mirror[K, T]) emitAs(c Change[K, T], v version) {
 // another key at the same place, or else those of old.
 func (m *mirror[K, T]) fill(c *Change[K, T], old *image[T], live bool) (next image[T], ok bool) {
 	if len(c.Unchanged) == 0 {
-		return image[T]{Row: m.keep(m.values, &c.Row), At: c.Place}, true
+		return image[T]{Row: m.keep(m.values, c.Row), At: c.Place}, true
 	}
 	return m.complete(c, old, live)
 }
 
 // complete is apart from fill so that the usual change allocates nothing.
 func (m *mirror[K, T]) complete(c *Change[K, T], old *image[T], live bool) (next image[T], ok bool) {
-	next = image[T]{Row: m.values.Canonical(&c.Row), At: c.Place, Moved: old.Moved}
-	if d, moved := m.gone.Get(c.Move); moved {
-		old, live, next.Moved, d.Heir = &d.Image, d.Known, c.Place.Log, new(m.keys.Canonical(&c.Key))
-		m.gone.Put(c.Move, d)
+	next = image[T]{Row: *m.canonical(c.Row), At: c.Place, Moved: old.Moved}
+	if d, moved := m.departed(c.Move); moved {
+		old, live, next.Moved, d.Heir = &d.Image, d.Known, c.Place.Log, new(c.Key)
+		m.keys.Canonicalize(mem.Pointer(d.Heir))
+		m.depart(c.Move, d)
 	} else if c.Op == Insert && c.Place.Log != old.At.Log {
 		live = false // The key's last row is another, whose truncation has not come yet.
 	}
@@ -217,7 +244,8 @@ func (m *mirror[K, T]) passOn(c Change[K, T], latest version, known bool, t *hel
 	if !v.less(latest) {
 		v = version{math.MinInt64, math.MinInt64}
 	}
-	if m.emitAs(c, v); !known {
+	m.emitAs(c, v)
+	if !known {
 		deleted, own := t.Change, m.turn
 		deleted.Key, m.turn = c.Key, t.Turn
 		m.emitAs(deleted, m.Floor)
@@ -230,7 +258,7 @@ func (m *mirror[K, T]) passOn(c Change[K, T], latest version, known bool, t *hel
 func (m *mirror[K, T]) amend(c *Change[K, T], holder *cached[K, T]) bool {
 	since := c.Place
 	for move := m.leftAfter(&holder.entry, &since); move != 0; move = m.leftAfter(&holder.entry, &since) {
-		d, _ := m.gone.Get(move)
+		d, _ := m.departed(move)
 		if d.Known && c.Place.compare(&d.Image.At) < 0 {
 			if !m.revise(&d.Image, c, since.Log) {
 				return true
@@ -238,7 +266,8 @@ func (m *mirror[K, T]) amend(c *Change[K, T], holder *cached[K, T]) bool {
 		} else if d.Image, d.Known = m.fill(c, &d.Image, d.Known); !d.Known {
 			return false
 		}
-		if m.gone.Put(move, d); d.Heir == nil {
+		m.depart(move, d)
+		if d.Heir == nil {
 			return true
 		}
 		holder, since = m.find(d.Heir), d.At
@@ -253,7 +282,7 @@ func (m *mirror[K, T]) amend(c *Change[K, T], holder *cached[K, T]) bool {
 func (m *mirror[K, T]) leftAfter(e *entry[T], at *Place) (move int64) {
 	var later Place
 	for next := e.Left; ; {
-		d, ok := m.gone.Get(next)
+		d, ok := m.departed(next)
 		if !ok || d.At.compare(at) <= 0 || move != 0 && d.At.compare(&later) >= 0 {
 			return move
 		}
@@ -268,11 +297,13 @@ func (m *mirror[K, T]) revise(later *image[T], c *Change[K, T], since int64) (ch
 		return false
 	}
 	if len(later.Kept) > 0 {
-		later.Row, later.Kept = m.values.Clone(&later.Row), slices.Clone(later.Kept) // The row has been emitted.
+		// The row has been emitted, so it is copied before it is changed.
+		m.values.Detach(mem.Pointer(&later.Row))
+		later.Kept = slices.Clone(later.Kept)
 	}
 	for i, kept := range later.Kept {
 		if !slices.Contains(c.Unchanged, kept.Column) && kept.From.compare(&c.Place) < 0 {
-			m.Copy(&later.Row, new(m.values.Canonical(&c.Row)), kept.Column)
+			m.Copy(&later.Row, m.canonical(c.Row), kept.Column)
 			later.Kept[i].From, changed = c.Place, true
 		}
 	}
@@ -288,16 +319,20 @@ func (m *mirror[K, T]) truncate(c *Change[K, T]) {
 		m.Floor = own
 	}
 	m.flush()
-	for key, e := range m.rows.All() {
+	key := new(K)
+	for cursor := m.rows.First(); cursor.Key != nil; cursor.Step(mem.Pointer(key)) {
+		*key = *(*K)(cursor.Key)
+		e := *(*entry[T])(cursor.Value)
 		if at := &e.Image.At; !at.sameTable(&c.Place) || at.compare(&c.Place) > 0 {
 			continue
 		}
-		if e.Version.raise(m.Floor); e.Live {
-			c.Key = key
+		e.Version.raise(m.Floor)
+		if e.Live {
+			c.Key = *key
 			m.emitAs(*c, e.Version)
 		}
 		m.Floor = e.Version
-		m.rows.Delete(key)
+		m.rows.Delete(mem.Pointer(key))
 	}
 }
 
@@ -306,34 +341,39 @@ func (m *mirror[K, T]) park(c *Change[K, T]) {
 	if c.Op == Insert {
 		wait = movePatience
 	}
-	m.early.Put(m.turn, parked[K, T]{*c, m.wakeAfter(wait)})
+	*(*parked[K, T])(m.early.Put(mem.Pointer(&m.turn))) = parked[K, T]{*c, m.wakeAfter(wait)}
 }
 
 // retry applies the parked changes that can now be, and refuses those that have waited long enough.
 func (m *mirror[K, T]) retry() error {
+	var at turn
 	for progress := true; progress; {
 		progress = false
-		for at, p := range m.early.All() {
-			if m.turn = at; m.try(&p.Change) {
-				m.early.Delete(at)
+		for cursor := m.early.First(); cursor.Key != nil; cursor.Step(mem.Pointer(&at)) {
+			at, m.turn = *(*turn)(cursor.Key), *(*turn)(cursor.Key)
+			if m.try(new((*parked[K, T])(cursor.Value).Change)) {
+				m.early.Delete(mem.Pointer(&at))
 				progress = true
 			}
 		}
 	}
 	// A change that follows a parked one of its key waits as long as that does.
 	behind := map[uint64]bool{}
-	for at, p := range m.early.All() {
+	for cursor := m.early.First(); cursor.Key != nil; cursor.Step(mem.Pointer(&at)) {
+		at = *(*turn)(cursor.Key)
+		p := *(*parked[K, T])(cursor.Value)
 		c := &p.Change
-		if key := m.keys.Hash(&c.Key, 0); p.Deadline > m.now || behind[key] {
+		if key := m.keys.Hash(mem.Pointer(&c.Key), 0); p.Deadline > m.now || behind[key] {
 			behind[key] = true
 			continue
 		}
-		m.early.Delete(at)
-		m.arriving.Delete(c.Key)
-		if m.turn = at; m.apply(c) { // It was only held up.
-			continue
+		m.early.Delete(mem.Pointer(&at))
+		m.arriving.Delete(mem.Pointer(&c.Key))
+		m.turn = at
+		if m.apply(c) {
+			continue // It was only held up.
 		}
-		if err := m.Reject(m.ctx, *c, fmt.Errorf("a change of %s leaves out the large value of %q, and no earlier event has given it; "+
+		if err := m.Reject((*sdk.Context)(m.ctx), *c, fmt.Errorf("a change of %s leaves out the large value of %q, and no earlier event has given it; "+
 			"read the events from the snapshot on, or set REPLICA IDENTITY FULL on the source's table", m.Name(c.Key), c.Unchanged[0])); err != nil {
 			return err
 		}
@@ -343,19 +383,17 @@ func (m *mirror[K, T]) retry() error {
 
 // forget drops the deleted rows and the keys whose time is up.
 func (m *mirror[K, T]) forget() {
-	for move, d := range m.gone.All() {
-		if d.Expires > m.now {
-			break
-		}
-		m.gone.Delete(move)
+	for first := m.gone.First(); first.Key != nil && (*departure[K, T])(first.Value).Expires <= m.now; first = m.gone.First() {
+		m.gone.Delete(first.Key)
 	}
-	for due := range m.expiry.All() {
+	for first := m.expiry.First(); first.Key != nil; first = m.expiry.First() {
+		due := *(*sdk.KV[sdk.Time, K])(first.Key)
 		if due.Key > m.now || m.ctx.Draining() {
 			break
 		}
-		if e, _ := m.rows.Get(due.Value); e.Expires == due.Key {
-			m.rows.Delete(due.Value)
+		if e := (*entry[T])(m.rows.Get(mem.Pointer(&due.Value))); e != nil && e.Expires == due.Key {
+			m.rows.Delete(mem.Pointer(&due.Value))
 		}
-		m.expiry.Delete(due)
+		m.expiry.Delete(mem.Pointer(&due))
 	}
 }

@@ -2,9 +2,11 @@ package debezium
 
 import (
 	"math"
+	"reflect"
 	"slices"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/sdk"
 )
 
@@ -46,12 +48,13 @@ func Keyless[T any](in sdk.PCollection[Change[Identity, T]], reject Reject[Ident
 	type change = Change[Identity, T]
 	p := in.Pipeline()
 	copies, events := sdk.NewSortedMap[copyID, rowCopy[T]](p, "rows"), sdk.NewSortedMap[eventID, sighting](p, "events")
-	values := sdk.KeyCoderFor[T](p)
-	if opts = append(slices.Clip(opts), copies, events); !in.Bounded() {
+	values := graph.Collection(in).Pipeline().KeyType(reflect.TypeFor[T]())
+	opts = graph.With(opts, copies, events)
+	if !in.Bounded() {
 		opts = append(opts, sdk.Note("state grows without bound: it keeps every row, and the position of every event"))
 	}
 	return follow(in, false, reject, func(p *pass[Identity, T]) error {
-		rows, seen := copies.Of(p.ctx), events.Of(p.ctx)
+		rows, seen := copies.Of((*sdk.Context)(p.ctx)), events.Of((*sdk.Context)(p.ctx))
 		p.eachDue(func(c *change) {
 			switch {
 			case c.Op == Truncate:
@@ -59,7 +62,7 @@ func Keyless[T any](in sdk.PCollection[Change[Identity, T]], reject Reject[Ident
 			case p.truncatedBy(&c.Place) != nil || repeats(c, seen):
 			case c.Op == Insert:
 				p.Serial++
-				rows.Put(copyID{c.Key, p.Serial}, rowCopy[T]{p.keep(values, &c.Row), c.Place})
+				rows.Put(copyID{c.Key, p.Serial}, rowCopy[T]{p.keep(values, c.Row), c.Place})
 				p.emit(*c)
 			default:
 				takeCopy(rows, c)

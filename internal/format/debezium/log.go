@@ -5,16 +5,22 @@ import (
 	"errors"
 	"math"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/engine/batch"
+	"github.com/penstock-go/penstock/internal/engine/codec"
 	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/internal/engine/lineage"
+	"github.com/penstock-go/penstock/internal/engine/mem"
+	"github.com/penstock-go/penstock/internal/engine/op"
+	"github.com/penstock-go/penstock/internal/engine/relation"
+	"github.com/penstock-go/penstock/internal/engine/state"
 	"github.com/penstock-go/penstock/sdk"
-	"github.com/penstock-go/penstock/sdk/coder"
 )
 
-// Change is what an event does to one row, or a truncation.
+// Change is what an event does to one row, or a truncation. Op stays its first field, where code without type parameters reads it.
 type Change[K, T any] struct {
 	Op  Op
 	Key K
@@ -38,7 +44,7 @@ func MoveOf(e *Event, unchanged []string) int64 {
 	return e.Source.LSN
 }
 
-// turn orders the changes that wait for the end of their tick.
+// turn is the sort key of a change that waits for the end of its tick.
 type turn struct {
 	Tick              sdk.Time
 	Version, Sequence int64
@@ -47,7 +53,7 @@ type turn struct {
 	Serial            int64
 }
 
-func compareTurns(a, b turn) int {
+func compareTurns(a, b *turn) int {
 	switch {
 	case a.Tick != b.Tick:
 		return cmp.Compare(a.Tick, b.Tick)
@@ -57,6 +63,18 @@ func compareTurns(a, b turn) int {
 		return cmp.Compare(a.Sequence, b.Sequence)
 	}
 	return cmp.Or(cmp.Compare(a.Time, b.Time), a.Origin.Compare(b.Origin), cmp.Compare(a.Serial, b.Serial))
+}
+
+// turnOf returns the turn of a change. With byLog, its position in the log counts, and a snapshot comes before the log.
+func turnOf(at *Place, byLog bool, stamp sdk.Stamp, serial int64) turn {
+	version := at.Version
+	if byLog && at.Log != 0 {
+		version = at.Log
+		if at.Snapshot {
+			version = math.MinInt64
+		}
+	}
+	return turn{stamp.Due, version, at.Sequence, stamp.Time, stamp.Origin, serial}
 }
 
 // held is a change that waits for the end of its tick.
@@ -81,68 +99,59 @@ type logState[K, T any] struct {
 	Floor version
 }
 
-// closeRun moves the latest changes among those that wait.
-func (s *logState[K, T]) closeRun(runs *sdk.Entries[turn, []held[K, T]]) {
-	if len(s.Run) > 0 {
-		runs.Put(s.Run[0].Turn, slices.Clone(s.Run))
-		s.Run = s.Run[:0]
-	}
-}
-
-// pass is one call of a table's step, at the end of a tick.
+// pass is one task of a table's step. It applies the changes of a tick when that has ended.
 type pass[K, T any] struct {
 	*logState[K, T]
-	ctx *sdk.Context
-	key *sdk.Key[sdk.Slot, logState[K, T]]
-	out *sdk.Emitter[Change[K, T]]
-	// tick is 0 for bounded input, which is all in the tick before time.
-	tick time.Duration
+	ctx   *op.Context
+	key   *state.Store
+	ticks relation.Ticks
+	// now is the end of the current tick, and turn that of the current change.
 	now  sdk.Time
-	// turn is that of the current change.
 	turn turn
-	// runs has the changes that wait, by the turn of each run's first.
-	runs *sdk.Entries[turn, []held[K, T]]
+	// runs has the changes that wait, in slices of held changes that are in order, by the turn of the first.
+	runs *state.Entries
+}
+
+// closeRun moves the latest changes among those that wait.
+func (p *pass[K, T]) closeRun() {
+	if len(p.Run) > 0 {
+		*(*[]held[K, T])(p.runs.Put(mem.Pointer(&p.Run[0].Turn))) = append([]held[K, T](nil), p.Run...)
+		p.Run = p.Run[:0]
+	}
 }
 
 // eachDue merges the runs, and takes out the changes whose tick has ended.
 func (p *pass[K, T]) eachDue(apply func(*Change[K, T])) {
-	p.closeRun(p.runs)
-	for {
-		first, run, ok := p.runs.First()
-		if !ok || first.Tick > p.now {
-			return
+	p.closeRun()
+	for first := p.runs.First(); first.Key != nil && (*turn)(first.Key).Tick <= p.now; first = p.runs.First() {
+		run := *(*[]held[K, T])(first.Value)
+		p.runs.Delete(first.Key)
+		// The run is taken as far as the next one's first change, or else to the end of the tick.
+		next := turn{Tick: p.now + 1, Version: math.MinInt64, Sequence: math.MinInt64, Time: math.MinInt64}
+		if second := (*turn)(p.runs.First().Key); second != nil && second.Tick <= p.now {
+			next = *second
 		}
-		p.runs.Delete(first)
-		next, _, more := p.runs.First()
-		for ; len(run) > 0 && run[0].Turn.Tick <= p.now && (!more || compareTurns(run[0].Turn, next) < 0); run = run[1:] {
+		for ; len(run) > 0 && compareTurns(&run[0].Turn, &next) < 0; run = run[1:] {
 			p.turn = run[0].Turn
 			apply(&run[0].Change)
 		}
 		if len(run) > 0 {
-			p.runs.Put(run[0].Turn, run)
+			*(*[]held[K, T])(p.runs.Put(mem.Pointer(&run[0].Turn))) = run
 		}
 	}
 }
 
 // keep returns a row for the state. That of bounded input is gone before a copy would save any memory.
-func (p *pass[K, T]) keep(values *coder.Coder[T], row *T) T {
-	if p.tick == 0 {
-		return *row
+func (p *pass[K, T]) keep(values *codec.Type, row T) T {
+	if p.ticks != 0 {
+		values.Canonicalize(mem.Hide(mem.Pointer(&row)))
 	}
-	return values.Canonical(row)
-}
-
-// endOfTick returns the last millisecond of the tick that holds t.
-func endOfTick(t sdk.Time, tick time.Duration) sdk.Time {
-	if tick == 0 || t <= sdk.MinTime {
-		return sdk.MinTime
-	}
-	return min(t.Truncate(tick).Add(tick)-1, sdk.MaxTime)
+	return row
 }
 
 // wakeAfter sets a timer for the tick that is d from now, and returns its time.
 func (p *pass[K, T]) wakeAfter(d time.Duration) sdk.Time {
-	at := endOfTick(p.now.Add(d), p.tick)
+	at := p.ticks.Last(p.now.Add(d))
 	if at > p.now {
 		p.key.SetTimer(int64(at), at)
 	}
@@ -151,7 +160,9 @@ func (p *pass[K, T]) wakeAfter(d time.Duration) sdk.Time {
 
 // emit puts out a change with the event time and origin of the current one.
 func (p *pass[K, T]) emit(c Change[K, T]) {
-	p.out.EmitStamped(c, sdk.Stamp{Time: p.turn.Time, Due: max(p.ctx.Due(), p.turn.Time), Window: sdk.GlobalWindow(), Origin: p.turn.Origin})
+	out := p.ctx.Out()
+	*(*Change[K, T])(out.Push()) = c
+	out.Stamp(&sdk.Stamp{Time: p.turn.Time, Due: max(p.ctx.Due(), p.turn.Time), Window: sdk.GlobalWindow(), Origin: p.turn.Origin})
 }
 
 // truncatedBy returns the truncation that is known to follow a place, or nil.
@@ -180,49 +191,59 @@ var errMidway = errors.New("the source's table has been truncated or read anew, 
 // follow adds the step that calls apply at the end of each tick. The tick's changes are in the order of their source or, with byLog,
 // of the log. One task has all of a table, because a truncation concerns every key, and a row takes its large values from one key to the next.
 func follow[K, T any](in sdk.PCollection[Change[K, T]], byLog bool, reject Reject[K, T], apply func(*pass[K, T]) error, opts []sdk.Option) sdk.PCollection[Change[K, T]] {
-	type key = sdk.Key[sdk.Slot, logState[K, T]]
-	var tick time.Duration
+	changes := graph.Collection(in)
+	ticks, waiting := relation.TicksOf(changes), newRuns(changes.Pipeline(), reflect.TypeFor[[]held[K, T]]())
+	opts = graph.With(opts, waiting, graph.WithOrigins{}, lineage.StartsEmpty(), graph.Named("Log"))
+	return sdk.PCollection[Change[K, T]](state.Keyed(together(changes), reflect.TypeFor[logState[K, T]](), changes.Elem(), opts, func(ctx *op.Context, key *state.Store) (state.Fn, error) {
+		p := &pass[K, T]{ctx: ctx, key: key, ticks: ticks, runs: waiting.Of(ctx)}
+		hold := func(change mem.Pointer) error {
+			c := (*Change[K, T])(change)
+			p.logState = (*logState[K, T])(key.State())
+			p.Serial++
+			if p.Serial == 1 {
+				p.Midway = lineage.Midway(ctx)
+			}
+			if c.Op == Truncate && p.Midway {
+				return reject((*sdk.Context)(ctx), *c, errMidway)
+			}
+			at := turnOf(&c.Place, byLog, ctx.Stamp(), p.Serial)
+			if n := len(p.Run); n == maxRun || n > 0 && compareTurns(&at, &p.Run[n-1].Turn) < 0 {
+				p.closeRun()
+			}
+			p.Run = append(p.Run, held[K, T]{at, *c})
+			key.SetTimerBy(int64(at.Tick), at.Tick)
+			return nil
+		}
+		release := func(timer state.Timer) error {
+			p.logState, p.now = (*logState[K, T])(key.State()), timer.At
+			return apply(p)
+		}
+		return state.Fn{Process: hold, OnTimer: release}, nil
+	}))
+}
+
+// newRuns returns the sorted map of the changes that wait, whose values have the type run.
+func newRuns(p *graph.Pipeline, run reflect.Type) *state.Map {
+	return state.NewMap(p, "waiting", reflect.TypeFor[turn](), run, func(a, b mem.Pointer) int { return compareTurns((*turn)(a), (*turn)(b)) })
+}
+
+// together gives all changes one key, and makes each due at the end of its tick.
+func together(in graph.Collection) graph.Collection {
 	if !in.Bounded() {
-		tick = in.Pipeline().Tick()
-		lineage.NeedTicks(graph.Collection(in))
+		lineage.NeedTicks(in)
 	}
-	together := sdk.ParDo(graph.Unwindowed(in), func(ctx *sdk.Context, c Change[K, T], out *sdk.Emitter[sdk.KV[sdk.Slot, Change[K, T]]]) error {
-		stamp := ctx.Stamp()
-		if c.Op == Truncate && stamp.Time == sdk.MinTime {
-			stamp.Time = stamp.Due // It has no row to take a time from.
-		}
-		stamp = sdk.Stamp{Time: stamp.Time, Due: endOfTick(stamp.Due, tick), Window: sdk.GlobalWindow(), Origin: stamp.Origin}
-		out.EmitStamped(sdk.KV[sdk.Slot, Change[K, T]]{Value: c}, stamp)
-		return nil
-	}, sdk.Named("Together"))
-	waiting := sdk.NewSortedMapFunc[turn, []held[K, T]](in.Pipeline(), "waiting", compareTurns)
-	hold := func(ctx *sdk.Context, k *key, c Change[K, T], _ *sdk.Emitter[Change[K, T]]) error {
-		stamp, state := ctx.Stamp(), k.State()
-		if state.Serial++; state.Serial == 1 {
-			state.Midway = lineage.Midway(ctx)
-		}
-		if c.Op == Truncate && state.Midway {
-			return reject(ctx, c, errMidway)
-		}
-		order := c.Place.Version
-		if byLog && c.Place.Snapshot && c.Place.Log != 0 {
-			order = math.MinInt64
-		} else if byLog && c.Place.Log != 0 {
-			order = c.Place.Log
-		}
-		at := turn{stamp.Due, order, c.Place.Sequence, stamp.Time, stamp.Origin, state.Serial}
-		if n := len(state.Run); n == maxRun || n > 0 && compareTurns(at, state.Run[n-1].Turn) < 0 {
-			state.closeRun(waiting.Of(ctx))
-		}
-		state.Run = append(state.Run, held[K, T]{at, c})
-		if _, set := k.Timer(int64(stamp.Due)); !set {
-			k.SetTimer(int64(stamp.Due), stamp.Due)
+	ticks, layout, pair := relation.TicksOf(in), in.Type().Layout(), mem.PairOf(reflect.TypeFor[sdk.Slot](), in.Elem())
+	changeAt := pair.Field(1).Offset
+	return op.EachBatch(in.Unwindowed(), pair, []graph.Option{graph.Named("Together")}, func(ctx *op.Context, in *batch.Batch, out *op.Outlet) error {
+		for i := range in.Len() {
+			ctx.Select(i)
+			change, own := in.Values().At(i), ctx.Stamp()
+			if *(*Op)(change) == Truncate && own.Time == sdk.MinTime {
+				own.Time = own.Due // A truncation has no row to take a time from.
+			}
+			layout.Copy(mem.Add(out.Push(), changeAt), change)
+			out.Stamp(&sdk.Stamp{Time: own.Time, Due: ticks.Last(own.Due), Window: sdk.GlobalWindow(), Origin: own.Origin})
 		}
 		return nil
-	}
-	release := func(ctx *sdk.Context, k *key, timer sdk.Timer, out *sdk.Emitter[Change[K, T]]) error {
-		p := &pass[K, T]{logState: k.State(), ctx: ctx, key: k, out: out, tick: tick, now: timer.At, runs: waiting.Of(ctx)}
-		return apply(p)
-	}
-	return sdk.Keyed(together, hold, release, append(slices.Clip(opts), waiting, sdk.WithOrigins(), lineage.StartsEmpty(), sdk.Named("Log"))...)
+	})
 }

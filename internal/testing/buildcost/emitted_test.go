@@ -104,6 +104,9 @@ func TestAStepEmitsFewFunctions(t *testing.T) {
 		"AggregateWindows": `table.AggregateWindows(rows, func(s score) user { return s.User }, func(s score) time.Time { return s.At },
 			window.Fixed(time.Minute), table.Sum(func(s score) int32 { return s.Points }))`,
 		"table.Join": `table.Join(keyed, keyed)`,
+		"table.IntervalJoin": `at := func(s score) time.Time { return s.At }
+			table.IntervalJoin(keyed, keyed, table.Between(at, at, 0, time.Minute))`,
+		"table.Expose": `table.Expose(table.Top(keyed, 3, func(a, b score) int { return int(a.Points - b.Points) }), "top").Read()`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			n := emitted(t, statement) - inputs
