@@ -1,0 +1,54 @@
+package table_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/penstock-go/penstock/sdk"
+	"github.com/penstock-go/penstock/sdk/sdktest"
+	"github.com/penstock-go/penstock/transforms"
+	"github.com/penstock-go/penstock/transforms/table"
+)
+
+// The engine finds keys, values and weights by offsets. Parts that are smaller than a word lie in the padding of
+// their neighbours, and elsewhere in a pair than in a change.
+func TestRowsOfAnyLayoutPassEveryOperator(t *testing.T) {
+	t.Run("bytes", func(t *testing.T) { passEveryOperator(t, int8(-1), uint8(3), uint8(255)) })
+	t.Run("a small value after a string", func(t *testing.T) { passEveryOperator(t, "key", [3]byte{1, 2, 3}, [3]byte{4, 5, 6}) })
+	t.Run("a string after a small key", func(t *testing.T) { passEveryOperator(t, true, "old", "new") })
+	t.Run("no key", func(t *testing.T) { passEveryOperator(t, struct{}{}, int16(7), int16(-7)) })
+	t.Run("no value", func(t *testing.T) { passEveryOperator(t, int32(5), struct{}{}, struct{}{}) })
+}
+
+func passEveryOperator[K, V any](t *testing.T, key K, old, value V) {
+	type (
+		row      = sdk.KV[K, V]
+		optional = transforms.Optional[V]
+	)
+	want, tie, early := row{Key: key, Value: value}, func(V, V) int { return 0 }, func(V) time.Time { return at(1000) }
+	joined := sdk.KV[K, transforms.Joined[V, V]]{Key: key, Value: transforms.Joined[V, V]{Left: value, Right: value}}
+	sdktest.Run(t, func(p *sdk.Pipeline) {
+		var upserts sdktest.Script[table.Upsert[K, V]]
+		upserts.Add(0, table.Upsert[K, V]{Key: key, Row: old}).Add(1000, table.Upsert[K, V]{Key: key, Row: value, Version: 1})
+		var rows sdktest.Script[row]
+		rows.Add(1000, want)
+		versions := upserts.Stream(p)
+		updating, growing := table.FromUpserts(versions), table.FromStream(rows.Stream(p))
+		for _, same := range []table.Table[row]{
+			updating, table.FromUpserts(table.ToUpserts(updating)), table.FromRetractions(table.ToRetractions(updating)),
+			table.Top(updating, 2, tie), table.Last(growing, tie), table.Take(growing, 1, nil), table.Earliest(growing, early),
+			table.SemiJoin(updating, growing), table.Intersect(updating, growing), table.Union(updating, growing),
+			table.Values(table.WithKey(updating, func(r row) K { return r.Key })),
+		} {
+			sdktest.Equal(table.ToFinal(same), want)
+		}
+		sdktest.Equal(table.ToSnapshots(growing), []row{want})
+		sdktest.Equal(table.ToFinal(table.Rank(updating, 2, tie)), sdk.KV[table.Place[K], V]{Key: table.Place[K]{Key: key, Rank: 1}, Value: value})
+		sdktest.Equal(table.ToFinal(table.Join(updating, growing)), joined)
+		sdktest.Equal(table.ToFinal(table.IntervalJoin(growing, growing, table.Between(early, early, 0, 0))), joined)
+		sdktest.Equal(table.ToFinal(table.TemporalJoin(growing, early, table.VersionsFromUpserts(versions))), joined)
+		present := optional{Value: value, Present: true}
+		sdktest.Equal(table.ToFinal(table.Values(table.FullJoin(updating, growing, table.On(func(V, V) bool { return false })))),
+			transforms.Joined[optional, optional]{Left: present}, transforms.Joined[optional, optional]{Right: present})
+	})
+}
