@@ -51,8 +51,8 @@ func ByInput(choose func(retracts bool) Aggregator) Aggregator {
 	return Aggregator{func(q *query) opener { return q.plan(choose(q.retracts)) }}
 }
 
-// adapt returns a with the functions that change makes of its own, for each task.
-func (a Aggregator) adapt(change func(inner agg.Combiner) agg.Combiner) Aggregator {
+// Adapt returns a with the functions that change makes of its own, for each task.
+func (a Aggregator) Adapt(change func(inner agg.Combiner) agg.Combiner) Aggregator {
 	return Aggregator{func(q *query) opener {
 		open := q.plan(a)
 		return func(ctx *op.Context) agg.Combiner { return change(open(ctx)) }
@@ -61,7 +61,7 @@ func (a Aggregator) adapt(change func(inner agg.Combiner) agg.Combiner) Aggregat
 
 // Of gives a a value of each row in place of the row.
 func (a Aggregator) Of(value Func) Aggregator {
-	return a.adapt(func(c agg.Combiner) agg.Combiner {
+	return a.Adapt(func(c agg.Combiner) agg.Combiner {
 		change, valuesOf := c.Change, value.open()
 		c.Change = func(accs []mem.Pointer, rows, weights mem.View) { change(accs, valuesOf(rows), weights) }
 		return c
@@ -70,7 +70,7 @@ func (a Aggregator) Of(value Func) Aggregator {
 
 // Where gives a only the rows for which keep gives true.
 func (a Aggregator) Where(keep Func) Aggregator {
-	return a.adapt(func(c agg.Combiner) agg.Combiner {
+	return a.Adapt(func(c agg.Combiner) agg.Combiner {
 		change, verdictsOf := c.Change, keep.open()
 		c.Change = func(accs []mem.Pointer, rows, weights mem.View) {
 			verdicts := verdictsOf(rows)
@@ -89,7 +89,7 @@ func (a Aggregator) Where(keep Func) Aggregator {
 
 // Finish passes the result of a through fn.
 func (a Aggregator) Finish(fn Func) Aggregator {
-	return a.adapt(func(c agg.Combiner) agg.Combiner {
+	return a.Adapt(func(c agg.Combiner) agg.Combiner {
 		extract, inner := c.Extract, mem.LayoutOf(c.Result).New()
 		c.Result, c.Extract = fn.Result, func(result, acc mem.Pointer) {
 			extract(inner, acc)

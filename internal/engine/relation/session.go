@@ -128,10 +128,12 @@ func (s *sessioner) apply(values *mem.Slice) error {
 		// Each round takes out the sessions that a run of changes touches, and puts back what they become.
 		span, run := s.alone(timeOf(due[0])), 0
 		s.groups.Clear(s.current)
-		for ; run < len(due) && timeOf(due[run]) < span.End; run++ {
-			s.absorb(s.current, groupAfter(due[run]))
-			merged := s.takeOverlapping(s.alone(timeOf(due[run])))
-			span = driver.Window{Start: min(span.Start, merged.Start), End: max(span.End, merged.End)}
+		for joins := true; joins; joins = run < len(due) && timeOf(due[run]) < span.End {
+			for ; run < len(due) && timeOf(due[run]) < span.End; run++ {
+				s.absorb(s.current, groupAfter(due[run]))
+				span.End = max(span.End, s.alone(timeOf(due[run])).End)
+			}
+			span = s.takeOverlapping(span)
 		}
 		emptied, err := s.noteInstants(due[:run])
 		if err != nil {
@@ -175,10 +177,10 @@ func (s *sessioner) admit(values mem.View) []mem.Pointer {
 	return s.due
 }
 
-// takeOverlapping moves into the current session those that a row's own window overlaps, and returns the window that they make with it.
-func (s *sessioner) takeOverlapping(own driver.Window) driver.Window {
+// takeOverlapping moves into the current session the saved ones that its span overlaps, and returns its new span.
+func (s *sessioner) takeOverlapping(span driver.Window) driver.Window {
 	first := true
-	return agg.MergeWindows(s.sessions, s.rule, own, func(old driver.Window, saved mem.Pointer) {
+	return agg.MergeWindows(s.sessions, s.rule, span, func(old driver.Window, saved mem.Pointer) {
 		theirs := groupAfter(saved)
 		s.show(old, theirs, -1)
 		if first {

@@ -15,9 +15,9 @@ import (
 // Unsaved lets package table declare a type with the fields of a [Bag].
 type Unsaved = unsaved
 
-// CountDistinct counts the different values of the rows, in an int64.
-func CountDistinct(value Func) Aggregator {
-	return inBag(value.Result, int64Type, func(values *Bags, result mem.Pointer, b *Bag) { *(*int64)(result) = int64(values.Distinct(b)) }).Of(value)
+// CountDistinct counts the different values of a type, in an int64.
+func CountDistinct(value reflect.Type) Aggregator {
+	return inBag(value, int64Type, func(values *Bags, result mem.Pointer, b *Bag) { *(*int64)(result) = int64(values.Distinct(b)) })
 }
 
 // Gather keeps values of a type. read sets a result from the different ones, which are in order, and their int64 counts.
@@ -28,9 +28,8 @@ func Gather(value, result reflect.Type, read func(result mem.Pointer, values, co
 	})
 }
 
-// Extreme gives the least or the greatest value of the rows, or the zero value if there are none.
-func Extreme(value Func, greatest bool) Aggregator {
-	typ := value.Result
+// Extreme gives the least or the greatest value of a type, or the zero value if there are none.
+func Extreme(typ reflect.Type, greatest bool) Aggregator {
 	return Aggregator{func(q *query) opener {
 		if !q.retracts {
 			return q.plan(Linear(keepBest(q.p.KeyType(typ), greatest)))
@@ -47,7 +46,7 @@ func Extreme(value Func, greatest bool) Aggregator {
 				layout.Copy(result, values.Leading(b, 1).At(0))
 			}
 		}))
-	}}.Of(value)
+	}}
 }
 
 // keepBest is [Extreme] for rows that never leave. Its bag has only the best value.
@@ -137,7 +136,8 @@ func (f *bagFolder) collect(accs []mem.Pointer, values, weights mem.View) {
 		if n := b.Inline.Len(); n == b.Inline.Cap() && n >= maxInline {
 			f.dedupe(&b.Inline)
 			b.Tidy.n = 0
-			f.change.Grow(&b.Inline, b.Inline.Len())
+			// The rows that are left will be hashed again, so the next time had better be far off.
+			f.change.Grow(&b.Inline, 2*b.Inline.Len())
 		}
 		f.set(f.change.Push(&b.Inline), values.At(i), *(*int64)(weights.At(i)))
 	}

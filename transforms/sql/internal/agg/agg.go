@@ -196,11 +196,11 @@ func (c Call) bagged() relation.Aggregator {
 		}
 	}
 	var bag relation.Aggregator
-	switch values := relation.NewFunc(stored); c.needs {
+	switch c.needs {
 	case least, greatest:
-		bag = relation.Extreme(values, c.needs == greatest).Finish(relation.NewFunc(unwrap))
+		bag = relation.Extreme(valueType, c.needs == greatest).Finish(relation.NewFunc(unwrap))
 	case number:
-		bag = relation.CountDistinct(values).Finish(relation.NewFunc(row.IntValue))
+		bag = relation.CountDistinct(valueType).Finish(relation.NewFunc(row.IntValue))
 	default:
 		bag = relation.Gather(valueType, valueType, func(result mem.Pointer, values, counts mem.View) {
 			var acc cell
@@ -212,7 +212,34 @@ func (c Call) bagged() relation.Aggregator {
 				c.take(&acc, unwrap(*(*row.Value)(values.At(i))), weight)
 			}
 			*(*row.Value)(result) = c.read(&acc)
-		}).Of(values)
+		})
 	}
-	return bag.Where(relation.NewFunc(c.takes))
+	return bag.Adapt(func(inner engine.Combiner) engine.Combiner {
+		inner.Change = c.selecting(stored, inner.Change)
+		return inner
+	})
+}
+
+// selecting returns the function that gives change a value of each row that the call takes, for one task. It does the work
+// of table.Where and table.Of in one pass, since a query can have many such calls.
+func (c *Call) selecting(value func(row.Row) row.Value, change func([]mem.Pointer, mem.View, mem.View)) func([]mem.Pointer, mem.View, mem.View) {
+	type weighted struct {
+		value  row.Value
+		weight int64
+	}
+	var takenAccs []mem.Pointer
+	var taken []weighted
+	layout := mem.LayoutOf(reflect.TypeFor[weighted]())
+	weightAt := layout.Type().Field(1).Offset
+	return func(accs []mem.Pointer, rows, weights mem.View) {
+		for i, acc := range accs {
+			if r := *(*row.Row)(rows.At(i)); c.takes(r) {
+				takenAccs, taken = append(takenAccs, acc), append(taken, weighted{value(r), *(*int64)(weights.At(i))})
+			}
+		}
+		values := layout.View((*mem.Slice)(mem.Pointer(&taken)))
+		change(takenAccs, values, values.Field(weightAt))
+		clear(takenAccs)
+		takenAccs, taken = takenAccs[:0], taken[:0]
+	}
 }
