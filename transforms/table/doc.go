@@ -9,5 +9,8 @@
 // they would be as keys, and operators that keep state emit them in that canonical form: times in UTC, and
 // empty slices and maps nil.
 //
+// A table is a stream of changes, each a row with a weight that adds copies of it or takes them away. An operator with state
+// waits for the end of a tick, applies all of a key's changes at once, and emits the difference that they make to its result.
+//
 // Every function that has options takes sdk.Named among them.
 package table

@@ -18,9 +18,6 @@ import (
 	"github.com/penstock-go/penstock/internal/engine/windowing"
 )
 
-// MaxOverlap is the greatest number of sliding or cumulating windows that one time may be in.
-const MaxOverlap = 1_000_000
-
 // Windows is a way to divide event time, for [Into].
 type Windows windowing.Handle
 
@@ -69,8 +66,8 @@ func checkPeriodic(p *graph.Pipeline, length, period span, offset time.Duration)
 		return err
 	case offset%time.Millisecond != 0:
 		return fmt.Errorf("the window offset is %v, and must be a whole number of milliseconds", offset)
-	case length.value/period.value > MaxOverlap:
-		return fmt.Errorf("with %s %v and %s %v each row is in more than %d windows", length.name, length.value, period.name, period.value, MaxOverlap)
+	case length.value/period.value > windowing.MaxOverlap:
+		return fmt.Errorf("with %s %v and %s %v each row is in more than %d windows", length.name, length.value, period.name, period.value, windowing.MaxOverlap)
 	}
 	return nil
 }
@@ -90,7 +87,7 @@ func Fixed(length time.Duration) Windows {
 
 // Sliding windows, also called hopping, start once each slide. They overlap if slide is less than
 // length, and if it is more, a row between two windows is in none, and is counted in
-// sdk.MetricWindowlessRows.
+// sdk.MetricWindowlessRows. One time may be in at most a million windows.
 func Sliding(length, slide time.Duration) Windows {
 	return sliding(span{"length", length}, span{"slide", slide})
 }

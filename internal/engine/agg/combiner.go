@@ -5,6 +5,9 @@
 // there are no windows, from a pane for each key and window, from the panes of windows that merge, or from slices that
 // overlapping windows share. [MergeWindows] is the one rule by which windows merge.
 //
+// The aggregates of tables, in package relation, use the same local fold and the same rule. They keep their slices in a [SliceQueue]
+// for each key, and not by shard, because saved state has them so and a savepoint's entries cannot be moved to other keys.
+//
 // All of it works on pointers to accumulators, and calls typed code only through a [Combiner]. The names of the steps, and
 // the field names of the types that are composed here, are part of the format of saved state.
 package agg

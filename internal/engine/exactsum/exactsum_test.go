@@ -64,6 +64,18 @@ func TestSumIsTheNearestFloat(t *testing.T) {
 	})
 }
 
+func TestAddTimesIsThatManyAdds(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		x, kept, gone := anyTerms.Draw(t, "x"), rapid.IntRange(0, 40).Draw(t, "kept"), rapid.Int64Range(0, 1<<60).Draw(t, "gone")
+		var sum exactsum.Sum
+		sum.AddTimes(x, -gone)
+		sum.AddTimes(x, gone+int64(kept))
+		if got, want := sum.Value(), sumOf(slices.Repeat([]float64{x}, kept)).Value(); !same(got, want) {
+			t.Fatalf("%d copies of %x come to %x, want %x", kept, x, got, want)
+		}
+	})
+}
+
 func TestSmallestPartBreaksATie(t *testing.T) {
 	for _, values := range [][]float64{{1, 0x1p-53}, {1, 0x1p-53, 0x1p-200}, {1, 0x1p-53, -0x1p-200}, {1, -0x1p-54, -0x1p-200}} {
 		if got, want := sumOf(values).Value(), rationalSum(values); got != want {

@@ -7,6 +7,9 @@
 // operator with state is a Keyed step: once the watermark has passed a tick, it gets all of a key's changes in that
 // tick, nets them, applies them to the key's state, and emits the difference between its old and its new result.
 //
+// An aggregate first folds the changes of each key and tick in each task, so that only accumulators cross the exchange.
+// An [Aggregator] picks the accumulator's functions by whether rows can leave: a minimum keeps one value, or a [Bag] of all.
+//
 // Operators that add a table take out, the type of its changes, and reach user code through functions on pointers.
 // The field names of every type that is composed here, and the names of the steps, are part of the format of saved state.
 package relation

@@ -10,6 +10,9 @@ import (
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 
+// MaxOverlap is the greatest number of sliding or cumulating windows that one time may be in.
+const MaxOverlap = 1_000_000
+
 // Spec is windows as the user has asked for them, before they are checked against a pipeline.
 type Spec struct {
 	// Resolve checks the durations, against the batch interval if there is one.

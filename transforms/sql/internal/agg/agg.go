@@ -229,13 +229,24 @@ func (c *Call) selecting(value func(row.Row) row.Value, change func([]mem.Pointe
 	}
 	var takenAccs []mem.Pointer
 	var taken []weighted
+	// recent guesses, by a value's low bits, where it is among those taken. That sums up most repeats for far less than a bag would spend.
+	var recent [256]int
 	layout := mem.LayoutOf(reflect.TypeFor[weighted]())
 	weightAt := layout.Type().Field(1).Offset
 	return func(accs []mem.Pointer, rows, weights mem.View) {
 		for i, acc := range accs {
-			if r := *(*row.Row)(rows.At(i)); c.takes(r) {
-				takenAccs, taken = append(takenAccs, acc), append(taken, weighted{value(r), *(*int64)(weights.At(i))})
+			r := *(*row.Row)(rows.At(i))
+			if !c.takes(r) {
+				continue
 			}
+			v, weight := value(r), *(*int64)(weights.At(i))
+			last := &recent[uint8(v.Int())]
+			if *last < len(taken) && taken[*last].value == v && takenAccs[*last] == acc && min(weight, taken[*last].weight) > 0 {
+				taken[*last].weight += weight
+				continue
+			}
+			*last = len(taken)
+			takenAccs, taken = append(takenAccs, acc), append(taken, weighted{v, weight})
 		}
 		values := layout.View((*mem.Slice)(mem.Pointer(&taken)))
 		change(takenAccs, values, values.Field(weightAt))

@@ -99,7 +99,8 @@ func choosing(needs need, better func(v, kept row.Value) bool) fold {
 func listing(keep int64, result func(values row.Row) row.Value) fold {
 	extend := func(c *cell, v row.Value) {
 		m := c.more()
-		if m.List = append(m.List, v); int64(len(m.List)) > keep {
+		m.List = append(m.List, v)
+		if int64(len(m.List)) > keep {
 			m.List = m.List[1:]
 		}
 	}
@@ -130,7 +131,8 @@ func withoutRepeats(f fold) fold {
 		if m.Listed == nil {
 			m.Listed = map[row.Value]bool{}
 		}
-		if v = raw.Unsigned(v); !m.Listed[v] {
+		v = raw.Unsigned(v)
+		if !m.Listed[v] {
 			v = v.Clone()
 			m.Listed[v] = true
 			add(c, v, 1)

@@ -6,11 +6,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/engine/windowing"
 	"github.com/penstock-go/penstock/internal/format/sql/syntax"
 	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
 	"github.com/penstock-go/penstock/transforms/sql/row"
-	"github.com/penstock-go/penstock/transforms/window"
 )
 
 // windowOf checks the arguments of a window function, which come in the same order in both of its forms.
@@ -44,8 +44,8 @@ func (b *Binder) windowOf(at syntax.Node, kind plan.WindowKind, of *expr.Expr, l
 	switch {
 	case kind == plan.Cumulate && w.Size%w.Step != 0:
 		fail(at, "the size of CUMULATE, %v, must be a multiple of its step, %v", w.Size, w.Step)
-	case w.Step > 0 && w.Size/w.Step > window.MaxOverlap:
-		fail(at, "each row would be in more than %d windows", window.MaxOverlap)
+	case w.Step > 0 && w.Size/w.Step > windowing.MaxOverlap:
+		fail(at, "each row would be in more than %d windows", windowing.MaxOverlap)
 	}
 	if of.Type.Kind == row.TimestampLTZ {
 		w.Zone = b.Env.Zone
