@@ -32,7 +32,7 @@ func newLayout(elem reflect.Type, d dialect) (files.Layout, error) {
 
 func newEncoder(elem reflect.Type, rows *rowWriter) files.Encoder {
 	layout, scratch := mem.LayoutOf(elem), reflect.New(elem)
-	encoder := csvutil.NewEncoder(rows)
+	encoder, value := csvutil.NewEncoder(rows), scratch.Interface()
 	encoder.AutoHeader = false
 	// By itself csvutil writes a million as 1E+06.
 	encoder.WithMarshalers(csvutil.NewMarshalers(
@@ -42,7 +42,7 @@ func newEncoder(elem reflect.Type, rows *rowWriter) files.Encoder {
 	return func(text []byte, v mem.Pointer) ([]byte, error) {
 		rows.text = text
 		layout.Copy(scratch.UnsafePointer(), v)
-		err := encoder.Encode(scratch.Interface())
+		err := encoder.Encode(value)
 		return rows.text, err
 	}
 }

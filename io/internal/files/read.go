@@ -17,14 +17,15 @@ func newInput(p *sdk.Pipeline, format Format, opts []sdk.Option) (*input, []sdk.
 	in.binary, in.anyBytes = format.NewParser == nil, format.NewParser == nil && format.OpenRows == nil
 	in.stores, opts = sdk.TakeOptions[*Store](opts)
 	if !in.anyBytes {
-		// One for another type is left, and so refused.
-		opts = slices.DeleteFunc(opts, func(o sdk.Option) bool {
-			option, ok := o.(FileName)
-			if ok && option.Elem == format.Elem {
+		var names []FileName
+		names, opts = sdk.TakeOptions[FileName](opts)
+		for _, option := range names {
+			if option.Elem == format.Elem {
 				in.setName = option.Set
+			} else {
+				opts = append(opts, option) // The step refuses it.
 			}
-			return ok && option.Elem == format.Elem
-		})
+		}
 	}
 	in.ReadSettings, opts = readSettings(p, opts)
 	in.wanted = in.Keeps

@@ -22,6 +22,8 @@ func (d *Dialect) AppendCell(text []byte, index int, cell string) ([]byte, error
 	quoted := d.Quote != 0 && d.needsQuotes(cell)
 	if quoted {
 		text = append(text, d.Quote)
+	} else if d.Quote != 0 && d.Escape == 0 {
+		return append(text, cell...), nil // Any byte that the loop below treats apart would have needed quotes.
 	}
 	for i := range len(cell) {
 		c := cell[i]
