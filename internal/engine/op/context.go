@@ -104,9 +104,12 @@ func (c *Context) SetWatermark(w driver.Time) { c.watermark = w }
 // CheckEvery is how many rows a loop over user code handles between two looks at whether the run has ended, or memory is short.
 const CheckEvery = 16
 
+// stopEvery is that for a look at the run alone, in the loops of the cheapest steps.
+const stopEvery = 2 * CheckEvery
+
 // Stopping looks now and then whether the run has ended, so that a batch of slow calls does not delay that.
 func (c *Context) Stopping(row int) bool {
-	return uint(row)%CheckEvery == CheckEvery-1 && c.Err() != nil
+	return uint(row)%stopEvery == stopEvery-1 && c.Err() != nil
 }
 
 // MemoryShort reports, once, that memory has run short since the last call.

@@ -53,7 +53,7 @@ func (d *DeadLetters) attach(b *Builder) {
 	if d.all != nil {
 		b.P.Errorf("these dead letters have been read already; call Collection after the last step that uses them")
 	}
-	b.letters, b.records = len(b.Step.Outputs), &letterRecords{letter: d.elem, customs: b.P.Customs()}
+	b.letters, b.records = len(b.Step.Outputs), &letterRecords{letter: d.elem, customs: b.P.Customs(), byType: map[reflect.Type]*codec.Type{}}
 	d.parts = append(d.parts, b.AddOutput(d.elem).Unwindowed())
 }
 
@@ -79,7 +79,18 @@ type letterBox struct {
 type letterRecords struct {
 	letter  reflect.Type
 	customs []codec.Custom
-	byType  sync.Map
+
+	mu     sync.Mutex
+	byType map[reflect.Type]*codec.Type
+}
+
+func (r *letterRecords) codecOf(typ reflect.Type) *codec.Type {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.byType[typ] == nil {
+		r.byType[typ] = codec.Of(typ, r.customs)
+	}
+	return r.byType[typ]
 }
 
 // HasDeadLetters reports whether the step was given any.
@@ -87,13 +98,7 @@ func (c *Context) HasDeadLetters() bool { return c.letters != nil }
 
 // LetterRecord returns the text by which a dead letter holds an element. The step must have dead letters. Any goroutine may call it.
 func (c *Context) LetterRecord(typ reflect.Type, element mem.Pointer) string {
-	records := c.letters.records
-	known, ok := records.byType.Load(typ)
-	if !ok {
-		known = codec.Of(typ, records.customs)
-		records.byType.Store(typ, known)
-	}
-	return lettertext.Record(known.(*codec.Type), element)
+	return lettertext.Record(c.letters.records.codecOf(typ), element)
 }
 
 // TakesLetter reports whether an element that failed with cause goes to the step's dead letters. A transient cause says nothing against it.

@@ -78,14 +78,28 @@ func Add(p *sdk.Pipeline, scores sdk.PCollection[score], pairs sdk.PCollection[s
 }
 `
 
-// emitted counts the functions that the compiler makes for a package with a statement.
-func emitted(t *testing.T, statement string) int {
+// symbols lists those of a package with a statement.
+func symbols(t *testing.T, statement string) string {
 	archive, _ := goCommand(t, map[string]string{"step.go": fmt.Sprintf(step, statement)}, "list", "-export", "-f", "{{.Export}}")
-	symbols, err := exec.CommandContext(t.Context(), "go", "tool", "nm", archive).Output()
+	list, err := exec.CommandContext(t.Context(), "go", "tool", "nm", archive).Output()
 	if err != nil {
 		t.Fatalf("go tool nm: %v", err)
 	}
-	return bytes.Count(symbols, []byte(" T "))
+	return string(list)
+}
+
+func emitted(t *testing.T, statement string) int { return strings.Count(symbols(t, statement), " T ") }
+
+func TestSkinsInlineWhatTheyCallForEachElement(t *testing.T) {
+	list := symbols(t, `sdk.Keyed(transforms.Filter(pairs, func(sdk.KV[user, score]) bool { return true }),
+		func(*sdk.Context, *sdk.Key[user, total], score, *sdk.Emitter[total]) error { return nil }, nil)`)
+	for name, wantCall := range map[string]bool{
+		"op.(*Outlet).InheritAll": true, "op.(*Outlet).Slice": false, "op.(*Context).Stopping": false, "state.(*Store).State": false,
+	} {
+		if called := strings.Contains(list, " U github.com/penstock-go/penstock/internal/engine/"+name+"\n"); called != wantCall {
+			t.Errorf("%s is called: %t, want %t; see sdk/inline.go", name, called, wantCall)
+		}
+	}
 }
 
 func TestAStepEmitsFewFunctions(t *testing.T) {
