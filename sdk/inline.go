@@ -12,6 +12,9 @@ import (
 // A skin is compiled in the user's package, which does not import the engine. The compiler can inline an engine's function
 // there only if a package that the user does import has inlined it too, and so carries its body. This function, which
 // never runs, does that for those that skins call for each element.
+//
+// A skin that is small enough to be inlined itself is marked go:noinline. Its closures would otherwise be compiled
+// once more at each call, and with nothing inlined in them.
 func inlinedInSkins(ctx *op.Context, in *batch.Batch, out *op.Outlet, key *state.Store, entries *state.Entries, fetch *source.Fetch, typ *codec.Type) {
 	value := mem.Hide(in.Values().At(in.Values().Len()))
 	_, _, _, _ = ctx.Stopping(0), in.Typed(), out.Slice(), out.Room()

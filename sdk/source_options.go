@@ -22,6 +22,8 @@ const (
 // greatest time that it has seen, less disorder; a record behind that is due at the watermark. A leap of
 // over an hour counts only once later records confirm it.
 // Without it a stream's event time is the time of arrival.
+//
+//go:noinline
 func EventTime[T any](of func(T) time.Time, disorder time.Duration) Option {
 	option := &source.EventTime{Record: reflect.TypeFor[T](), Disorder: disorder, Func: of}
 	if of != nil {

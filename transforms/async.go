@@ -7,10 +7,10 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/penstock-go/penstock/internal/backoff"
 	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/internal/engine/op"
+	"github.com/penstock-go/penstock/internal/remote/backoff"
 	"github.com/penstock-go/penstock/sdk"
 )
 

@@ -60,6 +60,8 @@ func TryMap[In, Out any](in sdk.PCollection[In], fn func(In) (Out, error), opts 
 }
 
 // Filter keeps the elements that keep accepts.
+//
+//go:noinline
 func Filter[T any](in sdk.PCollection[T], keep func(T) bool, opts ...sdk.Option) sdk.PCollection[T] {
 	return sdk.PCollection[T](filter(graph.Collection(in), opts, func(ctx *op.Context, in *batch.Batch, kept []int32) []int32 {
 		for i, v := range *in.Typed().(*[]T) {

@@ -42,7 +42,8 @@ func top[T any](p *sdk.Pipeline, n int, compare func(a, b T) int) sdk.Combiner[T
 		if acc.Ranked && order(v, acc.Rows[n-1]) >= 0 {
 			return
 		}
-		if acc.Rows = append(acc.Rows, v); len(acc.Rows)/2 >= n {
+		acc.Rows = append(acc.Rows, v)
+		if len(acc.Rows)/2 >= n {
 			acc.Rows, acc.Ranked = leaders(acc.Rows), true
 		}
 	}

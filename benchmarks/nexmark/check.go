@@ -39,7 +39,8 @@ func check(flink, ours *engine, dir string, queries []string) error {
 	var paths []string
 	for _, query := range queries {
 		path, err := saveScript(dir, query, func(script string) string { return asLines(query, script) })
-		if paths = append(paths, path); err != nil {
+		paths = append(paths, path)
+		if err != nil {
 			return err
 		}
 	}

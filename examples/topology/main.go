@@ -61,7 +61,8 @@ type received struct {
 func tally(name string, words route.Grouping[string], tasks int) sdk.PCollection[string] {
 	count := func(_ *sdk.Context, task route.Task[received], word string, _ *sdk.Emitter[string]) error {
 		state := task.State()
-		if state.Words++; state.Words == 1 {
+		state.Words++
+		if state.Words == 1 {
 			state.Distinct = map[string]bool{}
 			task.SetTimer(0, sdk.MaxTime)
 		}

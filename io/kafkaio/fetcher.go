@@ -78,7 +78,8 @@ func (f *fetcher) post(on lane, w *want) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	queue, running := f.waiting[on]
-	if f.waiting[on] = append(queue, w); !running {
+	f.waiting[on] = append(queue, w)
+	if !running {
 		go f.serve(on)
 	}
 }
@@ -104,7 +105,8 @@ func (f *fetcher) take(on lane, unanswered []*want) (wants []*want) {
 			wants, taken[w.partition] = append(wants, w), true
 		}
 	}
-	if f.waiting[on] = later; len(wants) == 0 {
+	f.waiting[on] = later
+	if len(wants) == 0 {
 		delete(f.waiting, on)
 	}
 	return wants

@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/penstock-go/penstock/internal/backoff"
+	"github.com/penstock-go/penstock/internal/remote/backoff"
 	"github.com/penstock-go/penstock/internal/remote/stall"
 	"github.com/penstock-go/penstock/io/internal/lasting"
 	"github.com/penstock-go/penstock/sdk"
@@ -145,7 +145,8 @@ func (w *writer) delivered(record *kgo.Record, err error) {
 		}
 		w.err = w.failure(err)
 	}
-	if w.pending--; w.pending == 0 && w.settled != nil {
+	w.pending--
+	if w.pending == 0 && w.settled != nil {
 		close(w.settled)
 	}
 }

@@ -60,7 +60,8 @@ func (r *reader) Read(ctx context.Context, fetch *untyped.Fetch) error {
 		return ctx.Err()
 	case len(r.records) == 0 && !r.unwanted:
 		// A partition that cannot be reached must not pass for idle, so that is withdrawn before the error is told.
-		if r.failed = r.refill(ctx); r.failed != nil && r.caughtUp {
+		r.failed = r.refill(ctx)
+		if r.failed != nil && r.caughtUp {
 			return nil
 		} else if r.failed != nil {
 			return r.failed
@@ -73,7 +74,8 @@ func (r *reader) Read(ctx context.Context, fetch *untyped.Fetch) error {
 		return io.EOF
 	}
 	// An open transaction is a backlog too: its records would otherwise come late.
-	if r.caughtUp = r.gone || r.unwanted || r.end >= 0 && r.Next >= r.end; r.caughtUp {
+	r.caughtUp = r.gone || r.unwanted || r.end >= 0 && r.Next >= r.end
+	if r.caughtUp {
 		fetch.CaughtUp()
 	}
 	return nil

@@ -113,7 +113,8 @@ func (s *source) resume(of split, at position) {
 	if s.isRetired(at) {
 		of.Round, at.Stop = of.Round+1, endless
 	}
-	if s.late = true; of.Round >= s.rounds[of.Partition] {
+	s.late = true
+	if of.Round >= s.rounds[of.Partition] {
 		s.starts[of.Partition], s.rounds[of.Partition] = at, of.Round
 	}
 }
@@ -166,7 +167,8 @@ func (s *source) splits(ctx context.Context) (_ []split, err error) {
 	for _, topic := range topics.Sorted() {
 		for _, detail := range topic.Partitions.Sorted() {
 			found := split{Partition: partition{topic.Topic, detail.Partition}}
-			if found.Round = rounds[found.Partition]; !starts[found.Partition].Known {
+			found.Round = rounds[found.Partition]
+			if !starts[found.Partition].Known {
 				if starts[found.Partition], err = survey.bounds(ctx, found.Partition); err != nil {
 					return nil, err
 				}

@@ -50,7 +50,8 @@ func newSQLTable(t connector.Table, upserts bool) *sqlTable {
 func (s *sqlTable) declareKey() {
 	o := s.Options
 	if s.upserts {
-		if s.key.columns = s.Key; len(s.Key) == 0 {
+		s.key.columns = s.Key
+		if len(s.Key) == 0 {
 			o.Refuse("connector", "is 'upsert-kafka', which needs a PRIMARY KEY")
 		}
 	} else {
@@ -78,7 +79,8 @@ func (s *sqlTable) declareKey() {
 			o.Refuse("key.fields-prefix", "is '%s', and the key's column %q does not start with it", prefix, column.Name)
 		}
 	}
-	if s.key.Format = sqlformat.Message(held, "key.format"); s.key.Writes != connector.Append {
+	s.key.Format = sqlformat.Message(held, "key.format")
+	if s.key.Writes != connector.Append {
 		o.Refuse("key.format", "must be a format of rows, and not of changes")
 	}
 }

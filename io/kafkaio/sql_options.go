@@ -92,7 +92,8 @@ func scanOptions(o *connector.Options, upserts bool) readSettings {
 		uncommittedStart: map[string]offsetKind{"earliest": earliest, "latest": latest}[o.OneOf("properties.auto.offset.reset", "", "earliest", "latest", "none")],
 	}
 	// A table of upserts is wrong unless it is read from the beginning.
-	if s.from = Earliest(); !upserts {
+	s.from = Earliest()
+	if !upserts {
 		fallback := "earliest-offset"
 		if s.group != "" {
 			fallback = "group-offsets"

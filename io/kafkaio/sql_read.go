@@ -44,7 +44,8 @@ var facts = map[string]fact{
 func headersOf(r *kgo.Record) row.Value {
 	entries := make([]row.Entry, len(r.Headers))
 	for i, header := range r.Headers {
-		if entries[i].Key = row.TextValue(strings.ToValidUTF8(header.Key, "\uFFFD")); header.Value != nil {
+		entries[i].Key = row.TextValue(strings.ToValidUTF8(header.Key, "\uFFFD"))
+		if header.Value != nil {
 			entries[i].Value = row.TextValue(string(header.Value))
 		}
 	}
@@ -92,7 +93,8 @@ func (s *sqlTable) read(p *sdk.Pipeline, scan connector.Scan) sdk.PCollection[co
 func (s *sqlTable) inValue(wanted []int) []int {
 	numbers := make([]int, len(wanted))
 	for at, column := range wanted {
-		if numbers[at] = slices.Index(s.value.columns, column); column >= len(s.Columns) {
+		numbers[at] = slices.Index(s.value.columns, column)
+		if column >= len(s.Columns) {
 			numbers[at] = len(s.value.columns) + column - len(s.Columns)
 		}
 	}
@@ -137,7 +139,8 @@ func (s *sqlTable) newRowDecoder(scan connector.Scan) *rowDecoder {
 			inKey[at] = -1
 		}
 	}
-	if d.decodeValue = s.value.NewDecoder(inValue); d.fromKey != nil {
+	d.decodeValue = s.value.NewDecoder(inValue)
+	if d.fromKey != nil {
 		d.decodeKey = s.key.NewDecoder(inKey)
 	}
 	return d
@@ -194,7 +197,8 @@ func (d *rowDecoder) keyOf(record *kgo.Record) (_ row.Row, err error) {
 	if d.decodeKey == nil {
 		return nil, nil
 	}
-	switch d.keys, err = d.decodeKey(d.keys[:0], record.Key); {
+	d.keys, err = d.decodeKey(d.keys[:0], record.Key)
+	switch {
 	case len(d.keys) == 1:
 		return d.keys[0].Row, err
 	case len(d.keys) > 1:

@@ -31,7 +31,8 @@ func (s *sqlTable) sink() connector.Sink {
 
 func (s *sqlTable) encode(r connector.Record) (record outgoing, err error) {
 	if s.upserts || s.value.Writes == connector.Retract {
-		if record.Version = r.Version; r.Op != table.Delete {
+		record.Version = r.Version
+		if r.Op != table.Delete {
 			record.Sequence = 1 // Within a tick, a row goes before its successor comes.
 		}
 	}

@@ -59,7 +59,8 @@ var topicName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,249}$`)
 func items(list, separator string) []string {
 	var found []string
 	for item := range strings.SplitSeq(list, separator) {
-		if item = strings.TrimSpace(item); item != "" {
+		item = strings.TrimSpace(item)
+		if item != "" {
 			found = append(found, item)
 		}
 	}
@@ -124,7 +125,8 @@ func (t *TLS) config() (*tls.Config, error) {
 	}
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if ca != "" {
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM([]byte(ca)) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM([]byte(ca)) {
 			return nil, fmt.Errorf("the TLS authority %v has no certificate in PEM", t.CA)
 		}
 	}

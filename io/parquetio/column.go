@@ -26,7 +26,8 @@ func (c *column) refill() bool {
 			c.defs = nil
 			c.fail(err)
 		}
-		if c.at, c.taken, c.promised = 0, 0, c.promised-int64(len(c.defs)); len(c.defs) > 0 {
+		c.at, c.taken, c.promised = 0, 0, c.promised-int64(len(c.defs))
+		if len(c.defs) > 0 {
 			return true
 		}
 	}
@@ -43,7 +44,8 @@ func (c *column) take() bool {
 		c.fail(errors.New("its rows do not start where those of the other columns do"))
 	}
 	present := int(c.defs[c.at]) == c.leaf.def
-	if c.at, c.row = c.at+1, c.owner.row; present {
+	c.at, c.row = c.at+1, c.owner.row
+	if present {
 		c.taken++
 	}
 	return present
@@ -86,7 +88,8 @@ func (s span) first() bool { return !s.passBelow(s.def + 1) }
 // more reports, after an item of a list, whether another follows.
 func (s span) more() bool {
 	c := s.columns[0]
-	if c.owner.items++; c.owner.items > maxRowItems {
+	c.owner.items++
+	if c.owner.items > maxRowItems {
 		c.fail(fmt.Errorf("a row has more than %d items in its lists and maps", maxRowItems))
 	}
 	return c.ready() && int(c.reps[c.at]) == s.rep+1 && c.owner.damage == nil

@@ -103,7 +103,8 @@ func (v *vector) decode(leaf *node, encoding format.Encoding, body []byte, count
 		// DuckDB writes deltas of 33 bits, which only the wider decoder reads. A value's low half is the number.
 		t = parquet.Int64Type
 	}
-	if v.count, v.width = count, t.Length(); leaf.Kind != parquet.FixedLenByteArray {
+	v.count, v.width = count, t.Length()
+	if leaf.Kind != parquet.FixedLenByteArray {
 		v.width = (v.width + 7) / 8
 	}
 	size := count * v.width

@@ -61,7 +61,8 @@ func groupsOf(footer *format.FileMetaData, leaves int) (groups []files.Group, _ 
 	var rows int64
 	for _, group := range footer.RowGroups {
 		lacksValues := func(chunk format.ColumnChunk) bool { return chunk.MetaData.NumValues < group.NumRows }
-		if rows += group.NumRows; min(rows, group.NumRows) < 0 || len(group.Columns) != leaves || slices.ContainsFunc(group.Columns, lacksValues) {
+		rows += group.NumRows
+		if min(rows, group.NumRows) < 0 || len(group.Columns) != leaves || slices.ContainsFunc(group.Columns, lacksValues) {
 			return nil, errCounts
 		}
 		size := files.Group{Rows: group.NumRows}

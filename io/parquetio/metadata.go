@@ -48,7 +48,8 @@ func (p *limitedProtocol) ReadField() (thrift.Field, error) {
 	case field.Type == thrift.STRUCT:
 		p.open = append(p.open, 1)
 	case field.Type == thrift.STOP:
-		if p.open[last]--; p.open[last] == 0 {
+		p.open[last]--
+		if p.open[last] == 0 {
 			p.open = p.open[:last]
 		}
 	}
@@ -61,7 +62,8 @@ func (p *limitedProtocol) ReadList() (thrift.List, error) {
 	case list.Type == thrift.LIST || list.Type == thrift.MAP || list.Type == thrift.SET:
 		return list, errMalformed
 	case list.Type == thrift.STRUCT && list.Size > 0:
-		if p.open, p.entries = append(p.open, list.Size), p.entries+int(list.Size); p.entries > maxMetadataEntries {
+		p.open, p.entries = append(p.open, list.Size), p.entries+int(list.Size)
+		if p.entries > maxMetadataEntries {
 			return list, fmt.Errorf("they list more than %d things", maxMetadataEntries)
 		}
 	}

@@ -112,13 +112,15 @@ func (n *node) makeMap() (key, value *node) {
 }
 
 func (n *node) makeInteger(c class, bits int) {
-	if n.Class, n.Kind, n.Size = c, parquet.Int32, bits; bits == 64 {
+	n.Class, n.Kind, n.Size = c, parquet.Int32, bits
+	if bits == 64 {
 		n.Kind = parquet.Int64
 	}
 }
 
 func (n *node) makeFloat(bits int) {
-	if n.Class, n.Kind = floats, parquet.Float; bits == 64 {
+	n.Class, n.Kind = floats, parquet.Float
+	if bits == 64 {
 		n.Kind = parquet.Double
 	}
 }

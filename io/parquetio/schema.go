@@ -155,7 +155,8 @@ func cutElement(flat *[]format.SchemaElement, depth, pathBytes int) (e element, 
 		return e, errMalformed
 	}
 	e.SchemaElement, *flat = &(*flat)[0], (*flat)[1:]
-	if pathBytes += len(e.Name); depth >= maxColumnDepth || pathBytes > maxPathBytes {
+	pathBytes += len(e.Name)
+	if depth >= maxColumnDepth || pathBytes > maxPathBytes {
 		return e, fmt.Errorf("a column is nested more than %d deep, or its path has more than %d bytes", maxColumnDepth, maxPathBytes)
 	}
 	for i := int32(0); i < e.NumChildren.V && err == nil; i++ {
@@ -226,7 +227,8 @@ var convertedTypes = map[deprecated.ConvertedType]node{
 
 func (e element) leaf() *node {
 	n := &node{Name: e.Name, Kind: parquet.Kind(e.Type.V), Size: int(e.TypeLength.V)}
-	if n.Class = plainClasses[n.Kind]; n.Class == "" {
+	n.Class = plainClasses[n.Kind]
+	if n.Class == "" {
 		n.Class = "values of an unknown type"
 	}
 	if old, known := convertedTypes[e.ConvertedType.V]; known && e.ConvertedType.Valid {

@@ -123,7 +123,8 @@ func shapeMap(n *node, t reflect.Type, f field, depth int) (pointerShredder, err
 func shapeLeaf(n *node, t reflect.Type, f field) pointerShredder {
 	switch {
 	case t == timeType:
-		if n.makeTimestamp(time.Microsecond, true); f.nanos {
+		n.makeTimestamp(time.Microsecond, true)
+		if f.nanos {
 			n.Unit = time.Nanosecond
 		} else if f.date {
 			n.Class, n.Kind = dates, parquet.Int32

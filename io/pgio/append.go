@@ -54,7 +54,8 @@ func (c codec) appendTo(ctx context.Context, conn *pgx.Conn, into relation, rows
 		if err := encode(rows.At(i), cells); err != nil {
 			return err
 		}
-		if lines = appendLine(lines, cells); len(lines) >= statementBytes || i == rows.Len()-1 {
+		lines = appendLine(lines, cells)
+		if len(lines) >= statementBytes || i == rows.Len()-1 {
 			if _, err := conn.PgConn().CopyFrom(ctx, bytes.NewReader(lines), statement); err != nil {
 				return err
 			}

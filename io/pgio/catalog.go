@@ -48,7 +48,8 @@ func (c *captured) choose(all []wanted) error {
 	c.row, c.key = pick(c.columns, places), columnsWhere(c.columns, func(c column) bool { return c.InIdentity })
 	if len(c.key) == 0 {
 		// To publish such a table would also make Postgres refuse its updates.
-		if c.key = c.row; c.identity != "f" {
+		c.key = c.row
+		if c.identity != "f" {
 			return fmt.Errorf("it has no replica identity, so the log cannot tell which row has changed; "+
 				"give it a primary key that is not deferrable, or run ALTER TABLE %v REPLICA IDENTITY FULL", c.name)
 		}

@@ -149,7 +149,8 @@ func inColumn(c column, err error) error { return fmt.Errorf("column %q: %w", c.
 func printCells(columns []column, cells [][]byte) string {
 	texts := make([]string, len(cells))
 	for i, cell := range cells {
-		if texts[i] = fmt.Sprintf("%s=%q", columns[i].Name, cell); cell == nil {
+		texts[i] = fmt.Sprintf("%s=%q", columns[i].Name, cell)
+		if cell == nil {
 			texts[i] = columns[i].Name + "=NULL"
 		}
 	}

@@ -72,7 +72,8 @@ func (r *logReader) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if r.backlogEnd = system.XLogPos; system.SystemID != at.System || system.XLogPos < at.LSN {
+	r.backlogEnd = system.XLogPos
+	if system.SystemID != at.System || system.XLogPos < at.LSN {
 		return errors.New("the server is not the one that the job has read from, or has gone back to a backup; " + startAfresh)
 	}
 	if r.out.tables, err = s.checkTables(ctx, r.catalog, at.Shapes); err != nil {
@@ -131,7 +132,8 @@ func statusUpdate(safe pglogrepl.LSN, ping bool) []byte {
 	for _, field := range []uint64{uint64(safe), uint64(safe), uint64(safe), uint64(time.Now().UnixMicro() - postgresEpoch)} {
 		body = binary.BigEndian.AppendUint64(body, field)
 	}
-	if body = append(body, 0); ping {
+	body = append(body, 0)
+	if ping {
 		body[len(body)-1] = 1
 	}
 	message, _ := (&pgproto3.CopyData{Data: body}).Encode(nil) // Only a huge message fails.
@@ -214,7 +216,8 @@ func (r *logReader) take(message []byte) (isData bool, _ error) {
 	case len(message) == 0:
 	case message[0] == pglogrepl.XLogDataByteID:
 		data, err := pglogrepl.ParseXLogData(message[1:])
-		if r.quiet = false; err != nil {
+		r.quiet = false
+		if err != nil {
 			return true, err
 		}
 		return true, r.decoder.take(data.WALData)

@@ -73,7 +73,8 @@ func unpack(packed string, cells [][]byte) {
 	memory := make([]byte, 0, len(packed))
 	for i := range cells {
 		var cell, text string
-		if cell, text, packed = cutCell(packed); cell[0] == nullCell {
+		cell, text, packed = cutCell(packed)
+		if cell[0] == nullCell {
 			cells[i] = nil
 		} else {
 			memory = append(memory, text...)
@@ -88,7 +89,8 @@ func fillIn(row, old string) string {
 	for row != "" {
 		var cell, oldCell string
 		cell, _, row = cutCell(row)
-		if oldCell, _, old = cutCell(old); cell[0] == unchangedCell {
+		oldCell, _, old = cutCell(old)
+		if cell[0] == unchangedCell {
 			cell = oldCell
 		}
 		filled = append(filled, cell...)
@@ -179,7 +181,8 @@ func (m *mirrorTask) applyTick(ctx *sdk.Context, key *sdk.Key[sdk.Slot, mirrorSt
 	e := editor{rows: m.rows.Of(ctx), columns: state.Columns, out: out}
 	for order, next, more := waiting.First(); more && order.Due <= timer.At; order, next, more = waiting.First() {
 		// Only a drain ends a tick in the middle of a transaction.
-		if waiting.Delete(order); order.before(state.Start) || state.Whole.before(order) {
+		waiting.Delete(order)
+		if order.before(state.Start) || state.Whole.before(order) {
 			continue
 		}
 		for _, edit := range next.Edits {
@@ -218,10 +221,12 @@ func (e *editor) apply(next edit) error {
 		if !found {
 			return errOutOfStep
 		}
-		if next.Row = fillIn(next.Row, old.Row); next.Kind == updated && next.Key == next.OldKey && next.Row == old.Row {
+		next.Row = fillIn(next.Row, old.Row)
+		if next.Kind == updated && next.Key == next.OldKey && next.Row == old.Row {
 			return nil
 		}
-		if old.Copies--; old.Copies > 0 {
+		old.Copies--
+		if old.Copies > 0 {
 			e.rows.Put(next.OldKey, old)
 		} else {
 			e.rows.Delete(next.OldKey)
@@ -240,7 +245,8 @@ func (e *editor) apply(next edit) error {
 }
 
 func (e *editor) emit(op table.Op, row string) {
-	if e.changes = append(e.changes, table.Change[string]{Op: op, Row: row}); len(e.changes) == changesPerElement {
+	e.changes = append(e.changes, table.Change[string]{Op: op, Row: row})
+	if len(e.changes) == changesPerElement {
 		e.flush()
 	}
 }

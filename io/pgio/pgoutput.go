@@ -116,7 +116,8 @@ func (d *logDecoder) add(kind editKind, oid uint32, before, after *pglogrepl.Tup
 	if len(layouts) == 0 {
 		return nil
 	}
-	if d.seen++; d.seen <= d.out.at.Edits {
+	d.seen++
+	if d.seen <= d.out.at.Edits {
 		return nil
 	}
 	d.out.at.Edits++

@@ -101,7 +101,8 @@ func (s *Slot) open(_ context.Context, _ string, from logPosition) (sdk.Reader[l
 }
 
 func (r *slotReader) Read(ctx context.Context, fetch *sdk.Fetch[piece]) (err error) {
-	if r.out.fetch = fetch; r.out.at.LSN == 0 {
+	r.out.fetch = fetch
+	if r.out.at.LSN == 0 {
 		err = r.readSnapshot(ctx)
 	} else {
 		err = r.readLog(ctx)
@@ -116,7 +117,8 @@ func (r *slotReader) readSnapshot(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if err = r.snapshot.read(ctx); r.out.at.LSN != 0 {
+	err = r.snapshot.read(ctx)
+	if r.out.at.LSN != 0 {
 		hangUp(r.snapshot.conn)
 		r.snapshot = nil
 	}

@@ -98,7 +98,8 @@ func rowEncoder(declared []row.Column) encoder {
 	return func(from mem.Pointer, cells [][]byte) error {
 		r := *(*row.Row)(from)
 		for i := range declared {
-			if cells[i] = appendValue(buffers[i][:0], &declared[i].Type, r[i]); cells[i] != nil {
+			cells[i] = appendValue(buffers[i][:0], &declared[i].Type, r[i])
+			if cells[i] != nil {
 				buffers[i] = cells[i]
 			}
 		}

@@ -214,7 +214,8 @@ func appendElement(array []byte, first bool, cell []byte) []byte {
 	if first {
 		separator = '{'
 	}
-	if array = append(array, separator); cell == nil {
+	array = append(array, separator)
+	if cell == nil {
 		return append(array, "NULL"...)
 	}
 	array = append(array, '"')

@@ -83,7 +83,8 @@ func takeSettings(p *sdk.Pipeline, from Subscription, byField bool, opts []sdk.O
 	s.client, opts = takeClientOptions(opts)
 	given, opts := sdk.TakeOptions[setting](opts)
 	for _, option := range given {
-		if option.apply(s); option.name == "IDAttribute" && s.idAttribute == "" || option.name == "TimeAttribute" && s.timeAttribute == "" {
+		option.apply(s)
+		if option.name == "IDAttribute" && s.idAttribute == "" || option.name == "TimeAttribute" && s.timeAttribute == "" {
 			p.Errorf("%s needs the name of an attribute", option.name)
 		}
 	}

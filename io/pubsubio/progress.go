@@ -98,7 +98,8 @@ func (p *progress) advance(now, blocked sdk.Time) {
 		p.holds = append(p.holds, hold{blocked, p.listened + p.settle, true})
 	}
 	p.holds = slices.DeleteFunc(p.holds, func(h hold) bool { return h.until <= p.listened })
-	if p.behind = p.listened < p.still; p.behind {
+	p.behind = p.listened < p.still
+	if p.behind {
 		return
 	}
 	complete := now.Add(-p.settle)

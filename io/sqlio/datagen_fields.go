@@ -33,7 +33,8 @@ func newField(o *connector.Options, prefix string, t row.Type) (f field, rows in
 	if end < start {
 		o.Refuse(prefix+".end", "is less than the start")
 	}
-	if rows = end - start + 1; rows <= 0 {
+	rows = end - start + 1
+	if rows <= 0 {
 		rows = endless
 	}
 	if t.Kind.IsInteger() {
@@ -160,14 +161,16 @@ func randomText(o *connector.Options, prefix string, t row.Type, room int64) fie
 	shortest := longest
 	if t.Kind == row.VarChar || t.Kind == row.VarBinary {
 		longest = between(o, prefix+".length", longest, 0, min(int64(t.Precision), room))
-		if shortest = longest; o.Bool(prefix+".var-len", false) {
+		shortest = longest
+		if o.Bool(prefix+".var-len", false) {
 			shortest = min(1, longest)
 		}
 	}
 	return func(int64, time.Time) row.Value {
 		text := make([]byte, randomIn(shortest, longest))
 		for i := range text {
-			if text[i] = byte(randomIn(0, math.MaxUint8)); t.Kind.IsString() {
+			text[i] = byte(randomIn(0, math.MaxUint8))
+			if t.Kind.IsString() {
 				text[i] = "0123456789abcdef"[text[i]%16]
 			}
 		}

@@ -24,7 +24,8 @@ type group struct {
 
 // add returns the due time of one more record.
 func (g grouping) add(open *group, now sdk.Time) sdk.Time {
-	if open.Records++; open.Records == 1 {
+	open.Records++
+	if open.Records == 1 {
 		open.Tick, open.Opened = max(open.Tick, now.Truncate(g.tick)), now
 	}
 	return open.Tick

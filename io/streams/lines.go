@@ -66,7 +66,8 @@ func PublishLines(ctx context.Context, broker, name string, in io.Reader, opts .
 				return published, err
 			}
 		}
-		if published += int64(len(records)); bad != nil {
+		published += int64(len(records))
+		if bad != nil {
 			return published, bad
 		}
 	}
@@ -75,7 +76,8 @@ func PublishLines(ctx context.Context, broker, name string, in io.Reader, opts .
 
 // joinAt puts a turn into a pipeline's stream where that stands, since the clock may be years ahead of its events.
 func joinAt(head streamlog.Header, turn *streamlog.Turn) {
-	if turn.ByArrival, turn.Until = false, head.Watermark; head.Finished() {
+	turn.ByArrival, turn.Until = false, head.Watermark
+	if head.Finished() {
 		turn.Until = sdk.MaxTime
 	}
 	for i := range turn.Records {
@@ -195,14 +197,16 @@ func newLineChecker(schema streamlog.Schema) func([]byte) line {
 		case countFields(t) > maxFields:
 			next.err = errTooWide
 		case schema.Inferred:
-			if next.columns, next.err = widen("", schema.Columns, t.Fields); countFields(row.StructOf(next.columns...)) > maxFields {
+			next.columns, next.err = widen("", schema.Columns, t.Fields)
+			if countFields(row.StructOf(next.columns...)) > maxFields {
 				next.err = errTooWide
 			}
 			schema.Columns = next.columns
 		default:
 			next.err = fitLine(t.Fields, schema.Columns)
 		}
-		if last = t; next.err == nil && !schema.Inferred {
+		last = t
+		if next.err == nil && !schema.Inferred {
 			_, next.err = decode(next.value)
 		}
 		return next

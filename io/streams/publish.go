@@ -37,7 +37,8 @@ func publishValues[In, T any](in sdk.PCollection[In], broker, name string, isTab
 	keysOf, opts := sdk.TakeOption(opts, routingKeys[T](nil))
 	publish(in, broker, name, streamlog.Schema{Table: isTable, Columns: mapping.Columns()}, opts, func(element *In, record *streamlog.Record) row.Row {
 		var v *T
-		if v, record.Delete = open(element); keysOf != nil {
+		v, record.Delete = open(element)
+		if keysOf != nil {
 			record.Keys = keysOf(*v)
 		}
 		return mapping.Row(v)

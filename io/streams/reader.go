@@ -155,7 +155,8 @@ func (r *reader[Out]) take(frame *streamlog.Frame, fetch *sdk.Fetch[Out]) error 
 		default:
 			due := r.group.add(&r.at.Group, now)
 			fetch.Advance(due)
-			if fetch.AddAt(out, min(record.Time, due)); !isTable {
+			fetch.AddAt(out, min(record.Time, due))
+			if !isTable {
 				r.group.settle(&r.at.Group, now)
 			}
 		}
@@ -176,7 +177,8 @@ func placeOf(stream string, frame *streamlog.Frame, i int) string {
 }
 
 func (r *reader[Out]) open(record *streamlog.Record) (out Out, kept bool, err error) {
-	if kept, err = r.sieve.passes(record); !kept {
+	kept, err = r.sieve.passes(record)
+	if !kept {
 		return out, false, err
 	}
 	values, err := r.decode(record.Value)

@@ -151,7 +151,8 @@ func (s *sqlTable) write(records sdk.PCollection[connector.Record], _ connector.
 	}
 	opts := []sdk.Option{s.limit, sdk.Named("Stream")}
 	publish(records, s.broker, s.stream, streamlog.Schema{Table: s.isTable, Columns: s.Columns}, opts, func(r *connector.Record, record *streamlog.Record) row.Row {
-		if record.Delete = r.Op == table.Delete; len(s.Metadata) > 0 {
+		record.Delete = r.Op == table.Delete
+		if len(s.Metadata) > 0 {
 			for _, key := range r.Row[len(s.Columns)].All() {
 				if !key.IsNull() {
 					record.Keys = append(record.Keys, key.Text())

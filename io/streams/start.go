@@ -98,12 +98,14 @@ func (s *starts) commonFloor(ctx context.Context, conn *streamlog.Conn, latest b
 				kept = max(kept, log.Oldest())
 				head, err = log.Head(ctx)
 			}
-			if reached = min(reached, head.Watermark); err != nil {
+			reached = min(reached, head.Watermark)
+			if err != nil {
 				return 0, err
 			}
 		}
 	}
-	if s.settled, s.floor = true, kept; latest {
+	s.settled, s.floor = true, kept
+	if latest {
 		s.floor = max(kept, reached)
 	}
 	return s.floor, nil

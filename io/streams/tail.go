@@ -85,7 +85,8 @@ func (t *tail) follow(ctx context.Context, broker string) error {
 		if err != nil {
 			return err
 		}
-		if t.at = cursor.At; frame != nil {
+		t.at = cursor.At
+		if frame != nil {
 			err = t.take(frame, bound.Table)
 		}
 		if err != nil || t.at.Finished && cursor.CaughtUp {

@@ -80,7 +80,8 @@ func defineWorkerFlags(flags *flag.FlagSet, w *Workers) {
 func commaList(list *[]string) func(string) error {
 	return func(text string) error {
 		for item := range strings.SplitSeq(text, ",") {
-			if item = strings.TrimSpace(item); item != "" {
+			item = strings.TrimSpace(item)
+			if item != "" {
 				*list = append(*list, item)
 			}
 		}

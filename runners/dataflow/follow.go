@@ -11,7 +11,7 @@ import (
 
 	df "google.golang.org/api/dataflow/v1b3"
 
-	"github.com/penstock-go/penstock/internal/backoff"
+	"github.com/penstock-go/penstock/internal/remote/backoff"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/secret"
 )
@@ -120,7 +120,8 @@ func (f *follower) readMessages(ctx context.Context) {
 	if err != nil && f.unreadable == nil && ctx.Err() == nil {
 		f.logf("cannot read the job's messages: %v", err)
 	}
-	if f.unreadable = err; err != nil {
+	f.unreadable = err
+	if err != nil {
 		return
 	}
 	for _, message := range messages {

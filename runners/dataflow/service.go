@@ -16,7 +16,7 @@ import (
 	"google.golang.org/api/googleapi"
 	"google.golang.org/api/option"
 
-	"github.com/penstock-go/penstock/internal/backoff"
+	"github.com/penstock-go/penstock/internal/remote/backoff"
 	"github.com/penstock-go/penstock/sdk/secret"
 )
 

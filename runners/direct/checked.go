@@ -180,7 +180,8 @@ func (r *restarting) put(entry driver.Entry) error {
 
 func (r *restarting) save() error {
 	err := r.Save(false, r.put)
-	if r.calls++; err != nil || r.calls <= len(r.saved)/2 {
+	r.calls++
+	if err != nil || r.calls <= len(r.saved)/2 {
 		return err
 	}
 	r.calls, r.commits = 0, r.TakeCommits()

@@ -88,7 +88,8 @@ func (j *Job) prepare(ctx context.Context) (release func() error, err error) {
 	e := &execution{plan: &j.plan, runID: driver.NewRunID(), ended: make(chan struct{}, c.settings.Parallelism), crowded: make(chan struct{}, 1)}
 	e.ctx, e.fail = context.WithCancelCause(ctx)
 	space := scratch.New(c.tempDir, c.memoryLimit)
-	if e.spill = space; c.checked {
+	e.spill = space
+	if c.checked {
 		e.spill = memspill.Easing()
 	}
 	release = func() error {

@@ -43,10 +43,12 @@ func (m *meter) enter(n *node) (before *node) {
 
 func (m *meter) change(n *node) (before *node) {
 	now, id := sinceBoot(), noStep
-	if before = m.inside; before != nil {
+	before = m.inside
+	if before != nil {
 		before.gauges.busy.Add(int64(now - m.since))
 	}
-	if m.inside, m.since = n, now; n != nil {
+	m.inside, m.since = n, now
+	if n != nil {
 		id = n.step.ID
 	}
 	m.published.Store(now.Milliseconds()<<stepBits | int64(id+1))
@@ -75,7 +77,8 @@ func (g *gauges) addTo(s *StepStatus) {
 
 // measure is called between two rounds.
 func (w *worker) measure() {
-	if w.meter.on = w.job.watched.Load(); !w.meter.on || w.meter.measured > 0 && sinceBoot()-w.meter.measured < measureEvery {
+	w.meter.on = w.job.watched.Load()
+	if !w.meter.on || w.meter.measured > 0 && sinceBoot()-w.meter.measured < measureEvery {
 		return
 	}
 	w.meter.measured = sinceBoot()

@@ -133,7 +133,8 @@ func (n *node) advance() (moved bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	if moved, n.watermark = output != n.watermark, output; moved {
+	moved, n.watermark = output != n.watermark, output
+	if moved {
 		n.gauges.watermark.Store(int64(output))
 	}
 	n.publish()

@@ -75,7 +75,8 @@ func (u *upgrade) apply(edits []edit) {
 	rename := func(name string) (_ string, edited bool) {
 		for _, e := range edits {
 			if rest, ok := strings.CutPrefix(name, e.From); ok && (rest == "" || rest[0] == '/') {
-				if used[e] = true; e.To == "" {
+				used[e] = true
+				if e.To == "" {
 					return "", true
 				}
 				return e.To + rest, true
@@ -91,7 +92,8 @@ func (u *upgrade) apply(edits []edit) {
 			}
 		}
 		to, edited := rename(name)
-		if u.dropped[name] = to == ""; to == "" {
+		u.dropped[name] = to == ""
+		if to == "" {
 			u.discard(s)
 			continue
 		}
@@ -148,8 +150,11 @@ func (u *upgrade) place(h *holder) {
 	var err error
 	if s == nil {
 		s = &saved{Space: u.newSpace(), Log: u.newSpace(), Watermark: driver.MinTime}
-	} else if u.carried[h.name] = true; u.hasState(h.name, s) {
-		err = u.carry(h, s)
+	} else {
+		u.carried[h.name] = true
+		if u.hasState(h.name, s) {
+			err = u.carry(h, s)
+		}
 	}
 	if err == nil && h.kind != viewKind && h.step.Table != nil {
 		err = u.checkTable(h)

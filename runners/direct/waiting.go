@@ -19,7 +19,8 @@ func (w *waitingRows) add(rows driver.Batch, step *driver.Step, spill driver.Spi
 	kept.Append(rows)
 	w.batches = append(w.batches, kept)
 	before := w.shortages
-	if w.shortages = spill.Shortages(); w.shortages == before {
+	w.shortages = spill.Shortages()
+	if w.shortages == before {
 		return nil
 	}
 	return step.Wrap(w.write(spill))

@@ -55,7 +55,8 @@ func (o *launch) sizeStream(job *jobapi.Job) error {
 		groups, flinkGroups, o.maxParallelism = wanted, wanted, wanted
 	}
 	job.SetStreamGroups(groups, flinkGroups)
-	if groups = job.StreamGroups(); tasks > groups {
+	groups = job.StreamGroups()
+	if tasks > groups {
 		_, _ = fmt.Fprintf(job.Options.Log, "The job has %d key groups, so at most %[1]d of its %d tasks work on each step. "+
 			"For more, start it without a savepoint, and with a larger --key_groups or none.\n", groups, tasks)
 	}

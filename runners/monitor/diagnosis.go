@@ -155,7 +155,8 @@ func (d *diagnosis) sourceObstacle(step *driver.Step) (level, string) {
 func (d *diagnosis) limit() (level, int, string) {
 	slowest, total := 0, 0.0
 	for id, step := range d.Steps {
-		if total += step.Load; step.Load > d.Steps[slowest].Load {
+		total += step.Load
+		if step.Load > d.Steps[slowest].Load {
 			slowest = id
 		}
 	}

@@ -61,7 +61,8 @@ func (s *eventStream) appendRows(field string, rows driver.JSONRows) error {
 			return errors.Join(err, s.err)
 		}
 		start := len(s.text)
-		if s.text, separator = plaintext.EscapeJSON(append(append(s.text, separator...), row...), start), ","; len(s.text) >= chunkBytes {
+		s.text, separator = plaintext.EscapeJSON(append(append(s.text, separator...), row...), start), ","
+		if len(s.text) >= chunkBytes {
 			s.flush()
 		}
 	}

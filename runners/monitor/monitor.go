@@ -134,7 +134,8 @@ func answer[T any](w http.ResponseWriter, status int, value T) {
 func send(w http.ResponseWriter, status int, text []byte) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	if text = append(plaintext.EscapeJSON(text, 0), '\n'); len(text) <= chunkBytes {
+	text = append(plaintext.EscapeJSON(text, 0), '\n')
+	if len(text) <= chunkBytes {
 		_, _ = w.Write(text) // A client that has gone needs no answer.
 		return
 	}

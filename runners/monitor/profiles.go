@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/penstock-go/penstock/internal/backoff"
+	"github.com/penstock-go/penstock/internal/remote/backoff"
 )
 
 const maxProfileSeconds = 300

@@ -75,7 +75,8 @@ func (v *view) report(groups [][2]int) report {
 			Emitted: seen.emitted, Late: seen.late, Dead: seen.dead, State: seen.state, Spilled: status.State.Spilled,
 			Watermark: status.Watermark.String(), Splits: splitsOf(status), SplitCount: status.SplitCount,
 		}
-		if s.Rate, s.Load = between(before, now, id, r.Workers); len(step.Outputs) > 0 {
+		s.Rate, s.Load = between(before, now, id, r.Workers)
+		if len(step.Outputs) > 0 {
 			s.Type = step.Outputs[0].Type
 		}
 		for _, note := range step.Notes {
@@ -149,7 +150,8 @@ func (v *view) serveStatus(w http.ResponseWriter, r *http.Request) {
 		from, to, _ := strings.Cut(group, "-")
 		first, badFirst := strconv.Atoi(from)
 		last, badLast := strconv.Atoi(to)
-		if steps += last - first + 1; badFirst != nil || badLast != nil || first < 0 || first > last || last >= len(v.graph.Steps) || steps > 2*len(v.graph.Steps) {
+		steps += last - first + 1
+		if badFirst != nil || badLast != nil || first < 0 || first > last || last >= len(v.graph.Steps) || steps > 2*len(v.graph.Steps) {
 			refuse(w, http.StatusBadRequest, "%.40q is no range of the job's steps, or one too many", group)
 			return
 		}
@@ -175,7 +177,8 @@ func (v *view) serveSample(w http.ResponseWriter, r *http.Request) {
 	}
 	reports := make([]sampleReport, len(taken))
 	for i, sample := range taken {
-		if reports[i].Text = secret.Redact(sample.Text); sample.Stamp.Time > sdk.MinTime {
+		reports[i].Text = secret.Redact(sample.Text)
+		if sample.Stamp.Time > sdk.MinTime {
 			reports[i].Time = sample.Stamp.Time.String()
 		}
 		if !sample.Stamp.Window.IsGlobal() {

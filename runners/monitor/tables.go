@@ -67,8 +67,10 @@ func parseQuery(w http.ResponseWriter, r *http.Request, known ...string) (query 
 			err = fmt.Errorf("it has %.40q, and may have limit and %q", name, known)
 		}
 	}
-	if limit = defaultPage; err == nil && query.Has("limit") {
-		if limit, _ = strconv.Atoi(query.Get("limit")); limit < 1 || limit > maxPage {
+	limit = defaultPage
+	if err == nil && query.Has("limit") {
+		limit, _ = strconv.Atoi(query.Get("limit"))
+		if limit < 1 || limit > maxPage {
 			err = fmt.Errorf("limit must be from 1 to %d", maxPage)
 		}
 	}
@@ -126,7 +128,8 @@ func (v *view) serveSnapshot(w http.ResponseWriter, r *http.Request) {
 	}
 	var tables []driver.Table
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(query["table"]))) {
-		if tables = append(tables, v.table(w, name)); tables[len(tables)-1] == nil {
+		tables = append(tables, v.table(w, name))
+		if tables[len(tables)-1] == nil {
 			return
 		}
 	}
@@ -164,7 +167,8 @@ func (v *view) appendPage(text []byte, at place, limit int) (_ []byte, status in
 	text = append(text, `"rows":[`...)
 	start, taken := len(text), 0
 	for row, err := range rows {
-		switch passed++; {
+		passed++
+		switch {
 		case passed <= at.skip:
 			continue
 		case (taken == limit || len(text)-start > maxPageBytes) && at.peek:

@@ -7,7 +7,7 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/penstock-go/penstock/internal/backoff"
+	"github.com/penstock-go/penstock/internal/remote/backoff"
 	"github.com/penstock-go/penstock/sdk/secret"
 )
 

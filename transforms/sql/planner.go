@@ -131,7 +131,8 @@ func (j *Job) writesInputOf(root *plan.Node) bool {
 
 func (p *planner) endInserts() error {
 	job := p.inserts
-	if p.inserts = nil; job == nil {
+	p.inserts = nil
+	if job == nil {
 		return nil
 	}
 	return p.finish(job)

@@ -117,7 +117,8 @@ func newTable(p *sdk.Pipeline, name string, columns []row.Column, appendOnly boo
 		t.Key = append(t.Key, slices.Index(names, column))
 	}
 	for _, column := range times {
-		if t.Time = slices.Index(names, string(column)); !columns[t.Time].Type.Kind.IsTimestamp() || !columns[t.Time].Type.NotNull {
+		t.Time = slices.Index(names, string(column))
+		if !columns[t.Time].Type.Kind.IsTimestamp() || !columns[t.Time].Type.NotNull {
 			return nil, fmt.Errorf("its time column, %q, must be a time.Time", column)
 		}
 	}

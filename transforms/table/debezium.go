@@ -127,7 +127,8 @@ func debeziumUpserts[K, T any](in sdk.PCollection[Debezium[T]], key func(T) K, o
 			case debezium.Truncate:
 			}
 			if c.Op == debezium.Update && event.Before != nil {
-				if *before, *after = key(*event.Before), c.Key; !keys.Equal(before, after) {
+				*before, *after = key(*event.Before), c.Key
+				if !keys.Equal(before, after) {
 					out.Emit(change{Op: debezium.Delete, Key: *before, Place: c.Place, Move: c.Move})
 				}
 			}

@@ -84,6 +84,8 @@ func Values[K, V any](t Table[sdk.KV[K, V]], opts ...sdk.Option) Table[V] {
 }
 
 // Filter keeps the rows that keep accepts, and the table's key.
+//
+//go:noinline
 func Filter[T any](t Table[T], keep func(T) bool, opts ...sdk.Option) Table[T] {
 	return Table[T](relation.Filter(relation.Table(t), opts, func(ctx *op.Context, in mem.Pointer, kept []int32) []int32 {
 		for i, c := range *(*[]change[T])(in) {

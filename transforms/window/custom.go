@@ -18,6 +18,7 @@ func preassigned(spec windowing.Spec, s windowing.Strategy, err error) Windows {
 	return windowsOf(spec)
 }
 
+//go:noinline
 func byElement[T any](assign func(v T, t sdk.Time, dst []sdk.Window) []sdk.Window) windowing.Spec {
 	return windowing.Spec{Elem: reflect.TypeFor[T](), Assign: func(v mem.Pointer, t sdk.Time, dst []sdk.Window) []sdk.Window { return assign(*(*T)(v), t, dst) }}
 }

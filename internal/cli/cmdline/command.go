@@ -66,7 +66,8 @@ func (c *Command) with(stdout, stderr io.Writer) *command {
 func (c *Command) Parse(args []string) (err error) {
 	var help strings.Builder
 	c.given, args = c.takeFlags(args)
-	switch c.line, err = c.with(&help, c.Stderr).parse(slices.Concat(c.given, args), c.Choices); {
+	c.line, err = c.with(&help, c.Stderr).parse(slices.Concat(c.given, args), c.Choices)
+	switch {
 	case errors.Is(err, flag.ErrHelp):
 		_, flags, _ := strings.Cut(help.String(), "\n")
 		_, _ = io.WriteString(c.Stdout, c.Usage+flags)
@@ -139,7 +140,8 @@ func (c *Command) Run(ctx context.Context, job Job) error {
 		return err
 	}
 	signalled := ctx.Err() != nil
-	if stop(); job.Finish != nil {
+	stop()
+	if job.Finish != nil {
 		if err := job.Finish(); err != nil {
 			return err
 		}

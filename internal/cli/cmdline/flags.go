@@ -49,7 +49,8 @@ func (f *sharedFlag) Set(text string) error {
 			return err
 		}
 	}
-	if f.given = append(f.given, text); f.record != nil {
+	f.given = append(f.given, text)
+	if f.record != nil {
 		f.record(text)
 	}
 	return nil
@@ -143,7 +144,8 @@ func (c *command) parse(args []string, choices []Choice) (*commandLine, error) {
 		return nil, fmt.Errorf("%w (--help lists the flags)", cmp.Or(p.discreet, err))
 	}
 	chosen := canonicalRunner(*runner)
-	if line.runner, line.newRunner = chosen, makers[chosen]; line.newRunner == nil {
+	line.runner, line.newRunner = chosen, makers[chosen]
+	if line.newRunner == nil {
 		return nil, fmt.Errorf("this program has no runner %q; it has %s, and others are added in its call of runners.Main", *runner, strings.Join(names, ", "))
 	}
 	if err := errors.Join(line.validate(), p.giveTo(chosen), checkPositional(args, p.merged.Args())); err != nil {

@@ -137,7 +137,8 @@ func (c *command) runLocally(interrupted context.Context, r *localRunner, line *
 	// Until the job has started, it has done nothing that is worth keeping.
 	spare := context.AfterFunc(interrupted, cancel)
 	job, err := r.Start(ctx, build)
-	if spare(); err != nil {
+	spare()
+	if err != nil {
 		return nil, err
 	}
 	if r.monitor != nil {

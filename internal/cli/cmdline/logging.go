@@ -19,7 +19,8 @@ func (l *logFlags) define(flags *flag.FlagSet) {
 		return l.level.UnmarshalText([]byte(text))
 	})
 	flags.Func("log_format", "log a record a line, as `json` or text (default: as package log does)", func(text string) error {
-		if l.format = text; text != "json" && text != "text" {
+		l.format = text
+		if text != "json" && text != "text" {
 			return errors.New("it must be json or text")
 		}
 		return nil

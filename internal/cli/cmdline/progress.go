@@ -48,7 +48,8 @@ func progressLine(graph *driver.Graph, metrics []sdk.Metric, watermark sdk.Time,
 	// A source that feeds another lists its splits, which are not records.
 	records := map[string]bool{}
 	for _, step := range graph.Steps {
-		if records[step.Name] = step.Kind == driver.Source; records[step.Name] && len(step.Inputs) > 0 {
+		records[step.Name] = step.Kind == driver.Source
+		if records[step.Name] && len(step.Inputs) > 0 {
 			records[step.Inputs[0].Producer.Name] = false
 		}
 	}

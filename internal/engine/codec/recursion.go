@@ -25,7 +25,8 @@ func (r *recursion) reference() *codec {
 		mutable:   true,
 		minSize:   1,
 		encode: func(dst []byte, p mem.Pointer, w walk) ([]byte, error) {
-			if w.depth++; w.depth > maxDepth {
+			w.depth++
+			if w.depth > maxDepth {
 				return nil, errTooDeep
 			}
 			return r.target.encode(dst, p, w)

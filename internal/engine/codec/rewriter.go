@@ -28,7 +28,8 @@ type fieldSource struct {
 }
 
 func (r *rewriter) rewrite(dst, src []byte, depth int) (out, rest []byte, err error) {
-	if depth++; depth > maxRewriteDepth {
+	depth++
+	if depth > maxRewriteDepth {
 		return nil, nil, errTooDeep
 	}
 	if r.from.empty && r.to.empty {

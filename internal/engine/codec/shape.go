@@ -99,7 +99,8 @@ func (p *schemaParser) expect(prefix string) {
 func (p *schemaParser) word() string {
 	rest := strings.TrimLeftFunc(p.rest, func(r rune) bool { return r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r) })
 	word := p.rest[:len(p.rest)-len(rest)]
-	if p.rest = rest; word == "" {
+	p.rest = rest
+	if word == "" {
 		p.fail("expected a name or a number")
 	}
 	return word
@@ -199,7 +200,8 @@ func (p *schemaParser) leaf(s *shape) {
 		p.expect(")")
 		s.skip = skipString
 	default:
-		if s.skip = skipperOf(name); s.skip == nil {
+		s.skip = skipperOf(name)
+		if s.skip == nil {
 			p.fail("%.40q is not a type", name)
 		}
 	}

@@ -26,7 +26,8 @@ func structCodec(r record) *codec {
 			c.detach = r.detach
 		}
 	}
-	if c.leaves = r.flatten(); c.leaves != nil {
+	c.leaves = r.flatten()
+	if c.leaves != nil {
 		c.equal, c.compare, c.hash = c.leaves.equal, c.leaves.compare, c.leaves.hash
 		if c.detach != nil {
 			c.detach = c.leaves.detach

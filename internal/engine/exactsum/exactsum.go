@@ -141,7 +141,8 @@ func (s Sum) Value() float64 {
 	for i := len(s.Parts) - 1; i >= 0; i-- {
 		sum := total + s.Parts[i]
 		lost := s.Parts[i] - (sum - total)
-		if total = sum; lost == 0 {
+		total = sum
+		if lost == 0 {
 			continue
 		}
 		// If the sum fell exactly between two floats, the smaller parts decide which is nearer.

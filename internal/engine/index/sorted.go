@@ -57,7 +57,8 @@ func (m *Sorted) seekNear(key mem.Pointer, compare Order) (at Cursor, found, nea
 		before := m.At(m.Previous(at))
 		return at, false, before == nil || compare(before, key) < 0
 	}
-	if at = m.Next(at); m.At(at) == nil {
+	at = m.Next(at)
+	if m.At(at) == nil {
 		return at, false, true
 	}
 	order := compare(m.At(at), key)

@@ -216,7 +216,8 @@ func (o *operator) loadChange(kind byte, number uint64, last driver.Time, r *wir
 }
 
 func rewriteEntry(m graph.Migrations, key, value *wire.Reader) (newKey, newValue []byte) {
-	if newKey = key.All(); len(newKey) == 1 {
+	newKey = key.All()
+	if len(newKey) == 1 {
 		return newKey, value.All()
 	}
 	return newKey, m.Move(value.Verbatim(nil, func() { value.Time(); value.Varint() }), value, graph.ValueRole)

@@ -73,7 +73,8 @@ func (g *generation) start(ctx *Context) {
 		return
 	}
 	var again progress
-	if g.err = g.extend(&again, min(g.saved.count, g.listed.Len())); g.err == nil && again != g.saved {
+	g.err = g.extend(&again, min(g.saved.count, g.listed.Len()))
+	if g.err == nil && again != g.saved {
 		g.err = fmt.Errorf("its first %d elements are not those that it gave before the checkpoint, so it cannot go on from there", g.saved.count)
 	}
 }

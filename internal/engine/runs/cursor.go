@@ -46,7 +46,8 @@ func (c *cursor) before(other *cursor) bool {
 }
 
 func (c *cursor) next() error {
-	if c.start = c.values.end; c.done() {
+	c.start = c.values.end
+	if c.done() {
 		return nil
 	}
 	header, err := c.peek(extent{c.start, min(c.start+3*binary.MaxVarintLen64, c.end)})
@@ -63,7 +64,8 @@ func (c *cursor) next() error {
 		numbers[i], header, at = int64(number), header[n:], at+int64(n)
 	}
 	keyEnd := at + numbers[0]
-	if c.count, c.values = int(numbers[1]), (extent{keyEnd, keyEnd + numbers[2]}); c.values.end > c.end {
+	c.count, c.values = int(numbers[1]), (extent{keyEnd, keyEnd + numbers[2]})
+	if c.values.end > c.end {
 		return errDamaged
 	}
 	c.key, err = c.appendExtent(c.key[:0], extent{at, keyEnd})

@@ -141,11 +141,13 @@ func (w *Writer) Buffer() []byte { return w.values }
 
 // Add takes the results of appending one value to Buffer. It reports whether to go on.
 func (w *Writer) Add(buffer []byte, err error) bool {
-	if w.err = cmp.Or(w.err, err); w.err != nil {
+	w.err = cmp.Or(w.err, err)
+	if w.err != nil {
 		return false
 	}
 	w.values = buffer
-	if w.count++; len(buffer) >= w.store.chunk {
+	w.count++
+	if len(buffer) >= w.store.chunk {
 		w.endRecord()
 	}
 	return w.err == nil
@@ -164,7 +166,8 @@ func (w *Writer) writeRun(keys *sortedKeys, t Table) error {
 	for _, p := range keys.places {
 		w.key = keys.at(p)
 		t.Values(p.entry, w)
-		if w.endRecord(); w.err != nil {
+		w.endRecord()
+		if w.err != nil {
 			return w.err
 		}
 	}
@@ -175,7 +178,8 @@ func (s *Store) put(key []byte, count int, values []byte) error {
 	for _, n := range [...]int{len(key), count, len(values)} {
 		s.pending = binary.AppendUvarint(s.pending, uint64(n))
 	}
-	if s.pending = append(append(s.pending, key...), values...); len(s.pending) < s.chunk {
+	s.pending = append(append(s.pending, key...), values...)
+	if len(s.pending) < s.chunk {
 		return nil
 	}
 	return s.flush()

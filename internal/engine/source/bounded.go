@@ -168,7 +168,8 @@ func (s *boundedSubtask) take(d *delivery) (err error) {
 	}
 	s.ctx.EnterStamp(split.times, split.frame)
 	d.emit(s.ctx, driver.MinTime)
-	if split.position = d.position; !d.ended {
+	split.position = d.position
+	if !d.ended {
 		s.reader.recycle(d)
 		return nil
 	}

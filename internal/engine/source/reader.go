@@ -6,10 +6,10 @@ import (
 	"io"
 	"time"
 
-	"github.com/penstock-go/penstock/internal/backoff"
 	"github.com/penstock-go/penstock/internal/engine/fault"
 	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/internal/engine/op"
+	"github.com/penstock-go/penstock/internal/remote/backoff"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 
@@ -95,7 +95,8 @@ func (r *splitReader) run(ctx context.Context, from mem.Pointer, frontier fronti
 			d.err = errors.Join(d.err, release())
 		}
 		if d.err != nil {
-			if d.err = failures.Wait(ctx, d.err); d.err == nil || ctx.Err() != nil {
+			d.err = failures.Wait(ctx, d.err)
+			if d.err == nil || ctx.Err() != nil {
 				// A new reader goes on from the last position, so what this one had fetched comes again.
 				r.recycle(d)
 				continue
@@ -129,7 +130,8 @@ func (r *splitReader) fill(ctx context.Context, reader *Reader, d *delivery, was
 	}
 	for watermark := d.watermark; ; d.caughtUp = false {
 		err := r.read(ctx, reader, &d.Fetch)
-		if d.ended = err == io.EOF; err != nil && !d.ended { //nolint:errorlint // A wrapped EOF is a failure, such as a file cut short.
+		d.ended = err == io.EOF
+		if err != nil && !d.ended { //nolint:errorlint // A wrapped EOF is a failure, such as a file cut short.
 			return err
 		}
 		if d.ended || !d.empty() || d.watermark != watermark || !d.caughtUp || !wasCaughtUp {

@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/penstock-go/penstock/internal/backoff"
 	"github.com/penstock-go/penstock/internal/engine/eventtime"
 	"github.com/penstock-go/penstock/internal/engine/mem"
+	"github.com/penstock-go/penstock/internal/remote/backoff"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 

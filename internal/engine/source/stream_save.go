@@ -48,7 +48,8 @@ func (s *streamSubtask) Save(all bool, put func(driver.Entry) error) (err error)
 		}
 	}
 	splits := s.unsaved
-	if s.unsaved = nil; all {
+	s.unsaved = nil
+	if all {
 		splits = slices.Collect(maps.Values(s.known))
 	}
 	for _, split := range splits {
@@ -57,7 +58,8 @@ func (s *streamSubtask) Save(all bool, put func(driver.Entry) error) (err error)
 			continue
 		}
 		entry := driver.Entry{Key: append([]byte{splitEntry}, split.id...)}
-		if split.unsaved = false; s.known[split.id] == split {
+		split.unsaved = false
+		if s.known[split.id] == split {
 			if entry.Value, err = s.appendSplit(split); err != nil {
 				return err
 			}
@@ -148,7 +150,8 @@ func (s *streamSubtask) loadSplit(r *wire.Reader) {
 }
 
 func rewriteStreamEntry(m graph.Migrations, key, value *wire.Reader) (newKey, newValue []byte) {
-	if newKey = key.All(); len(newKey) == 0 || newKey[0] != splitEntry {
+	newKey = key.All()
+	if len(newKey) == 0 || newKey[0] != splitEntry {
 		return newKey, value.All()
 	}
 	newValue = value.Verbatim(m.Move(nil, value, graph.KeyRole), func() { value.Bool(); value.Time() })

@@ -153,7 +153,8 @@ func (s *Store) fetch() {
 	s.ctx.Must(err)
 	value, found, err := s.disk.Get(s.disk.value[:0], key)
 	s.ctx.Must(err)
-	if s.cell.place = onlyInMemory; !found {
+	s.cell.place = onlyInMemory
+	if !found {
 		return
 	}
 	r := &wire.Reader{Rest: value}
@@ -176,7 +177,8 @@ func (s *Store) dropDiskCopy() {
 func (s *Store) namedCell(name []byte) (_ cellRef, live bool) {
 	r := &wire.Reader{Rest: name}
 	window := r.Window()
-	if r.Skip(1); s.tables[window] == nil {
+	r.Skip(1)
+	if s.tables[window] == nil {
 		return cellRef{}, false
 	}
 	ref := s.decodeKey(s.table(window), r)

@@ -107,7 +107,8 @@ func (o *operator) releaseFromDisk(due driver.Time) error {
 		}
 		return r.Err == nil
 	})
-	if r.Fail(err); r.Err != nil {
+	r.Fail(err)
+	if r.Err != nil {
 		return r.Err
 	}
 	return o.release(held, due, false)

@@ -64,7 +64,8 @@ func (h *heldRows) at(due driver.Time) *dueRows {
 
 func (h *heldRows) recycle(bucket *timeline.Bucket[*dueRows]) {
 	held := bucket.Items[0]
-	if held.room = max(held.room, held.rows.Len()); len(h.spare) < maxSpareDue && held.rows.Len() >= held.room/8 && held.room <= maxIdleRows {
+	held.room = max(held.room, held.rows.Len())
+	if len(h.spare) < maxSpareDue && held.rows.Len() >= held.room/8 && held.room <= maxIdleRows {
 		held.rows.Reset()
 		held.serials = held.serials[:0]
 		h.spare = append(h.spare, held)
@@ -180,14 +181,16 @@ func (o *operator) releaseByKey(rows *batch.Batch, due driver.Time, mayStop bool
 		if o.ctx.Failure() != nil || look && o.ctx.Err() != nil {
 			return o.ctx.Err()
 		}
-		if h.order = h.order[:0]; look && mayStop && o.ctx.MemoryShort() {
+		h.order = h.order[:0]
+		if look && mayStop && o.ctx.MemoryShort() {
 			for _, left := range h.cells[i:] {
 				h.unchain(left.cell())
 			}
 			return o.leaveOnDisk(rows, h.order, due)
 		}
 		o.store.enter(ref)
-		if h.unchain(o.store.cell); o.windowed {
+		h.unchain(o.store.cell)
+		if o.windowed {
 			o.ctx.EnterStamp(times, driver.Frame{Window: ref.table.window})
 		}
 		// The order of arrival is mostly that of the source, which makes sorting cheap.

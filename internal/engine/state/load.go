@@ -44,7 +44,8 @@ func (o *operator) loadKey(r *wire.Reader) {
 // readCell reads what appendCell wrote into the current cell.
 func (s *Store) readCell(r *wire.Reader) {
 	readTimers(r, s.setTimer)
-	if s.cell.hasState = r.Bool(); s.cell.hasState {
+	s.cell.hasState = r.Bool()
+	if s.cell.hasState {
 		r.Value(s.state, s.stateOf(s.cell))
 	}
 }
@@ -92,7 +93,8 @@ func (o *operator) loadHeld(key, value *wire.Reader) {
 
 func rewriteKeyedEntry(m graph.Migrations, key, value *wire.Reader) (newKey, newValue []byte) {
 	kind := key.Byte()
-	if newKey = []byte{kind}; kind != heldEntry {
+	newKey = []byte{kind}
+	if kind != heldEntry {
 		newKey = wire.AppendWindow(newKey, key.Window())
 	}
 	newKey = m.Move(newKey, key, graph.KeyRole)

@@ -51,7 +51,8 @@ func (o *operator) save(all bool, put func(driver.Entry) error) error {
 				return err
 			}
 		}
-		if cell.dirty = false; cell.empty() {
+		cell.dirty = false
+		if cell.empty() {
 			ref.remove()
 		}
 	}
@@ -94,7 +95,8 @@ func (o *operator) saveCell(w *entryWriter, ref cellRef, all bool) (err error) {
 
 // appendCell appends the timers and state of a cell.
 func (s *Store) appendCell(dst []byte, cell *keyCell) ([]byte, error) {
-	if dst = wire.AppendBool(appendTimers(dst, cell.timers()), cell.hasState); !cell.hasState {
+	dst = wire.AppendBool(appendTimers(dst, cell.timers()), cell.hasState)
+	if !cell.hasState {
 		return dst, nil
 	}
 	return s.state.Append(dst, s.stateOf(cell))

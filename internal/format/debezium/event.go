@@ -52,7 +52,8 @@ func Open(text string) (e Event, err error) {
 	// A schema is most of an event's text, and mostly that of the event before.
 	if rest, ok := strings.CutPrefix(text, opening); ok && last != nil && strings.HasPrefix(rest, string(last.text)) {
 		s, e.RawSchema = rawjson.Scan(rest[len(last.text):]), last.text
-		if e.readMembers(&s, s.More('}'), true); s.End() == nil && e.fault == nil && e.RawSchema == last.text {
+		e.readMembers(&s, s.More('}'), true)
+		if s.End() == nil && e.fault == nil && e.RawSchema == last.text {
 			e.columns = last.columns
 			return e, nil
 		}

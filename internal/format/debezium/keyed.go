@@ -40,7 +40,8 @@ func (v version) less(w version) bool {
 
 // raise makes v at least w, and greater than it was.
 func (v *version) raise(w version) {
-	if v.Sequence++; v.less(w) {
+	v.Sequence++
+	if v.less(w) {
 		*v = w
 	}
 }

@@ -60,7 +60,8 @@ func (e *Event) Column(aside *Aside, name string, value rawjson.Value, want *Sha
 		return value, nil
 	}
 	if isPlaceholder(value) {
-		if value = e.oldValue(name); value == "" {
+		value = e.oldValue(name)
+		if value == "" {
 			aside.Unchanged = append(aside.Unchanged, strings.Clone(name))
 			return "null", nil
 		}

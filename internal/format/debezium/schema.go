@@ -62,7 +62,8 @@ func (f *field) prepare() {
 	f.size, _ = strconv.Atoi(string(f.Parameters.Scale + f.Parameters.Length)) // At most one is given.
 	f.Items.prepare()
 	for _, member := range f.Fields {
-		if member.prepare(); member != nil {
+		member.prepare()
+		if member != nil {
 			f.members[member.Field] = member
 		}
 	}
@@ -99,7 +100,8 @@ func columnsOf(text rawjson.Value) (*field, error) {
 		if err := json.Unmarshal([]byte(text), &envelope); err != nil {
 			return nil, fmt.Errorf(`the event's "schema" is not one of Kafka Connect: %w`, err)
 		}
-		if envelope.prepare(); len(schemas) == maxSchemas {
+		envelope.prepare()
+		if len(schemas) == maxSchemas {
 			clear(schemas)
 		}
 		known = &schema{rawjson.Value(strings.Clone(string(text))), cmp.Or(envelope.member("after"), envelope.member("before"))}

@@ -74,10 +74,12 @@ func CopyField[T any](to, from *T, column string) {
 
 // update calls change with the field of a struct, or the element of a map, that holds a column.
 func update(row reflect.Value, column string, change func(reflect.Value)) {
-	switch row = pointee(row); row.Kind() {
+	row = pointee(row)
+	switch row.Kind() {
 	case reflect.Map:
 		element := reflect.New(row.Type().Elem()).Elem()
-		if change(element); row.IsNil() {
+		change(element)
+		if row.IsNil() {
 			row.Set(reflect.MakeMap(row.Type()))
 		}
 		row.SetMapIndex(reflect.ValueOf(column).Convert(row.Type().Key()), element)

@@ -178,7 +178,8 @@ func cutOffset(s string) (_ *time.Location, rest string) {
 	}
 	hours, _ := strconv.Atoi(parts[1] + parts[2])
 	minutes, _ := strconv.Atoi(parts[1] + parts[3])
-	if rest = s[len(parts[0]):]; hours == 0 && minutes == 0 {
+	rest = s[len(parts[0]):]
+	if hours == 0 && minutes == 0 {
 		return time.UTC, rest
 	}
 	return time.FixedZone(parts[0], hours*3600+minutes*60), rest

@@ -30,7 +30,8 @@ func Check(text string) (Value, error) {
 
 // End returns a [*SyntaxError] for the first mistake, or if any text is left.
 func (s *Scanner) End() error {
-	if s.Peek(); s.at < len(s.text) {
+	s.Peek()
+	if s.at < len(s.text) {
 		s.fail()
 	}
 	if s.err == nil {
@@ -68,7 +69,8 @@ func (s *Scanner) passSpace() byte {
 
 // Open enters the object or array that Peek has found, and reports whether it has an item. If not, it leaves it again.
 func (s *Scanner) Open(closing byte) bool {
-	if s.depth++; s.depth > maxDepth {
+	s.depth++
+	if s.depth > maxDepth {
 		s.fail()
 		return false
 	}
@@ -111,7 +113,8 @@ func (s *Scanner) Key() string {
 
 // KeyIs passes the next key if it is written as just the given text, which ends with the colon.
 func (s *Scanner) KeyIs(written string) bool {
-	if s.Peek(); !strings.HasPrefix(s.text[s.at:], written) {
+	s.Peek()
+	if !strings.HasPrefix(s.text[s.at:], written) {
 		return false
 	}
 	s.at += len(written)

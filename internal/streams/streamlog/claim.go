@@ -9,7 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/penstock-go/penstock/internal/backoff"
+	"github.com/penstock-go/penstock/internal/remote/backoff"
 )
 
 // DefaultAge is the retention of a stream that has been given none.
@@ -93,7 +93,8 @@ func (p *Publisher) open(ctx context.Context) (err error) {
 		return err
 	}
 	p.next, p.fenced, p.mark = p.State().LastSeq+1, p.Life == "", p.Turn.After
-	if p.unfinished = p.next < p.Turn.End; p.unfinished {
+	p.unfinished = p.next < p.Turn.End
+	if p.unfinished {
 		p.mark = p.Turn.Before
 	}
 	return nil

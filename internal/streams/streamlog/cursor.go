@@ -10,7 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/penstock-go/penstock/internal/backoff"
+	"github.com/penstock-go/penstock/internal/remote/backoff"
 	"github.com/penstock-go/penstock/sdk"
 )
 
@@ -54,7 +54,9 @@ func (c *Cursor) Next(ctx context.Context, wait time.Duration) (*Frame, error) {
 	if c.Log == nil {
 		if err := c.open(ctx); err != nil {
 			return nil, err
-		} else if c.CaughtUp = c.Log == nil || c.CaughtUp; c.Log == nil {
+		}
+		if c.Log == nil {
+			c.CaughtUp = true
 			return nil, backoff.Sleep(ctx, min(wait, lookEvery))
 		}
 	}
@@ -70,7 +72,8 @@ func (c *Cursor) Next(ctx context.Context, wait time.Duration) (*Frame, error) {
 	if next.err == nil {
 		about, next.err = next.message.Metadata()
 	}
-	if c.delivered++; next.err == nil && about.Sequence.Consumer != c.delivered {
+	c.delivered++
+	if next.err == nil && about.Sequence.Consumer != c.delivered {
 		next.err = errors.New("a message was lost on the way")
 	}
 	if next.err != nil {

@@ -88,7 +88,8 @@ func split(records []Record) (frames [][]Record) {
 	start, size := 0, 0
 	for i := range records {
 		more := records[i].Size() + mostOverhead
-		if size += more; size > frameBytes && i > start {
+		size += more
+		if size > frameBytes && i > start {
 			frames, start, size = append(frames, records[start:i]), i, more
 		}
 	}

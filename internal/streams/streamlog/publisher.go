@@ -150,7 +150,8 @@ func (p *Publisher) frame(turn Turn, records []Record, offset int64, last bool) 
 	default:
 		f.flags = flagFinished
 	}
-	if f.Watermark = max(f.Watermark, reached); turn.ByArrival {
+	f.Watermark = max(f.Watermark, reached)
+	if turn.ByArrival {
 		f.flags |= flagByArrival
 	}
 	return f

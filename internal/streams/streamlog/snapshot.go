@@ -26,7 +26,8 @@ func (rows Rows) Apply(change *Record) {
 	if change.Delete {
 		weight = -1
 	}
-	if rows[key] += weight; rows[key] == 0 {
+	rows[key] += weight
+	if rows[key] == 0 {
 		delete(rows, key)
 	}
 }
@@ -95,11 +96,13 @@ func (p *Publisher) takeSnapshot(ctx context.Context, last snapshot) error {
 func retained(all []snapshot, limit Retention, now time.Time) []snapshot {
 	first := len(all) - 1
 	for size := all[first].Bytes + all[first].Changes; first > 0 && now.Sub(all[first].Taken) < limit.Age; first-- {
-		if size += all[first-1].Bytes + all[first-1].Changes; limit.Bytes > 0 && size > limit.Bytes {
+		size += all[first-1].Bytes + all[first-1].Changes
+		if limit.Bytes > 0 && size > limit.Bytes {
 			break
 		}
 	}
-	if all = all[first:]; len(all) <= maxSnapshots {
+	all = all[first:]
+	if len(all) <= maxSnapshots {
 		return all
 	}
 	// The one with its neighbours nearest is forgotten, and its frames count as changes.

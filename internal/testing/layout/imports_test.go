@@ -38,7 +38,13 @@ func isForeign(path string) bool {
 
 var rules = []rule{
 	{
-		says: "sdk comes first", from: []string{"sdk"}, except: []string{"sdk/sdktest"},
+		says: "the engine comes first, and knows only the contract with runners", from: []string{"internal/engine"},
+		banned: func(path string) bool {
+			return !under("sdk/driver", "sdk/secret")(path) && under("sdk", "transforms", "io", "runners", "examples", "cmd")(path) || isForeign(path)
+		},
+	},
+	{
+		says: "sdk comes next", from: []string{"sdk"}, except: []string{"sdk/sdktest"},
 		banned: under("transforms", "io", "runners", "examples", "cmd"),
 	},
 	{
@@ -130,5 +136,14 @@ func TestImportsRunOneWay(t *testing.T) {
 		if !covered || !matched {
 			t.Errorf("the rule that %s checks nothing: it covers a package: %t; what it bans exists: %t", r.says, covered, matched)
 		}
+	}
+}
+
+func TestOnlyMemImportsUnsafeInTheEngine(t *testing.T) {
+	list := exec.CommandContext(t.Context(), "go", "list", "-f", `{{range .Imports}}{{if eq . "unsafe"}}{{$.ImportPath}}{{end}}{{end}}`, "./internal/engine/...", "./sdk/...")
+	list.Dir = root
+	output, err := list.Output()
+	if got := strings.Fields(string(output)); err != nil || !slices.Equal(got, []string{module + "internal/engine/mem"}) {
+		t.Errorf("unsafe is imported by %v, with the error %v", got, err)
 	}
 }

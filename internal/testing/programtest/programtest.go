@@ -83,7 +83,8 @@ func Serve(t *testing.T, args ...string) (url string, end func(signal os.Signal,
 	lines := bufio.NewReader(pipe)
 	for found := false; !found; {
 		line, err := lines.ReadString('\n')
-		if stderr.WriteString(line); err != nil {
+		stderr.WriteString(line)
+		if err != nil {
 			t.Fatalf("%q serves nothing: %s", args, &stderr)
 		}
 		_, url, found = strings.Cut(strings.TrimSpace(line), "the job's page is at ")

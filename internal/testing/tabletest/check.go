@@ -48,7 +48,8 @@ func (q *Query) check(got []seen) error {
 				difference[s]--
 			}
 		}
-		if maps.DeleteFunc(difference, func(_ seen, count int) bool { return count == 0 }); len(difference) == 0 {
+		maps.DeleteFunc(difference, func(_ seen, count int) bool { return count == 0 })
+		if len(difference) == 0 {
 			continue
 		}
 		first := slices.MinFunc(slices.Collect(maps.Keys(difference)), func(a, b seen) int { return cmp.Compare(a.Due, b.Due) })

@@ -88,7 +88,8 @@ func drawAggregate(q *Query) *node {
 	}, func(_ *node, tick int, out state) {
 		var all []int
 		for key, values := range groups(in.states[tick]) {
-			if all = append(all, values...); kind > 0 {
+			all = append(all, values...)
+			if kind > 0 {
 				out[row{Key: key, Value: summary(values)}]++
 			}
 		}

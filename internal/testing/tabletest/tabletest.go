@@ -182,7 +182,8 @@ func (q *Query) Build(p *sdk.Pipeline, outputs bool) {
 			inputs = append(inputs, built[in])
 		}
 		t := n.build(p, inputs)
-		if built[n] = t; t.AppendOnly() != n.appendOnly {
+		built[n] = t
+		if t.AppendOnly() != n.appendOnly {
 			p.Errorf("%v says that its being append-only is %t", n, t.AppendOnly())
 		}
 		for _, s := range n.states {

@@ -166,7 +166,8 @@ func arrivals(n, in *node, through int) []arrival {
 
 func arrivalsBy(n, in *node, through int, timeOf func(value int) int) (all []arrival) {
 	in.added(func(tick int, r row) {
-		if tick = max(tick, n.tickFor(timeOf(r.Value))); tick <= through {
+		tick = max(tick, n.tickFor(timeOf(r.Value)))
+		if tick <= through {
 			all = append(all, arrival{r, tick})
 		}
 	})

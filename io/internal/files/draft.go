@@ -79,7 +79,8 @@ func (r *shardReader) Read(into []byte) (n int, err error) {
 		r.left = from.Length
 	}
 	n, err = r.piece.Read(into)
-	switch r.left -= int64(n); {
+	r.left -= int64(n)
+	switch {
 	case r.left == 0:
 		r.release()
 		r.sources = r.sources[1:]

@@ -96,7 +96,8 @@ const (
 // appendFolder appends the folder of a value and a slash to those above it. prefix is the column's [folderPrefix].
 func appendFolder(path []byte, prefix string, value []byte, null bool) ([]byte, error) {
 	start := len(path)
-	if path = append(path, prefix...); null {
+	path = append(path, prefix...)
+	if null {
 		path = append(path, nullFolder...)
 	} else {
 		path = appendEscaped(path, value[:min(len(value), 2*maxFolderBytes)], string(value) == nullFolder || string(value) == flinkNullFolder)

@@ -129,7 +129,8 @@ func (local) Match(_ context.Context, pattern string, keeps keepFunc) ([]found, 
 		file := found{name: filepath.Join(dir, name), marker: hides(glob, name, '_')}
 		// A file that cannot be looked at is left to its reader.
 		file.info, _ = os.Lstat(file.name)
-		if file.link = file.info != nil && file.info.Mode()&fs.ModeSymlink != 0; file.link {
+		file.link = file.info != nil && file.info.Mode()&fs.ModeSymlink != 0
+		if file.link {
 			file.info, _ = os.Stat(file.name)
 		}
 		// Links to folders come back as files.

@@ -33,12 +33,14 @@ func (s *stream) Read(into []byte) (n int, err error) {
 			}
 		}
 		n, err = s.body.Read(into[:min(int64(len(into)), s.end-s.offset)])
-		if s.offset += int64(n); err == nil {
+		s.offset += int64(n)
+		if err == nil {
 			continue
 		}
 		// A client checks the sum of a whole object with its last bytes.
 		damaged := s.offset == s.end && !atEnd(err)
-		if _ = s.Close(); damaged || s.offset == s.began {
+		_ = s.Close()
+		if damaged || s.offset == s.began {
 			// The cause is not wrapped, since an EOF would pass for the end of the file.
 			return 0, &fs.PathError{Op: "read", Path: s.name, Err: sdk.Transient(errors.New(err.Error()))}
 		}

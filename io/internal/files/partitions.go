@@ -207,7 +207,8 @@ func (o *output) checkFoldersApart(folders []string) error {
 	for _, folder := range folders {
 		fold := strings.ToLower(folder)
 		other, taken := byFold[fold]
-		if byFold[fold] = folder; !taken || IsURL(o.dir) {
+		byFold[fold] = folder
+		if !taken || IsURL(o.dir) {
 			continue
 		}
 		if err := os.MkdirAll(o.path(folder), 0o777); err != nil { //nolint:gosec // The user's umask decides who may read it.

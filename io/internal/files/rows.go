@@ -65,7 +65,8 @@ func (in *input) openRows(ctx context.Context, s split) (*rowWalker, error) {
 	for _, group := range rows.Groups() {
 		count += group.Rows
 	}
-	if w.Version = file.version; w.End == endOfFile {
+	w.Version = file.version
+	if w.End == endOfFile {
 		w.End = count
 	}
 	if needed := max(w.Start, w.End); needed > count {

@@ -74,7 +74,8 @@ func (f *finder) sampleOfText(ctx context.Context, file split, like sample) (sam
 		if open, closed := bytes.CutSuffix(bytes.TrimSpace(rows), []byte("]")); closed && (err != nil || s.end > s.tail) && bytes.HasSuffix(bytes.TrimSpace(open), []byte("}")) {
 			rows = rows[:bytes.LastIndexByte(rows, '}')+1]
 		}
-		if s.end = int64(len(rows)); s.end > blockBytes {
+		s.end = int64(len(rows))
+		if s.end > blockBytes {
 			s.end += s.tail - blockBytes
 		}
 		if !s.isWhole() {

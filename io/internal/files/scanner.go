@@ -88,7 +88,8 @@ func (s *scanner) next(framer Framer) (Record, error) {
 		if n >= 0 {
 			return s.take(s.withLF(s.scanned+n), false)
 		}
-		if s.scanned += len(rest); s.scanned-len("\r\n") > s.limit {
+		s.scanned += len(rest)
+		if s.scanned-len("\r\n") > s.limit {
 			return Record{}, errTooLong
 		}
 		if err := s.fill(); atEnd(err) && s.scanned > 0 {
@@ -143,7 +144,8 @@ func hasLoneCR(data []byte) bool {
 		if cr < 0 {
 			return false
 		}
-		if data = data[cr+1:]; len(data) == 0 || data[0] != '\n' {
+		data = data[cr+1:]
+		if len(data) == 0 || data[0] != '\n' {
 			return true
 		}
 	}
@@ -231,7 +233,8 @@ func (s *scanner) fill() error {
 	if s.err != nil {
 		return s.err
 	}
-	if s.surveyed = false; s.start > 0 {
+	s.surveyed = false
+	if s.start > 0 {
 		s.buf, s.start = s.buf[:copy(s.buf, s.buf[s.start:])], 0
 	}
 	size := len(s.buf)
@@ -246,7 +249,8 @@ func (s *scanner) fill() error {
 	if !errors.Is(err, errNotYet) {
 		s.err, err = err, nil
 	}
-	if s.heldCR = s.err == nil && bytes.HasSuffix(s.buf[size:], []byte("\r")); s.heldCR {
+	s.heldCR = s.err == nil && bytes.HasSuffix(s.buf[size:], []byte("\r"))
+	if s.heldCR {
 		s.buf = s.buf[:len(s.buf)-1]
 	}
 	return err

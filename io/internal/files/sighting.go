@@ -82,7 +82,8 @@ func (w *watcher) recognize(ctx context.Context, rest []*candidate) (_ []*candid
 			left := index[k]
 			for ; !is && len(left) > 0 && err == nil; left = left[1:] {
 				if s := left[0]; !s.present {
-					if is, err = same(ctx, c, s); is {
+					is, err = same(ctx, c, s)
+					if is {
 						c.is, s.present = s, true
 					}
 				}
@@ -129,7 +130,8 @@ func (w *watcher) inspect(ctx context.Context, c *candidate, missed bool) (err e
 	default:
 		file, err = w.finder.peek(ctx, c.name, "")
 	}
-	if c.summed = err == nil && file.stamp == t.stamp; !c.summed {
+	c.summed = err == nil && file.stamp == t.stamp
+	if !c.summed {
 		c.settling = true // It has changed since it was listed.
 		return unlessMissing(err)
 	}

@@ -71,7 +71,8 @@ func (s *spills) write(ctx context.Context, fill func(blockFunc) error) (spill, 
 func (s *spills) drain(ctx context.Context, first int, take blockFunc) error {
 	for len(s.files)-first > maxMerged {
 		merged, err := s.write(ctx, func(take blockFunc) error { return s.drain(ctx, len(s.files)-maxMerged, take) })
-		if s.files = append(s.files, merged); err != nil {
+		s.files = append(s.files, merged)
+		if err != nil {
 			return err
 		}
 	}

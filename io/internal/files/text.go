@@ -140,7 +140,8 @@ func pipeText(info fs.FileInfo, fill func(io.Writer) error) *text {
 	p := &pipe{chunks: make(chan []byte, 64), closed: make(chan struct{})}
 	go func() {
 		defer close(p.chunks)
-		if p.err = fill(p); p.err == nil {
+		p.err = fill(p)
+		if p.err == nil {
 			p.err = io.EOF
 		}
 	}()

@@ -155,7 +155,10 @@ func (w *watcher) list(ctx context.Context) (splits []string, _ error) {
 	for split, s := range w.taken {
 		if s.present {
 			s.missed = time.Time{}
-		} else if s.missed = cmp.Or(s.missed, began); !s.gone && (!awaited || began.Sub(s.missed) >= 2*w.quiet) {
+		} else {
+			s.missed = cmp.Or(s.missed, began)
+		}
+		if !s.present && !s.gone && (!awaited || began.Sub(s.missed) >= 2*w.quiet) {
 			s.gone, s.serial = true, s.serial+1
 		}
 		// A pattern that names one file would fail if that were unknown and missing.
@@ -194,7 +197,8 @@ func (w *watcher) take(all []*candidate) (took bool) {
 			c.trace.rank = c.trace.modified + ranks[c.trace.modified]
 			c.trace.split = c.trace.String()
 			c.is, took = &sighting{trace: c.trace, present: true}, true
-			if w.taken[c.is.split] = c.is; c.is.birth != 0 {
+			w.taken[c.is.split] = c.is
+			if c.is.birth != 0 {
 				births[c.is.birth] = c.is
 			}
 		}

@@ -33,10 +33,12 @@ func Whole(text string) (string, bool) {
 	exponent, _ := strconv.Atoi(parts[4]) // It is 0 if there is none.
 	digits, point := parts[2]+parts[3], len(parts[2])+exponent
 	digits += strings.Repeat("0", max(point-len(digits), 0))
-	if point = max(point, 0); strings.Trim(digits[point:], "0") != "" {
+	point = max(point, 0)
+	if strings.Trim(digits[point:], "0") != "" {
 		return "", false
 	}
-	if digits = strings.TrimLeft(digits[:point], "0"); digits == "" {
+	digits = strings.TrimLeft(digits[:point], "0")
+	if digits == "" {
 		return "0", true
 	}
 	return strings.TrimPrefix(parts[1], "+") + digits, true

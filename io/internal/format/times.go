@@ -20,7 +20,8 @@ func Time(text string, zone *time.Location) (t time.Time, ok bool) {
 	part := func(marks, standardMark byte) {
 		tens, ones := byte('0'), byte('0')
 		if len(rest) > 1 && rest[0] == marks {
-			if ones, rest = rest[1], rest[2:]; rest != "" && rest[0]-'0' <= 9 {
+			ones, rest = rest[1], rest[2:]
+			if rest != "" && rest[0]-'0' <= 9 {
 				tens, ones, rest = ones, rest[0], rest[1:]
 			}
 		}

@@ -128,7 +128,8 @@ func stage(ctx context.Context, endpoint, token, binary string) (err error) {
 	for err = stream.Send(&jobpb.ArtifactResponseWrapper{StagingToken: token}); err == nil || errors.Is(err, io.EOF); {
 		watch.Progress()
 		var request *jobpb.ArtifactRequestWrapper
-		switch request, err = stream.Recv(); {
+		request, err = stream.Recv()
+		switch {
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
@@ -153,7 +154,8 @@ func sendFile(stream stagingStream, path string, watch *stall.Watch) error {
 		watch.Progress()
 		chunk := make([]byte, chunkBytes)
 		n, err := file.Read(chunk)
-		if last = errors.Is(err, io.EOF); err != nil && !last {
+		last = errors.Is(err, io.EOF)
+		if err != nil && !last {
 			return err
 		}
 		err = stream.Send(&jobpb.ArtifactResponseWrapper{IsLast: last, Response: &jobpb.ArtifactResponseWrapper_GetArtifactResponse{

@@ -120,7 +120,8 @@ func requireStableInput(pipeline *pipepb.Pipeline) error {
 		}
 		payload := new(pipepb.ParDoPayload)
 		err := proto.Unmarshal(spec.GetPayload(), payload)
-		if payload.RequiresStableInput = true; err == nil {
+		payload.RequiresStableInput = true
+		if err == nil {
 			spec.Payload, err = proto.Marshal(payload)
 		}
 		if err != nil {

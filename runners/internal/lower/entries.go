@@ -33,7 +33,8 @@ func eachLiveEntry(step *driver.Step, records [][]byte, visit func(driver.Entry)
 	for _, record := range records {
 		for len(record) > 0 {
 			entry, rest, ok := cutEntry(record)
-			switch record = rest; {
+			record = rest
+			switch {
 			case !ok:
 				return step.Wrap(errDamagedState)
 			case len(entry.Value) == 0:

@@ -61,7 +61,8 @@ func (h *Host) report(err error) error {
 		note = failureNote{Step: step.Step, Place: step.Place, Cause: step.Err.Error()}
 	}
 	// The engine writes the cause to its own log.
-	if note.Cause = secret.Redact(note.Cause); len(note.Cause) > maxCauseBytes {
+	note.Cause = secret.Redact(note.Cause)
+	if len(note.Cause) > maxCauseBytes {
 		note.Cause = note.Cause[:maxCauseBytes] + "..."
 	}
 	if h.failures != nil {

@@ -162,7 +162,8 @@ func (f *keyedViewsFn) continueRewrite(t *task, g *groupState, changed int64) er
 		return err
 	}
 	clear(w.left[:piece])
-	if w.left = w.left[piece:]; len(w.left) > 0 {
+	w.left = w.left[piece:]
+	if len(w.left) > 0 {
 		return nil
 	}
 	g.InOtherLog, g.Records, g.Bytes, g.WholeBytes, g.rewrite = !g.InOtherLog, w.records, w.bytes, w.wholeBytes, nil

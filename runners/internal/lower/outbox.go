@@ -127,7 +127,8 @@ func (o *outbox) add(group int, rows driver.Batch) (err error) {
 		return inPieces(o.collections()[0], rows, size, func(piece driver.Batch) error { return o.add(group, piece) })
 	}
 	p.due = min(p.due, rows.Stamps().EarliestDue())
-	if o.held += len(p.blocks) - before; o.held >= outboxBytes {
+	o.held += len(p.blocks) - before
+	if o.held >= outboxBytes {
 		o.sendAll()
 	} else if len(p.blocks) >= elementBytes {
 		o.send(group)

@@ -26,7 +26,8 @@ func (d *description) placeReader(i, n int, value []byte) int64 {
 	var encoded []byte
 	for key := int64(-1); ; key-- {
 		encoded = binary.AppendUvarint(binary.AppendUvarint(encoded[:0], uint64(key)), uint64(len(value)))
-		if encoded = append(encoded, value...); d.fallsIn(i, n, encoded) {
+		encoded = append(encoded, value...)
+		if d.fallsIn(i, n, encoded) {
 			return key
 		}
 	}

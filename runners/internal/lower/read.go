@@ -183,7 +183,8 @@ func (f *readFn) read(t *task, r *rootOperator) (watermark driver.Time, readAny 
 			return watermark, readAny, err
 		}
 		watermark, read, err := r.pull()
-		if readAny = readAny || read; err != nil || watermark == driver.Done {
+		readAny = readAny || read
+		if err != nil || watermark == driver.Done {
 			return watermark, readAny, err
 		}
 		now := time.Now()

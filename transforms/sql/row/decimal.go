@@ -118,13 +118,15 @@ func parseDecimal(s string, precision, scale int) (Value, error) {
 	}
 	var carry int64
 	if kept < len(digits) && digits[kept] >= '5' {
-		if carry = 1; kept == precision && strings.Trim(string(digits[:kept]), "9") == "" {
+		carry = 1
+		if kept == precision && strings.Trim(string(digits[:kept]), "9") == "" {
 			return Value{}, ErrRange
 		}
 	}
 	if kept >= len(powersOfTen) {
 		n, _ := new(big.Int).SetString(string(digits[:kept]), 10)
-		if n.Add(n, big.NewInt(carry)); negative {
+		n.Add(n, big.NewInt(carry))
+		if negative {
 			n.Neg(n)
 		}
 		return BigDecimalValue(n, scale), nil
@@ -133,7 +135,8 @@ func parseDecimal(s string, precision, scale int) (Value, error) {
 	for _, digit := range digits[:kept] {
 		n = n*10 + int64(digit-'0')
 	}
-	if n += carry; negative {
+	n += carry
+	if negative {
 		n = -n
 	}
 	return DecimalValue(n, scale), nil

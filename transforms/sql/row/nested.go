@@ -21,7 +21,8 @@ func (v Value) All() iter.Seq2[int, Value] {
 	return func(yield func(int, Value) bool) {
 		for i, rest := 0, Key(v.Text()); rest != ""; i++ {
 			var item Value
-			if item, rest = rest.cut(); !yield(i, item) {
+			item, rest = rest.cut()
+			if !yield(i, item) {
 				return
 			}
 		}
@@ -59,7 +60,8 @@ func (v Value) Entries() iter.Seq2[Value, Value] {
 		for rest := Key(v.Text()); rest != ""; {
 			var key, value Value
 			key, rest = rest.cut()
-			if value, rest = rest.cut(); !yield(key, value) {
+			value, rest = rest.cut()
+			if !yield(key, value) {
 				return
 			}
 		}

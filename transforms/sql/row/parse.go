@@ -150,7 +150,8 @@ func (in *scanner) clock() time.Duration {
 	if !in.skip(':') {
 		return d
 	}
-	if d += time.Duration(in.number(2, 0, 59)) * time.Second; in.skip('.') {
+	d += time.Duration(in.number(2, 0, 59)) * time.Second
+	if in.skip('.') {
 		before := len(in.rest)
 		fraction := in.number(MaxFraction, 0, 999_999_999)
 		d += time.Duration(int64(fraction) * powersOfTen[MaxFraction-(before-len(in.rest))])

@@ -104,7 +104,8 @@ func appendPadded(dst []byte, n, width int) []byte {
 func appendDate(dst []byte, t time.Time) []byte { return t.AppendFormat(dst, time.DateOnly) }
 
 func appendClock(dst []byte, t time.Time, precision int) []byte {
-	if dst = t.AppendFormat(dst, time.TimeOnly); precision == 0 {
+	dst = t.AppendFormat(dst, time.TimeOnly)
+	if precision == 0 {
 		return dst
 	}
 	return appendPadded(append(dst, '.'), t.Nanosecond()/int(powersOfTen[MaxFraction-precision]), precision)
@@ -130,13 +131,15 @@ func appendFloat(dst []byte, f float64, size int) []byte {
 	}
 	var buffer [32]byte
 	digits, exponent, hasExponent := bytes.Cut(strconv.AppendFloat(buffer[:0], f, format, -1, size), []byte("E"))
-	if dst = append(dst, digits...); bytes.IndexByte(digits, '.') < 0 {
+	dst = append(dst, digits...)
+	if bytes.IndexByte(digits, '.') < 0 {
 		dst = append(dst, ".0"...)
 	}
 	if !hasExponent {
 		return dst
 	}
-	if dst = append(dst, 'E'); exponent[0] == '-' {
+	dst = append(dst, 'E')
+	if exponent[0] == '-' {
 		dst = append(dst, '-')
 	}
 	return append(dst, bytes.TrimLeft(exponent[1:], "0")...)

@@ -118,7 +118,8 @@ func (f *Flags) Parse(stdout io.Writer, args []string, least, most int) (others 
 	case f.broker == nil:
 		return others, nil
 	}
-	if *f.broker = BrokerOr(*f.broker); *f.broker == "" {
+	*f.broker = BrokerOr(*f.broker)
+	if *f.broker == "" {
 		return nil, cmdline.UsageError("--broker or $%s must give the URL of a broker", BrokerVariable)
 	}
 	return others, nil

@@ -70,7 +70,8 @@ func addOnce[V any](all, more map[string]V) error {
 func (p *Plan) Apply(file Plan, anew bool) {
 	maps.Copy(p.Tasks, file.Tasks)
 	for name, instance := range file.Instances {
-		if instance.Generation = p.Instances[name].Generation; anew || instance.Generation == "" {
+		instance.Generation = p.Instances[name].Generation
+		if anew || instance.Generation == "" {
 			instance.Generation = driver.NewRunID()
 		}
 		p.Instances[name] = instance

@@ -37,7 +37,8 @@ func Run(ctx context.Context, c *cmdline.Command, _ io.Reader, args []string) er
 	flags.DurationVar(&s.checkpointInterval, "checkpoint_interval", time.Second, "time between an instance's checkpoints, which is also how long its output waits")
 	flags.Func("allow", "`connectors` that SQL tasks may use besides streams, with commas between them", func(text string) error {
 		for name := range strings.SplitSeq(text, ",") {
-			if s.allowed = append(s.allowed, name); !slices.Contains(sqlcmd.ConnectorNames(), name) {
+			s.allowed = append(s.allowed, name)
+			if !slices.Contains(sqlcmd.ConnectorNames(), name) {
 				return fmt.Errorf("there is no connector %q; there are %s", name, strings.Join(sqlcmd.ConnectorNames(), ", "))
 			}
 		}

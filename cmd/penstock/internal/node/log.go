@@ -49,7 +49,8 @@ func (l *processLog) open() (err error) {
 func (l *processLog) Write(text []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.size += int64(len(text)); l.size > logBytes {
+	l.size += int64(len(text))
+	if l.size > logBytes {
 		if err := errors.Join(l.file.Close(), os.Rename(filepath.Join(l.folder, logName), filepath.Join(l.folder, oldLogName)), l.open()); err != nil {
 			return 0, err
 		}

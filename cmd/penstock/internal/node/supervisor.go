@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/penstock-go/penstock/cmd/penstock/internal/fleet"
-	"github.com/penstock-go/penstock/internal/backoff"
+	"github.com/penstock-go/penstock/internal/remote/backoff"
 	"github.com/penstock-go/penstock/internal/streams/tasks"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
@@ -152,7 +152,8 @@ func (sup *supervisor) claim(run *fleet.Run, refusal *error) error {
 	case run.Order != sup.digest:
 		run.Order, run.State, run.Restarts, run.Failure = sup.digest, fleet.Waiting, 0, ""
 	}
-	if *refusal = sup.mistake; *refusal == nil {
+	*refusal = sup.mistake
+	if *refusal == nil {
 		*refusal = sup.moveIn(run)
 	}
 	if *refusal != nil {

@@ -46,7 +46,8 @@ func (f *finalTable) build(p *sdk.Pipeline) {
 	result := f.job.Table(p)
 	passes := result.AppendOnly() && f.job.Compare() == nil
 	receive(table.ToFinal(result, sdk.Named("Result")), &f.mu, func(_ *sdk.Context, rows []row.Row) error {
-		if f.held = append(f.held, rows...); passes && len(f.held) >= holdRows {
+		f.held = append(f.held, rows...)
+		if passes && len(f.held) >= holdRows {
 			return f.flush()
 		}
 		if passes && f.timer == nil {

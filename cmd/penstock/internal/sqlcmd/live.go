@@ -67,7 +67,8 @@ func (l *liveTable) build(p *sdk.Pipeline) {
 	l.counts = map[row.Key]int{}
 	receive(table.ToRetractions(result, table.InOrder(), sdk.Named("Result")), &l.mu, func(ctx *sdk.Context, changes []table.Change[row.Row]) error {
 		for i, change := range changes {
-			if ctx.Select(i); ctx.Time() != l.tick {
+			ctx.Select(i)
+			if ctx.Time() != l.tick {
 				l.settle()
 			}
 			l.open, l.tick, l.arriving = append(l.open, connector.Record{Op: change.Op, Row: change.Row}), ctx.Time(), true
@@ -82,7 +83,8 @@ func (l *liveTable) settle() {
 		if change.Op == table.Delete {
 			weight = -1
 		}
-		if l.counts[key] += weight; l.counts[key] == 0 {
+		l.counts[key] += weight
+		if l.counts[key] == 0 {
 			delete(l.counts, key)
 		}
 		l.total, l.settled, l.stale = l.total+weight, l.tick, true
@@ -123,7 +125,8 @@ func (l *liveTable) redraw() {
 	if !l.arriving {
 		l.settle()
 	}
-	if l.arriving = false; !l.stale || l.over {
+	l.arriving = false
+	if !l.stale || l.over {
 		return
 	}
 	_, height := l.size()
@@ -151,7 +154,8 @@ func (l *liveTable) visible(most int) []row.Row {
 	}
 	for key, count := range l.counts {
 		for r := key.AppendTo(nil); count > 0; count-- {
-			if rows = append(rows, r); len(rows) > 2*most {
+			rows = append(rows, r)
+			if len(rows) > 2*most {
 				trim()
 			}
 		}

@@ -62,7 +62,8 @@ func tokenize(source *Source) ([]token, error) {
 		case t.kind == endToken:
 			return append(tokens, t), nil
 		case t.key == "(":
-			if open = append(open, len(tokens)); len(open) > MaxDepth {
+			open = append(open, len(tokens))
+			if len(open) > MaxDepth {
 				return nil, tooDeep(Pos{source, t.offset})
 			}
 		case t.key == ")" && len(open) > 0:

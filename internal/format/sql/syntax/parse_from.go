@@ -40,7 +40,8 @@ func (p *parser) from() Relation {
 
 func (p *parser) join(join *Join) {
 	join.Natural = p.accept("NATURAL")
-	if join.Kind = outerJoins[p.acceptAny("INNER", "LEFT", "RIGHT", "FULL")]; join.Kind != Inner {
+	join.Kind = outerJoins[p.acceptAny("INNER", "LEFT", "RIGHT", "FULL")]
+	if join.Kind != Inner {
 		p.accept("OUTER")
 	}
 	p.expect("JOIN")
@@ -59,7 +60,8 @@ const maxOuterOns = 4
 
 func (p *parser) joinCondition(join *Join) Expr {
 	if table, named := join.Right.(*TableName); join.Kind != Inner || named && table.AsOf != nil {
-		if p.outerOns++; p.outerOns > maxOuterOns {
+		p.outerOns++
+		if p.outerOns > maxOuterOns {
 			panic(Errorf(join, "outer and temporal joins are nested more than %d deep in one another's ON; move a subquery to WITH", maxOuterOns))
 		}
 		defer func() { p.outerOns-- }()
@@ -190,7 +192,8 @@ func (p *parser) windowInput(window *WindowTable) {
 	if window.Function != "SESSION" || !p.accept("PARTITION BY") {
 		return
 	}
-	if window.PartitionBy = p.columnNames(); window.PartitionBy != nil {
+	window.PartitionBy = p.columnNames()
+	if window.PartitionBy != nil {
 		return
 	}
 	window.PartitionBy = []Ident{p.ident()}

@@ -74,7 +74,8 @@ func (p *parser) arguments(c *Call) {
 		c.Args = []Expr{p.timeUnit()}
 		p.moreArguments(c)
 	case "FLOOR", "CEIL":
-		if c.Args = []Expr{p.expr()}; p.accept("TO") {
+		c.Args = []Expr{p.expr()}
+		if p.accept("TO") {
 			c.Args = append(c.Args, p.timeUnit())
 		}
 	case "SUBSTRING":
@@ -123,7 +124,8 @@ func (p *parser) symbol(phrases ...string) *Literal {
 func (p *parser) trimArguments(c *Call) {
 	c.Args = []Expr{p.symbol("BOTH", "LEADING", "TRAILING"), &Literal{c.Pos, String, " "}}
 	p.accept("FROM")
-	if c.Args = append(c.Args, p.expr()); p.accept("FROM") {
+	c.Args = append(c.Args, p.expr())
+	if p.accept("FROM") {
 		c.Args[1], c.Args[2] = c.Args[2], p.expr()
 	}
 }
@@ -133,7 +135,8 @@ func (p *parser) jsonPathArguments(c *Call) {
 	p.expect(",")
 	c.Args = append(c.Args, p.expr())
 	if c.Name == "JSON_EXISTS" {
-		if c.Args = append(c.Args, p.symbol("FALSE", "TRUE", "UNKNOWN", "ERROR")); !p.at(")") {
+		c.Args = append(c.Args, p.symbol("FALSE", "TRUE", "UNKNOWN", "ERROR"))
+		if !p.at(")") {
 			p.expect("ON ERROR")
 		}
 		return

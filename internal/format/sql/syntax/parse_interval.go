@@ -126,7 +126,8 @@ func intervalValue(text, first, last string) (int64, error) {
 		if err != nil {
 			return 0, err
 		}
-		if total += amount; unit == last {
+		total += amount
+		if unit == last {
 			break
 		}
 		unit, limit = field.next, field.size

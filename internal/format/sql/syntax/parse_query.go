@@ -69,7 +69,8 @@ func (p *parser) setOperations(operand func() Body, operators ...string) Body {
 	for {
 		p.refuse("MINUS")
 		operation := &SetOperation{Pos: p.pos(), Left: left}
-		if operation.Op = p.acceptAny(operators...); operation.Op == "" {
+		operation.Op = p.acceptAny(operators...)
+		if operation.Op == "" {
 			return left
 		}
 		operation.All = p.acceptAny("ALL", "DISTINCT") == "ALL"

@@ -104,7 +104,8 @@ func (p *parser) next() token {
 func (p *parser) at(phrase string) bool {
 	for i := 0; phrase != ""; i++ {
 		var key string
-		if key, phrase, _ = strings.Cut(phrase, " "); p.ahead(i).key != key {
+		key, phrase, _ = strings.Cut(phrase, " ")
+		if p.ahead(i).key != key {
 			return false
 		}
 	}
@@ -196,7 +197,8 @@ func (p *parser) size() int { return p.index + p.repeated }
 // repeat notes that the tree holds some tokens again. Nested repeats would
 // otherwise make a short script exponentially long for whoever walks the tree.
 func (p *parser) repeat(at Pos, tokens int) {
-	if p.repeated += tokens; p.repeated > MaxSize {
+	p.repeated += tokens
+	if p.repeated > MaxSize {
 		panic(Errorf(at, "the statement is too large once this is written out"))
 	}
 }

@@ -50,7 +50,8 @@ func sharedBroker(t testing.TB) *broker {
 		if shared.dir, shared.err = os.MkdirTemp("", "kafkatest"); shared.err != nil {
 			return
 		}
-		if shared.err = shared.format(); shared.err == nil {
+		shared.err = shared.format()
+		if shared.err == nil {
 			shared.stop, shared.err = shared.run()
 		}
 	})

@@ -69,7 +69,8 @@ func (d *Database) Rows(t testing.TB, query string) (lines []string) {
 		for result.NextRow() {
 			cells := make([]string, len(result.Values()))
 			for i, cell := range result.Values() {
-				if cells[i] = string(cell); cell == nil {
+				cells[i] = string(cell)
+				if cell == nil {
 					cells[i] = "NULL"
 				}
 			}

@@ -58,7 +58,8 @@ func (d *Dialect) split(c *cells, row string, room int, trim bool) (err error) {
 		} else if row = d.skipPadding(rest); row != "" && row[0] != d.Separator {
 			return errAfterQuote
 		}
-		if c.count++; quoted || strings.TrimSpace(text) != "" {
+		c.count++
+		if quoted || strings.TrimSpace(text) != "" {
 			c.filled = c.count
 		}
 		if trim && !quoted {
@@ -80,7 +81,8 @@ func (d *Dialect) unquote(row string) (cell, rest string, err error) {
 		if cell, rest = d.readTo(rest[1:], d.Quote); rest == "" {
 			return "", "", errOpenQuote
 		}
-		if rest = rest[1:]; rest == "" || rest[0] != d.Quote {
+		rest = rest[1:]
+		if rest == "" || rest[0] != d.Quote {
 			return string(before) + cell, rest, nil
 		}
 	}

@@ -48,7 +48,8 @@ func (f *framer) End(data []byte) int {
 			return i + 1
 		case state == inComment:
 		case f.isEscape(c):
-			if f.escaped = true; state != inQuotes {
+			f.escaped = true
+			if state != inQuotes {
 				state = inPlainCell
 			}
 		case state == inQuotes:

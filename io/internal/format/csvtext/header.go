@@ -75,7 +75,8 @@ func (r *Reader) AdviseTop(records []files.Record) {
 func (r *Reader) bindByPlace(withoutFolders bool, maxWidth int) {
 	places, width := make([]int, len(r.wanted)), 0
 	for column := range places {
-		if places[column] = -1; !withoutFolders || r.Folders[column] == nil {
+		places[column] = -1
+		if !withoutFolders || r.Folders[column] == nil {
 			places[column] = width
 			width++
 		}

@@ -142,7 +142,8 @@ func (r *Reader) cutUsual(i int, line string, text []byte) bool {
 			end, found = scanned-8+bits.TrailingZeros64(found)/8, found&(found-1)
 		}
 		cell := line[start:end]
-		if start = end + 1; column < 0 {
+		start = end + 1
+		if column < 0 {
 			continue
 		}
 		if r.trim {
@@ -181,7 +182,8 @@ func (r *Reader) cutAny(i int, line string, offset int64) (count int, err error)
 	}
 	for place, column := range r.filling {
 		if column >= 0 {
-			if r.Cells[column][i] = ""; place < row.count {
+			r.Cells[column][i] = ""
+			if place < row.count {
 				r.Cells[column][i] = row.texts[place]
 			}
 		}

@@ -128,7 +128,8 @@ func (c compiler) entries(t reflect.Type) decodeFunc {
 		keyAt, valueAt := unsafe.Pointer(key.UnsafeAddr()), unsafe.Pointer(value.UnsafeAddr())
 		s.depth++
 		for more := s.Open('}'); more; more = s.More('}') {
-			if pair.SetZero(); s.Peek() != '"' {
+			pair.SetZero()
+			if s.Peek() != '"' {
 				s.Key() // It notes the mistake.
 				break
 			}

@@ -29,10 +29,12 @@ const (
 func NewParser(head []byte, shape Shape, decode func(batch *files.Batch, record int, text []byte) error) (p files.Parser) {
 	inside, isArray := bytes.CutPrefix(head, []byte("["))
 	// A line such as "[INFO] starting" opens no array of objects.
-	if inside = bytes.TrimSpace(inside); shape == Objects && len(inside) > 0 {
+	inside = bytes.TrimSpace(inside)
+	if shape == Objects && len(inside) > 0 {
 		isArray = isArray && (inside[0] == '{' || inside[0] == ']')
 	}
-	if isArray = isArray && shape != Lists; isArray {
+	isArray = isArray && shape != Lists
+	if isArray {
 		p.Framer = new(elementFramer)
 	} else if string(head) == "{" || string(head) == "[" {
 		p.Framer = new(valueFramer)

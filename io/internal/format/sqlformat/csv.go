@@ -72,7 +72,8 @@ func newCSVLayout(t declaration) csvtext.Layout {
 		l.HasHeader = o.Bool("csv.ignore-first-line", false)
 		l.SpotHeader = !l.HasHeader && o.Bool("csv.ignore-first-line", true)
 		for name := range strings.SplitSeq(o.String("csv.optional-columns", ""), ";") {
-			if name = strings.TrimSpace(name); slices.Contains(l.Columns.List, name) {
+			name = strings.TrimSpace(name)
+			if slices.Contains(l.Columns.List, name) {
 				l.Optional = append(l.Optional, name)
 			} else if name != "" {
 				o.Refuse("csv.optional-columns", "names %q, and the columns are %q", name, l.Columns.List)

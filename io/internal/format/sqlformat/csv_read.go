@@ -10,7 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/penstock-go/penstock/internal/engine/arena"
+	"github.com/penstock-go/penstock/internal/format/arena"
 	"github.com/penstock-go/penstock/internal/format/spreadsheet"
 	"github.com/penstock-go/penstock/io/internal/files"
 	"github.com/penstock-go/penstock/io/internal/format"
@@ -119,7 +119,8 @@ func (p *csvParser) readColumn(batch *files.Batch, cells []string, place, slot i
 		if style.guardFormulas && (isText || t.Kind.IsNested()) {
 			cell = spreadsheet.Unguard(cell)
 		}
-		if *v = p.value(t, cell); p.fault != nil {
+		*v = p.value(t, cell)
+		if p.fault != nil {
 			batch.Records[i].Fault, p.fault = cmp.Or(batch.Records[i].Fault, p.fault), nil
 		}
 	}

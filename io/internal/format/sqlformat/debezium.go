@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/penstock-go/penstock/internal/engine/arena"
+	"github.com/penstock-go/penstock/internal/format/arena"
 	"github.com/penstock-go/penstock/internal/format/debezium"
 	"github.com/penstock-go/penstock/internal/format/rawjson"
 	"github.com/penstock-go/penstock/io/internal/files"
@@ -209,7 +209,8 @@ func (p *debeziumParser) change(text rawjson.Value) (err error) {
 	}
 	note.Move = debezium.MoveOf(e, note.Unchanged)
 	// A delete of the same key would be due at the old row's time, and show the key without a row until the new one is due.
-	if gone.Move = note.Move; before != nil && (after == nil || !keyed || !p.sameKey(before, after)) {
+	gone.Move = note.Move
+	if before != nil && (after == nil || !keyed || !p.sameKey(before, after)) {
 		p.add(before, gone)
 	}
 	if after != nil {

@@ -50,7 +50,8 @@ func (l timeLayouts) parse(kind row.Kind, text string) (at time.Time, ok bool) {
 		return at, false
 	}
 	parsed, ok := l[kind].Parse(text)
-	if at = parsed.Wall; parsed.Zone != nil {
+	at = parsed.Wall
+	if parsed.Zone != nil {
 		at = time.Date(at.Year(), at.Month(), at.Day(), at.Hour(), at.Minute(), at.Second(), at.Nanosecond(), parsed.Zone)
 	}
 	// A pattern with yyyy would take the 24 of 01/02/24 for the year 24.

@@ -59,10 +59,12 @@ func (s *rawStyle) newParser(_ []byte, rows *rowBuilder) files.Parser {
 	return files.Parser{Parse: func(batch *files.Batch) {
 		for i := range batch.Records {
 			record, r := &batch.Records[i], rows.newRow()
-			if rows.fault = nil; rows.slots[0] >= 0 && record.Text != nil {
+			rows.fault = nil
+			if rows.slots[0] >= 0 && record.Text != nil {
 				r[rows.slots[0]] = s.value(rows, record.Text)
 			}
-			if record.Fault = cmp.Or(rows.fault, rows.checkNulls(r, false)); record.Fault == nil {
+			record.Fault = cmp.Or(rows.fault, rows.checkNulls(r, false))
+			if record.Fault == nil {
 				files.Add(batch, i, connector.Record{Row: r})
 			}
 		}

@@ -70,7 +70,8 @@ func declare(d declaration) (f Format) {
 	case "raw":
 		f = rawFormat(d)
 	}
-	if f.declared = d; name != "raw" {
+	f.declared = d
+	if name != "raw" {
 		f.textOptions = d.newTextOptions()
 	}
 	return f

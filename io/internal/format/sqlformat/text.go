@@ -32,7 +32,8 @@ func (d *declaration) newTextOptions() (t textOptions) {
 	if d.inFile {
 		for key, to := range map[string]*int{"skip-lines": &t.skipLines, "max-record-bytes": &t.maxRecordBytes} {
 			n := o.Int(d.prefix+key, 0)
-			if *to = int(n); n < 0 || n > math.MaxInt32 {
+			*to = int(n)
+			if n < 0 || n > math.MaxInt32 {
 				o.Refuse(d.prefix+key, "must be from 0 to %d", math.MaxInt32)
 			}
 		}

@@ -105,7 +105,8 @@ func (r *frameReader) summed(length uint64) ([]byte, error) {
 		return nil, failstop.DiskError{Err: err}
 	}
 	data := r.data[:length]
-	if r.sum = crc32.Update(r.sum, castagnoli, data); r.sum != bigEndian.Uint32(r.data[length:]) {
+	r.sum = crc32.Update(r.sum, castagnoli, data)
+	if r.sum != bigEndian.Uint32(r.data[length:]) {
 		return data, errChecksum
 	}
 	return data, nil

@@ -65,7 +65,8 @@ func (s *Store) writeSavepoint(w *frameWriter) error {
 	}
 	var records []byte
 	err := s.scan(0, math.MaxUint32+1, func(space uint32, e driver.Entry) (err error) {
-		if records = appendRecord(records, space, e); len(records) >= s.chunkBytes {
+		records = appendRecord(records, space, e)
+		if len(records) >= s.chunkBytes {
 			err, records = w.frame(records), records[:0]
 		}
 		return err

@@ -36,7 +36,8 @@ func (m *diskMap) stored(key []byte) []byte {
 }
 
 func (m *diskMap) Get(dst, key []byte) (value []byte, found bool, err error) {
-	if key = m.stored(key); !m.db.everSet.mayHave(key) {
+	key = m.stored(key)
+	if !m.db.everSet.mayHave(key) {
 		return dst, false, nil
 	}
 	if err := m.flush(); err != nil {

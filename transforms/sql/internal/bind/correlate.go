@@ -184,11 +184,13 @@ func (d *decorrelator) aggregate(a plan.Aggregate, in *plan.Node) *plan.Node {
 func (d *decorrelator) join(j plan.Join, left, right *plan.Node) *plan.Node {
 	width, count := left.Width(), len(d.refs)
 	both := d.correlated[right] || j.Kind.Keeps(1)
-	if left = d.free(left); both {
+	left = d.free(left)
+	if both {
 		right = d.free(right)
 	}
 	j.Cond = afterInserting(j.Cond, width, count)
-	if j = d.reading(j, d.outerOf(left)).(plan.Join); both {
+	j = d.reading(j, d.outerOf(left)).(plan.Join)
+	if both {
 		j.Cond = expr.And(j.Cond, d.sameAs(d.at, d.outerOf(left), d.outerOf(right), left.Width()))
 	}
 	n := plan.New(j, left, right)

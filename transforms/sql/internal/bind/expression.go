@@ -268,7 +268,8 @@ const maxOperators = 256
 // put returns the placeholder of a value.
 func (k *block) put(d *deferred, t row.Type) *expr.Expr {
 	if d.over != nil || d.subquery != nil {
-		if k.operators++; k.operators > maxOperators {
+		k.operators++
+		if k.operators > maxOperators {
 			fail(d.at, "one SELECT can have at most %d subqueries and window functions", maxOperators)
 		}
 	}

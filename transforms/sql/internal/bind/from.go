@@ -67,7 +67,8 @@ func (b *Binder) join(j *syntax.Join, outer *scope) relation {
 		leftOnly("UNNEST")
 		return b.joinItems(j, left, r, outer)
 	case *syntax.TableName:
-		if right, asOf = b.named(r, outer), r.AsOf; asOf != nil {
+		right, asOf = b.named(r, outer), r.AsOf
+		if asOf != nil {
 			leftOnly("FOR SYSTEM_TIME AS OF")
 		}
 	case *syntax.Derived:

@@ -180,7 +180,8 @@ func (k *block) groupingValue(d *deferred, sets [][]int) *expr.Expr {
 			if key < 0 {
 				fail(d.at, "each argument of GROUPING must be a key of the GROUP BY")
 			}
-			if bits <<= 1; !slices.Contains(set, key) {
+			bits <<= 1
+			if !slices.Contains(set, key) {
 				bits++
 			}
 		}

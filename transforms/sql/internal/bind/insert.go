@@ -96,7 +96,8 @@ func (b *Binder) staticPartition(insert *syntax.Insert, t *syntax.CreateTable) m
 		if t.PartitionBy == nil {
 			fail(p.Column, "the table %q has no PARTITIONED BY", t.Name.Name)
 		}
-		if indexIn(plan.Map(t.PartitionBy, identName), "partition column", p.Column); p.Value == nil {
+		indexIn(plan.Map(t.PartitionBy, identName), "partition column", p.Column)
+		if p.Value == nil {
 			continue
 		}
 		value := b.newBlock(relation{}, nil).bindIn(clause{name: "PARTITION"}, p.Value)
@@ -120,7 +121,8 @@ func givenValues(insert *syntax.Insert, t *syntax.CreateTable, values map[string
 			fail(name, "the column %q has its value from PARTITION", name.Name)
 		}
 	}
-	if names = slices.DeleteFunc(names, func(name string) bool { return values[name] != nil }); len(names) != width {
+	names = slices.DeleteFunc(names, func(name string) bool { return values[name] != nil })
+	if len(names) != width {
 		fail(insert.Query, "the query has %d columns, and %q takes %d: %q", width, t.Name.Name, len(names), names)
 	}
 	for i, name := range names {

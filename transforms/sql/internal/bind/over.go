@@ -95,7 +95,8 @@ func (k *block) frame(written *syntax.Frame, order []plan.SortKey) plan.Frame {
 		default:
 			offset = k.distance(b.Offset, order[0].Column.Type)
 		}
-		if offset = min(offset, 1<<61); b.Kind == syntax.Preceding {
+		offset = min(offset, 1<<61)
+		if b.Kind == syntax.Preceding {
 			offset = -offset
 		}
 		return plan.Bound{Offset: offset}

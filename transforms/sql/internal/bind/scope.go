@@ -115,7 +115,8 @@ func (s *scope) resolve(parts []syntax.Ident) *expr.Expr {
 		var e *expr.Expr
 		rest := parts[1:]
 		if len(parts) > 1 {
-			if e = at.find(parts[0].Name, parts[1]); e != nil {
+			e = at.find(parts[0].Name, parts[1])
+			if e != nil {
 				rest = parts[2:]
 			}
 		}
@@ -125,7 +126,8 @@ func (s *scope) resolve(parts []syntax.Ident) *expr.Expr {
 		if e == nil {
 			continue
 		}
-		if e = plan.Shift(e, 0); at != s {
+		e = plan.Shift(e, 0)
+		if at != s {
 			e = at.fromInside(e)
 		}
 		for _, name := range rest {
@@ -143,7 +145,8 @@ func (s *scope) unknown(parts []syntax.Ident) *syntax.Error {
 	var columns, tables, ofTable []string
 	for ; s != nil; s = s.outer {
 		for _, f := range s.fields {
-			if columns, tables = append(columns, f.name), append(tables, f.table); f.table == parts[0].Name {
+			columns, tables = append(columns, f.name), append(tables, f.table)
+			if f.table == parts[0].Name {
 				ofTable = append(ofTable, f.name)
 			}
 		}

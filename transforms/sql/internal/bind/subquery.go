@@ -39,7 +39,8 @@ func (k *block) subquery(written *syntax.Subquery) *expr.Expr {
 	case syntax.All:
 		s.op = opposites[s.op]
 	}
-	if s.kind = syntax.Any; len(s.left) > 1 && s.op != "=" {
+	s.kind = syntax.Any
+	if len(s.left) > 1 && s.op != "=" {
 		panic(syntax.Unsupported(written, "ANY or ALL with several columns"))
 	}
 	if written.Kind == syntax.All {

@@ -226,13 +226,15 @@ func (b *Binder) watermark(table *plan.Table, w *syntax.Watermark) {
 		fail(w.Column, "a PROCTIME() column cannot have a WATERMARK")
 	}
 	if call, ok := w.Expr.(*syntax.Call); ok && call.Name == "SOURCE_WATERMARK" && len(call.Args) == 0 {
-		if table.SourceWatermark = true; !b.checking && !table.Source.Watermarked {
+		table.SourceWatermark = true
+		if !b.checking && !table.Source.Watermarked {
 			fail(call, "SOURCE_WATERMARK is not supported by the connector of %q, whose records come without watermarks", table.Name)
 		}
 		return
 	}
 	column, plus, _ := plan.Offset(b.newBlock(all, nil).bindIn(clause{name: "WATERMARK"}, w.Expr))
-	if table.Disorder = time.Duration(-plus) * time.Millisecond; !column.IsColumn() || column.Index != table.Time || plus > 0 || table.Disorder.Milliseconds() != -plus {
+	table.Disorder = time.Duration(-plus) * time.Millisecond
+	if !column.IsColumn() || column.Index != table.Time || plus > 0 || table.Disorder.Milliseconds() != -plus {
 		panic(syntax.Unsupported(w.Expr, "a WATERMARK other than its column less a constant interval"))
 	}
 }

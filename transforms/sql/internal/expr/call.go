@@ -109,7 +109,8 @@ func spendOnType(t row.Type, budget int) int {
 		parts = slices.Repeat(parts, 2)
 	}
 	for _, part := range parts {
-		if budget = spendOnType(part, budget); budget < 0 {
+		budget = spendOnType(part, budget)
+		if budget < 0 {
 			break
 		}
 	}
@@ -126,7 +127,8 @@ type call struct {
 func (c *call) mismatch() error {
 	types := make([]string, len(c.args))
 	for i, arg := range c.args {
-		if types[i] = arg.Type.WithNull(true).String(); arg.Op == OpSymbol {
+		types[i] = arg.Type.WithNull(true).String()
+		if arg.Op == OpSymbol {
 			types[i] = arg.Value.Text()
 		}
 	}

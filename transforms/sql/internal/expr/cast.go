@@ -119,7 +119,8 @@ func validUTF8(s string) string {
 
 // fitString cuts s to the length of t, and pads a CHAR.
 func fitString(s string, t row.Type) (row.Value, error) {
-	if s = s[:offsetOf(s, t.Precision)]; t.Kind == row.Char {
+	s = s[:offsetOf(s, t.Precision)]
+	if t.Kind == row.Char {
 		return padded(s, " ", t.Precision-utf8.RuneCountInString(s))
 	}
 	return text(s)
@@ -136,7 +137,8 @@ func padded(s, pad string, missing int) (row.Value, error) {
 func offsetOf(s string, n int) int {
 	if n < len(s) {
 		for offset := range s {
-			if n--; n < 0 {
+			n--
+			if n < 0 {
 				return offset
 			}
 		}
@@ -145,7 +147,8 @@ func offsetOf(s string, n int) int {
 }
 
 func fitBytes(s string, t row.Type) (row.Value, error) {
-	if s = s[:min(len(s), t.Precision)]; t.Kind == row.Binary {
+	s = s[:min(len(s), t.Precision)]
+	if t.Kind == row.Binary {
 		return padded(s, "\x00", t.Precision-len(s))
 	}
 	return text(s)
@@ -236,7 +239,8 @@ func (env Env) nestedConversion(from, to row.Type) conversion {
 	}
 	parts := make([]conversion, len(sources))
 	for i := range parts {
-		if parts[i] = env.conversion(sources[i], targets[i]); parts[i] == nil {
+		parts[i] = env.conversion(sources[i], targets[i])
+		if parts[i] == nil {
 			return nil
 		}
 	}

@@ -166,7 +166,8 @@ func ofArrays(params string, fn func(arrays []row.Row) row.Row) form {
 		return c.total(t, variadic(func(values row.Row) (row.Value, error) {
 			arrays := make([]row.Row, len(values))
 			for i, v := range values {
-				if arrays[i] = v.Items(); v.IsNull() {
+				arrays[i] = v.Items()
+				if v.IsNull() {
 					return null, nil
 				}
 			}
@@ -279,7 +280,8 @@ func bindMapUnion(c *call) (*Expr, error) {
 	return c.total(t, variadic(func(maps row.Row) (row.Value, error) {
 		var items row.Row
 		for _, entries := range maps {
-			if items = append(items, entries.Items()...); entries.IsNull() {
+			items = append(items, entries.Items()...)
+			if entries.IsNull() {
 				return null, nil
 			}
 		}

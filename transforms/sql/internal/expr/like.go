@@ -18,7 +18,8 @@ func matching(escape string, compile func(pattern, escape string) (matcher, erro
 	return form{"ss|s", func(c *call) (*Expr, error) {
 		escape := escape
 		if len(c.args) == 3 {
-			if escape = c.args[2].Value.Text(); length(escape) != 1 {
+			escape = c.args[2].Value.Text()
+			if length(escape) != 1 {
 				return nil, fmt.Errorf("ESCAPE takes one constant character, not %v", c.args[2])
 			}
 		}
@@ -94,7 +95,8 @@ func compileSimilar(pattern, escape string) (matcher, error) {
 			rest = rest[len(name):]
 			continue
 		}
-		switch rest = rest[len(token):]; {
+		rest = rest[len(token):]
+		switch {
 		case token == escape && rest != "":
 			source.WriteString(regexp.QuoteMeta(left(rest, 1)))
 			rest = skip(rest, 1)

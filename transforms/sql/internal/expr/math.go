@@ -96,7 +96,8 @@ func bindSign(c *call) (*Expr, error) {
 func whole(d decimal.Direction, ofFloat func(float64) float64) form {
 	return form{"n", func(c *call) (*Expr, error) {
 		t := c.typeOf(0)
-		switch t.Scale = 0; {
+		t.Scale = 0
+		switch {
 		case t.Kind.IsInteger():
 			return c.args[0], nil
 		case t.Kind.IsFloat():
@@ -117,7 +118,8 @@ func rounding(d decimal.Direction) form {
 			node = c.partial
 		} else if t.Kind == row.Decimal && places < int64(t.Scale) {
 			scale := int(max(places, 0))
-			if t = row.DecimalOf(min(wholeDigits(t)+1+scale, row.MaxPrecision), scale); places < 0 {
+			t = row.DecimalOf(min(wholeDigits(t)+1+scale, row.MaxPrecision), scale)
+			if places < 0 {
 				node = c.partial
 			}
 		}

@@ -186,7 +186,8 @@ func bindStringToMap(c *call) (*Expr, error) {
 		}
 		entries := make([]row.Entry, len(pairs))
 		for i, pair := range pairs {
-			if entries[i].Key = row.TextValue(pair); pair == "" {
+			entries[i].Key = row.TextValue(pair)
+			if pair == "" {
 				continue
 			}
 			if parts := inner.Split(pair, 2); len(parts) == 2 {

@@ -96,7 +96,8 @@ func join(values row.Row, separator string) (row.Value, error) {
 	texts, size := make([]string, 0, 8), -len(separator)
 	for _, v := range values {
 		if !v.IsNull() {
-			if size += len(separator) + len(v.Text()); size > maxMadeLength {
+			size += len(separator) + len(v.Text())
+			if size > maxMadeLength {
 				return null, fmt.Errorf("joining strings: %w", errTooLong)
 			}
 			texts = append(texts, v.Text())
@@ -128,7 +129,8 @@ func initCap(s string) string {
 	inWord := false
 	return strings.Map(func(r rune) rune {
 		continues := inWord
-		switch inWord = r < utf8.RuneSelf && (unicode.IsLetter(r) || unicode.IsDigit(r)); {
+		inWord = r < utf8.RuneSelf && (unicode.IsLetter(r) || unicode.IsDigit(r))
+		switch {
 		case !inWord:
 			return r
 		case continues:
@@ -171,7 +173,8 @@ func substring(a operands) (row.Value, error) {
 		return null, nil
 	}
 	if from < 0 {
-		if from += length(s) + 1; from <= 0 {
+		from += length(s) + 1
+		if from <= 0 {
 			return text("")
 		}
 	}
@@ -218,8 +221,10 @@ func instr(a operands) (row.Value, error) {
 	}
 	index := 0
 	for offset := range s + " " {
-		if index++; from > 0 && index >= from && strings.HasPrefix(s[offset:], needle) {
-			if nth--; nth == 0 && backward {
+		index++
+		if from > 0 && index >= from && strings.HasPrefix(s[offset:], needle) {
+			nth--
+			if nth == 0 && backward {
 				return integer(length(s) + 2 - index - length(needle))
 			} else if nth == 0 {
 				return integer(index)
@@ -285,7 +290,8 @@ func splitIndex(a operands) (row.Value, error) {
 	}
 	for n := a.int(2); n >= 0 && found; n-- {
 		var part string
-		if part, rest, found = strings.Cut(rest, separator); n == 0 {
+		part, rest, found = strings.Cut(rest, separator)
+		if n == 0 {
 			return text(part)
 		}
 	}

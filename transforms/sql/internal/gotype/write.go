@@ -91,7 +91,8 @@ func (open deriver) derive(t reflect.Type) (row.Type, writer, error) {
 	case reflect.Pointer:
 		elem, write, err := open.derive(t.Elem())
 		return elem.WithNull(true), func(p unsafe.Pointer) row.Value {
-			if p = *(*unsafe.Pointer)(p); p == nil {
+			p = *(*unsafe.Pointer)(p)
+			if p == nil {
 				return row.Value{}
 			}
 			return write(p)

@@ -86,7 +86,8 @@ func on(cond *expr.Expr) []sdk.Option {
 		both := spare.Get().(*row.Row)
 		*both = r.AppendTo(l.AppendTo((*both)[:0]))
 		holds, err := eval(*both)
-		if spare.Put(both); err != nil {
+		spare.Put(both)
+		if err != nil {
 			sdk.Fail(err)
 		}
 		return holds.Bool()
@@ -181,7 +182,8 @@ func between(i *plan.Interval) relation.Interval {
 func (l *Lowerer) temporalJoin(n *plan.Node, j plan.TemporalJoin, left, right rows) rows {
 	width, versioned := n.Inputs[0].Width(), n.Inputs[1]
 	asked := n.Inputs[0].Columns[j.Time.Index]
-	if l.needTime(j.At, "a temporal join", asked, left); !left.AppendOnly() {
+	l.needTime(j.At, "a temporal join", asked, left)
+	if !left.AppendOnly() {
 		l.fail(j.At, "a temporal join is not supported for a left table whose rows can be updated or deleted")
 		return left
 	}

@@ -22,7 +22,8 @@ func (s Settings) CheckAppend(n *plan.Node) error {
 		return nil
 	}
 	for at := 0; at >= 0; {
-		if at = slices.IndexFunc(n.Inputs, func(in *plan.Node) bool { return !in.AppendOnly }); at >= 0 {
+		at = slices.IndexFunc(n.Inputs, func(in *plan.Node) bool { return !in.AppendOnly })
+		if at >= 0 {
 			n = n.Inputs[at]
 		}
 	}

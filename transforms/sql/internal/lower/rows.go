@@ -3,7 +3,7 @@ package lower
 import (
 	"slices"
 
-	"github.com/penstock-go/penstock/internal/engine/arena"
+	"github.com/penstock-go/penstock/internal/format/arena"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
@@ -28,7 +28,8 @@ func projector(exprs []*expr.Expr) func(row.Row) (row.Row, error) {
 	}
 	columns, memory := make([]column, width), new(slab)
 	for i, e := range exprs {
-		if columns[i].from = e.Index; !e.IsColumn() {
+		columns[i].from = e.Index
+		if !e.IsColumn() {
 			columns[i].eval = e.Compile()
 		}
 	}

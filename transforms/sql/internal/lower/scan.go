@@ -44,7 +44,8 @@ func (l *Lowerer) newReading(scan plan.Scan) *reading {
 	}
 	r.stored = expr.Columns(slices.Concat(r.exprs, times, r.key)...)
 	narrowed := func(e *expr.Expr) *expr.Expr { return e.Remap(func(c int) int { return slices.Index(r.stored, c) }) }
-	if r.exprs, r.key = plan.Map(r.exprs, narrowed), plan.Map(r.key, narrowed); times != nil {
+	r.exprs, r.key = plan.Map(r.exprs, narrowed), plan.Map(r.key, narrowed)
+	if times != nil {
 		r.time = narrowed(times[0])
 	}
 	return r

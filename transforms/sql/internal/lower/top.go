@@ -46,7 +46,8 @@ func firstRows(order []plan.SortKey, limit, width int) sdk.Combiner[row.Row, []r
 		return all[:min(limit, len(all))]
 	}
 	merge := func(kept *[]row.Row, more []row.Row) {
-		if *kept = append(*kept, more...); len(*kept) > 2*limit {
+		*kept = append(*kept, more...)
+		if len(*kept) > 2*limit {
 			*kept = first(*kept)
 		}
 	}
@@ -129,7 +130,8 @@ func ranking(op plan.TopN, t rows, width int) rows {
 		kept = table.Top(entries, op.Limit, leads)
 	}
 	return reshape(kept, width, func(dst row.Row, e entry) row.Row {
-		if dst = e.Value.row().AppendTo(dst); op.Numbered {
+		dst = e.Value.row().AppendTo(dst)
+		if op.Numbered {
 			dst = append(dst, row.IntValue(1))
 		}
 		return dst

@@ -29,7 +29,8 @@ func (l *Lowerer) unnest(in *plan.Node, op plan.Unnest, t rows) rows {
 			for item, value := range items(op.Expr.Type.Kind, collection) {
 				out := padded(r)
 				spread(op, out[first:], item, value)
-				if count++; op.Ordinality {
+				count++
+				if op.Ordinality {
 					out[width-1] = row.IntValue(count)
 				}
 				if holds, err := test(out); err != nil {

@@ -70,7 +70,8 @@ func inlinable(readers, exprs []*expr.Expr, once bool) bool {
 	for _, reader := range readers {
 		size := 0
 		reader.Walk(func(node *expr.Expr) {
-			if size++; !ok || !node.IsColumn() || len(exprs[node.Index].Args) == 0 && exprs[node.Index].Deterministic() {
+			size++
+			if !ok || !node.IsColumn() || len(exprs[node.Index].Args) == 0 && exprs[node.Index].Deterministic() {
 				return
 			}
 			reads[node.Index]++

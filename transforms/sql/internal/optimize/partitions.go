@@ -23,7 +23,8 @@ func skipPartitions(roots []*plan.Node) []*plan.Node {
 		if !ok || len(wanted[n]) < uses[n] {
 			return n
 		}
-		if scan.Partitions = expr.Or(wanted[n]...); scan.Partitions.IsTrue() {
+		scan.Partitions = expr.Or(wanted[n]...)
+		if scan.Partitions.IsTrue() {
 			return n
 		}
 		return plan.New(scan)

@@ -104,7 +104,8 @@ func narrow(n *plan.Node, needed []int) (op plan.Op, made []int, reads [][]int) 
 		own.Calls = pick(own.Calls, calls)
 		op, made = own, shifted(calls, first)
 	case plan.TopN:
-		if own.Numbered = slices.Contains(needed, first); !own.Numbered {
+		own.Numbered = slices.Contains(needed, first)
+		if !own.Numbered {
 			op, made = own, nil
 		}
 	case plan.Union:

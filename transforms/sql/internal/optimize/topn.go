@@ -42,7 +42,8 @@ func upperBound(cond *expr.Expr) (column int, most int64, implied bool) {
 	if !left.IsColumn() || !right.IsLiteral() || !right.Type.Kind.IsInteger() {
 		return plan.None, 0, false
 	}
-	switch most = right.Value.Int(); op {
+	most = right.Value.Int()
+	switch op {
 	case "<":
 		return left.Index, most - 1, true
 	case "<=", "=":

@@ -89,7 +89,8 @@ func (a Aggregate) derive(n *Node) {
 		if !windowed {
 			c = c.plain()
 		}
-		if n.Columns = append(n.Columns, c); !e.IsLiteral() {
+		n.Columns = append(n.Columns, c)
+		if !e.IsLiteral() {
 			key = append(key, i)
 		}
 	}

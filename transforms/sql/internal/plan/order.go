@@ -131,14 +131,16 @@ var PlaceType = row.Type{Kind: row.BigInt, NotNull: true}
 func (t TopN) derive(n *Node) {
 	in, partition := n.Inputs[0], Indexes(t.Partition)
 	method := t.Method(in)
-	switch n.AppendOnly = method != Ranking; method {
+	n.AppendOnly = method != Ranking
+	switch method {
 	case PerWindow:
 		n.holdByWindow(t.Partition)
 	case Earliest:
 		n.keepTime(t.Time(in))
 	default:
 		latest := t.Latest(in)
-		if n.keepTime(latest); latest != None {
+		n.keepTime(latest)
+		if latest != None {
 			n.Columns[latest] = n.Columns[latest].replaceable()
 		}
 	}
@@ -212,7 +214,8 @@ func (o Over) describe(names []string) string {
 
 func (o Over) derive(n *Node) {
 	in := n.Inputs[0]
-	switch n.Keys = in.Keys; {
+	n.Keys = in.Keys
+	switch {
 	case o.Streams(in):
 		n.keepTime(o.Time(in))
 	case in.AppendOnly && WindowEndAmong(o.Partition, in) != nil:

@@ -190,7 +190,8 @@ func (s SetOp) describe([]string) string {
 func (s SetOp) derive(n *Node) {
 	left := n.Inputs[0]
 	n.Columns, n.AppendOnly = Map(left.Columns, Column.plain), n.AppendOnly && !s.Except
-	if n.addKeys(left.Keys...); !s.All {
+	n.addKeys(left.Keys...)
+	if !s.All {
 		n.addKeys(Span(0, left.Width()))
 	}
 }

@@ -82,7 +82,8 @@ func (s Scan) derive(n *Node) {
 	for _, index := range s.Columns {
 		c := Column{Column: t.Columns[index], Clock: t.Exprs[index] == nil}
 		if index == t.Time || c.Clock && t.Time == None {
-			if c.Role, c.disorder = EventTime, t.Disorder.Milliseconds(); !n.AppendOnly {
+			c.Role, c.disorder = EventTime, t.Disorder.Milliseconds()
+			if !n.AppendOnly {
 				c = c.replaceable()
 			}
 		}
@@ -122,7 +123,8 @@ type Values struct {
 func (v Values) Rewrite(func(*expr.Expr) *expr.Expr) Op { return v }
 
 func (v Values) derive(n *Node) {
-	if n.Columns = Map(v.Columns, func(c row.Column) Column { return Column{Column: c} }); len(v.Rows) <= 1 {
+	n.Columns = Map(v.Columns, func(c row.Column) Column { return Column{Column: c} })
+	if len(v.Rows) <= 1 {
 		n.addKeys([]int{})
 	}
 }

@@ -78,7 +78,8 @@ func Cut(k string) (first Value, rest string) {
 	for i := range length {
 		first.Int = first.Int<<8 | int64(k[1+i])
 	}
-	if k = k[1+length:]; k != "" && k[0] == markMore {
+	k = k[1+length:]
+	if k != "" && k[0] == markMore {
 		first.Text, k = k[2:2+k[1]], k[2+k[1]:]
 	}
 	return first, k
