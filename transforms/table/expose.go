@@ -36,7 +36,7 @@ func Expose[K, V any](t Table[sdk.KV[K, V]], name string, opts ...sdk.Option) *s
 		}
 		plain.Compare = orderOf(format.Compare)
 	}
-	return (*sdk.Exposed[K, V])(expose(relation.Table(t), name, plain, rest))
+	return (*sdk.Exposed[K, V])(expose(checked(t), name, plain, rest))
 }
 
 func expose(t relation.Table, name string, format livetable.Format, opts []sdk.Option) *livetable.Table {

@@ -18,7 +18,7 @@ func FailAtEnd() sdk.Option { return relation.FailAtEnd{Until: sdk.MaxTime} }
 // FlatMapWith replaces each row by those that a function emits for it. setup makes that function for each
 // task, so it may keep buffers. An error fails the run; see also [FailAtEnd].
 func FlatMapWith[In, Out any](t Table[In], setup func(emit func(Out)) func(In) error, opts ...sdk.Option) Table[Out] {
-	return Table[Out](relation.FlatMap(relation.Table(t), reflect.TypeFor[change[Out]](), opts, func(ctx *op.Context, failed relation.FailedFunc) op.BatchFunc {
+	return Table[Out](relation.FlatMap(checked(t), reflect.TypeFor[change[Out]](), opts, func(ctx *op.Context, failed relation.FailedFunc) op.BatchFunc {
 		out, weight := ctx.Out(), int64(0)
 		results := (*[]change[Out])(out.Slice())
 		fn := setup(func(row Out) {

@@ -23,7 +23,7 @@ func Retention(d time.Duration) sdk.Option { return relation.Retention(d) }
 // that follow. A row that comes in that tick or later never enters, and is late: see [LateRows].
 // When a stream ends, time runs out and every row is deleted; a drain deletes none. A bounded table stays as it is.
 func Retain[T any](t Table[T], at func(T) time.Time, d time.Duration, opts ...sdk.Option) Table[T] {
-	return Table[T](relation.Retain(relation.Table(t), relation.NewFunc(at), d, reflect.TypeFor[Change[T]](), opts))
+	return Table[T](relation.Retain(checked(t), relation.NewFunc(at), d, reflect.TypeFor[Change[T]](), opts))
 }
 
 // FromRetractions returns the table that a stream of inserts and deletes describes. Their order within a

@@ -30,7 +30,7 @@ func Between[L, R any](left func(L) time.Time, right func(R) time.Time, lower, u
 // Windows and the other operators by time that follow wait as much longer as the join can hold a row.
 func IntervalJoin[K, L, R any](left Table[sdk.KV[K, L]], right Table[sdk.KV[K, R]], interval Interval[L, R], opts ...sdk.Option) Table[sdk.KV[K, transforms.Joined[L, R]]] {
 	type row = sdk.KV[K, transforms.Joined[L, R]]
-	return Table[row](relation.IntervalJoin(relation.Table(left), relation.Table(right), interval.bounds, relation.Inner.Shape(reflect.TypeFor[change[row]]()),
+	return Table[row](relation.IntervalJoin(checked(left), checked(right), interval.bounds, relation.Inner.Shape(reflect.TypeFor[change[row]]()),
 		reflect.TypeFor[Change[sdk.KV[K, L]]](), reflect.TypeFor[Change[sdk.KV[K, R]]](), opts))
 }
 
@@ -38,20 +38,20 @@ func IntervalJoin[K, L, R any](left Table[sdk.KV[K, L]], right Table[sdk.KV[K, R
 // That is its event time in the result. No left value is ever set aside as late.
 func LeftIntervalJoin[K, L, R any](left Table[sdk.KV[K, L]], right Table[sdk.KV[K, R]], interval Interval[L, R], opts ...sdk.Option) Table[sdk.KV[K, transforms.Joined[L, transforms.Optional[R]]]] {
 	type row = sdk.KV[K, transforms.Joined[L, transforms.Optional[R]]]
-	return Table[row](relation.IntervalJoin(relation.Table(left), relation.Table(right), interval.bounds, relation.LeftOuter.Shape(reflect.TypeFor[change[row]]()),
+	return Table[row](relation.IntervalJoin(checked(left), checked(right), interval.bounds, relation.LeftOuter.Shape(reflect.TypeFor[change[row]]()),
 		reflect.TypeFor[Change[sdk.KV[K, L]]](), reflect.TypeFor[Change[sdk.KV[K, R]]](), opts))
 }
 
 // RightIntervalJoin is [LeftIntervalJoin] for the right values.
 func RightIntervalJoin[K, L, R any](left Table[sdk.KV[K, L]], right Table[sdk.KV[K, R]], interval Interval[L, R], opts ...sdk.Option) Table[sdk.KV[K, transforms.Joined[transforms.Optional[L], R]]] {
 	type row = sdk.KV[K, transforms.Joined[transforms.Optional[L], R]]
-	return Table[row](relation.IntervalJoin(relation.Table(left), relation.Table(right), interval.bounds, relation.RightOuter.Shape(reflect.TypeFor[change[row]]()),
+	return Table[row](relation.IntervalJoin(checked(left), checked(right), interval.bounds, relation.RightOuter.Shape(reflect.TypeFor[change[row]]()),
 		reflect.TypeFor[Change[sdk.KV[K, L]]](), reflect.TypeFor[Change[sdk.KV[K, R]]](), opts))
 }
 
 // FullIntervalJoin is [LeftIntervalJoin] for the values of both sides.
 func FullIntervalJoin[K, L, R any](left Table[sdk.KV[K, L]], right Table[sdk.KV[K, R]], interval Interval[L, R], opts ...sdk.Option) Table[sdk.KV[K, transforms.Joined[transforms.Optional[L], transforms.Optional[R]]]] {
 	type row = sdk.KV[K, transforms.Joined[transforms.Optional[L], transforms.Optional[R]]]
-	return Table[row](relation.IntervalJoin(relation.Table(left), relation.Table(right), interval.bounds, relation.FullOuter.Shape(reflect.TypeFor[change[row]]()),
+	return Table[row](relation.IntervalJoin(checked(left), checked(right), interval.bounds, relation.FullOuter.Shape(reflect.TypeFor[change[row]]()),
 		reflect.TypeFor[Change[sdk.KV[K, L]]](), reflect.TypeFor[Change[sdk.KV[K, R]]](), opts))
 }

@@ -34,5 +34,5 @@ func PrecedingRows(n int) Frame {
 // In a limited frame, a [Combine] that cannot subtract folds the whole frame again for each row.
 func Over[K, V, A, R any](t Table[sdk.KV[K, V]], at func(V) time.Time, frame Frame, aggregator Aggregator[V, A, R], opts ...sdk.Option) Table[sdk.KV[K, Pair[V, R]]] {
 	out, late := reflect.TypeFor[change[sdk.KV[K, Pair[V, R]]]](), reflect.TypeFor[Change[sdk.KV[K, V]]]()
-	return Table[sdk.KV[K, Pair[V, R]]](relation.Over(relation.Table(t), relation.NewFunc(at), frame.frame, relation.Aggregator(aggregator), out, late, opts))
+	return Table[sdk.KV[K, Pair[V, R]]](relation.Over(checked(t), relation.NewFunc(at), frame.frame, relation.Aggregator(aggregator), out, late, opts))
 }

@@ -1,6 +1,8 @@
 package table
 
 import (
+	"reflect"
+
 	"github.com/penstock-go/penstock/internal/engine/relation"
 	"github.com/penstock-go/penstock/sdk"
 )
@@ -8,6 +10,11 @@ import (
 // Table is a handle on a changing collection of rows, in which a row may occur several times. Any number
 // of queries may read it.
 type Table[T any] relation.Table
+
+// checked returns the engine's handle of a table whose rows are to be read as values of T.
+//
+//go:noinline
+func checked[T any](t Table[T]) relation.Table { return relation.Table(t).OfRows(reflect.TypeFor[T]()) }
 
 // change adds Weight copies of a row, or takes them away. A table's batches may have a type that the engine has composed
 // with these fields, so typed code casts them and does not assert their type.

@@ -301,9 +301,10 @@ func TestMistakes(t *testing.T) {
 		"AllowedLateness needs Updating": func(a, _ rows) {
 			table.AggregateWindows(a, key, rowTime, second, table.Count[pair](), table.AllowedLateness(0))
 		},
-		"takes only Insert and Delete":              func(a, _ rows) { changing(a.Pipeline(), table.Change[int]{Op: table.Update}) },
-		"an upsert has the unknown operation Op(7)": func(a, _ rows) { table.FromUpserts(transforms.Create(a.Pipeline(), table.Upsert[int, int]{Op: 7})) },
-		"an upsert has no event time to hold from":  func(a, _ rows) { table.VersionsFromUpserts(transforms.Create(a.Pipeline(), table.Upsert[int, int]{})) },
+		"has been converted to a table of string; use table.Map": func(a, _ rows) { table.Map(table.Table[string](a), strings.ToUpper) },
+		"takes only Insert and Delete":                           func(a, _ rows) { changing(a.Pipeline(), table.Change[int]{Op: table.Update}) },
+		"an upsert has the unknown operation Op(7)":              func(a, _ rows) { table.FromUpserts(transforms.Create(a.Pipeline(), table.Upsert[int, int]{Op: 7})) },
+		"an upsert has no event time to hold from":               func(a, _ rows) { table.VersionsFromUpserts(transforms.Create(a.Pipeline(), table.Upsert[int, int]{})) },
 	} {
 		err := sdktest.RunError(t, func(p *sdk.Pipeline) {
 			build(table.FromStream(transforms.Create(p, pair{Value: 1}, pair{Value: 2})), changing(p, insert(pair{})))

@@ -16,7 +16,7 @@ type Versions[K, V any] relation.Versions
 // VersionsOf reads each row of an append-only table as a version of its key, which holds from the time that
 // at gives it. Of two with the same time, the later to come holds.
 func VersionsOf[K, V any](t Table[sdk.KV[K, V]], at func(V) time.Time, opts ...sdk.Option) Versions[K, V] {
-	return Versions[K, V](relation.VersionsOf(relation.Table(t), relation.NewFunc(at), opts))
+	return Versions[K, V](relation.VersionsOf(checked(t), relation.NewFunc(at), opts))
 }
 
 // VersionsFromUpserts reads each upsert as a version that holds from its event time. From that of a delete
@@ -33,7 +33,7 @@ func VersionsFromUpserts[K, V any](in sdk.PCollection[Upsert[K, V]], opts ...sdk
 // tick gets its version if that is still kept, and is otherwise late: see [LateRows].
 func TemporalJoin[K, L, R any](left Table[sdk.KV[K, L]], at func(L) time.Time, versions Versions[K, R], opts ...sdk.Option) Table[sdk.KV[K, transforms.Joined[L, R]]] {
 	type row = sdk.KV[K, transforms.Joined[L, R]]
-	return Table[row](relation.TemporalJoin(relation.Table(left), relation.NewFunc(at), relation.Versions(versions), relation.Inner.Shape(reflect.TypeFor[change[row]]()),
+	return Table[row](relation.TemporalJoin(checked(left), relation.NewFunc(at), relation.Versions(versions), relation.Inner.Shape(reflect.TypeFor[change[row]]()),
 		reflect.TypeFor[Change[sdk.KV[K, L]]](), opts))
 }
 
@@ -41,6 +41,6 @@ func TemporalJoin[K, L, R any](left Table[sdk.KV[K, L]], at func(L) time.Time, v
 // whose version may have been dropped too, and counts that in sdk.MetricExpiredWindows.
 func LeftTemporalJoin[K, L, R any](left Table[sdk.KV[K, L]], at func(L) time.Time, versions Versions[K, R], opts ...sdk.Option) Table[sdk.KV[K, transforms.Joined[L, transforms.Optional[R]]]] {
 	type row = sdk.KV[K, transforms.Joined[L, transforms.Optional[R]]]
-	return Table[row](relation.TemporalJoin(relation.Table(left), relation.NewFunc(at), relation.Versions(versions), relation.LeftOuter.Shape(reflect.TypeFor[change[row]]()),
+	return Table[row](relation.TemporalJoin(checked(left), relation.NewFunc(at), relation.Versions(versions), relation.LeftOuter.Shape(reflect.TypeFor[change[row]]()),
 		reflect.TypeFor[Change[sdk.KV[K, L]]](), opts))
 }

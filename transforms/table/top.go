@@ -14,19 +14,19 @@ import (
 // A tick costs up to n steps for each key that it changes.
 // For the least values, swap the arguments of compare.
 func Top[K, V any](t Table[sdk.KV[K, V]], n int, compare func(a, b V) int, opts ...sdk.Option) Table[sdk.KV[K, V]] {
-	return Table[sdk.KV[K, V]](relation.Top(relation.Table(t), n, orderOf(compare), opts))
+	return Table[sdk.KV[K, V]](relation.Top(checked(t), n, orderOf(compare), opts))
 }
 
 // Last keeps the greatest value of each key by compare, such as the latest. Of values that compare equal
 // it keeps the last to come, if the table is append-only or bounded. The result has a key.
 func Last[K, V any](t Table[sdk.KV[K, V]], compare func(a, b V) int, opts ...sdk.Option) Table[sdk.KV[K, V]] {
-	return Table[sdk.KV[K, V]](relation.Last(relation.Table(t), orderOf(compare), opts))
+	return Table[sdk.KV[K, V]](relation.Last(checked(t), orderOf(compare), opts))
 }
 
 // First keeps the least value of each key by compare. Of values that compare equal it keeps the first
 // to come, if the table is append-only or bounded. The result has a key.
 func First[K, V any](t Table[sdk.KV[K, V]], compare func(a, b V) int, opts ...sdk.Option) Table[sdk.KV[K, V]] {
-	return Table[sdk.KV[K, V]](relation.First(relation.Table(t), orderOf(compare), opts))
+	return Table[sdk.KV[K, V]](relation.First(checked(t), orderOf(compare), opts))
 }
 
 // Place is a rank, from 1, among the values of a key.
@@ -39,7 +39,7 @@ type Place[K any] struct {
 // updates every place that it passes.
 func Rank[K, V any](t Table[sdk.KV[K, V]], n int, compare func(a, b V) int, opts ...sdk.Option) Table[sdk.KV[Place[K], V]] {
 	type row = sdk.KV[Place[K], V]
-	return Table[row](relation.Rank(relation.Table(t), reflect.TypeFor[change[row]](), n, orderOf(compare), opts))
+	return Table[row](relation.Rank(checked(t), reflect.TypeFor[change[row]](), n, orderOf(compare), opts))
 }
 
 // orderOf returns compare for values that are given by pointer, or nil if it is nil.

@@ -46,7 +46,7 @@ func AggregateInstants[T, K, A, R any](t Table[T], key func(T) K, at func(T) tim
 
 func windowQuery[T, K, R any](t Table[T], key func(T) K, at func(T) time.Time, a relation.Aggregator) relation.WindowQuery {
 	return relation.WindowQuery{
-		In: relation.Table(t), Key: relation.NewFunc(key), At: relation.NewFunc(at), Aggregator: a,
+		In: checked(t), Key: relation.NewFunc(key), At: relation.NewFunc(at), Aggregator: a,
 		Out: reflect.TypeFor[change[sdk.KV[Windowed[K], R]]](), Late: reflect.TypeFor[Change[T]](),
 	}
 }

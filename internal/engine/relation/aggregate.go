@@ -26,7 +26,7 @@ func Aggregate(t Table, key Func, a Aggregator, out reflect.Type, opts []graph.O
 	groups := g.foldLocally(t, key.Result, func(*op.Context) placer {
 		return func(changes, keys mem.View, _ []driver.Time) { key.Apply(keys, changes) }
 	})
-	return New(g.reduce(groups, reduction{}, out, ApplyOptions(opts, t.traits.Endless, keeps, g.maps...)), Traits{Keyed: true, Endless: t.traits.Endless})
+	return New(g.reduce(groups, reduction{}, out, applyOptions(opts, t.traits.Endless, keeps, g.maps...)), Traits{Keyed: true, Endless: t.traits.Endless})
 }
 
 // Total is table.Total.
@@ -44,7 +44,7 @@ func Total(t Table, a Aggregator, out reflect.Type, opts []graph.Option) Table {
 	groups := g.foldLocally(t, emptyType, func(*op.Context) placer { return func(_, _ mem.View, _ []driver.Time) {} })
 
 	keyed := ChangeOf(mem.PairOf(emptyType, result))
-	opts = ApplyOptions(opts, t.traits.Endless && len(g.maps) > 0, "every distinct value; see table.Retain", g.maps...)
+	opts = applyOptions(opts, t.traits.Endless && len(g.maps) > 0, "every distinct value; see table.Retain", g.maps...)
 	changes := g.reduce(op.Flatten(groups, seed), reduction{}, keyed, opts)
 	return New(op.Rearrange(changes, out, "Values", nil, op.Move{Type: result}, op.Move{Type: int64Type, From: keyed.Field(1).Offset, To: out.Field(1).Offset}), Traits{})
 }
@@ -63,7 +63,7 @@ type reducer struct {
 	*accumulator
 	ctx *op.Context
 	key *state.Store
-	out *Emitter
+	out *pairEmitter
 	// before and after have room for a result.
 	before, after mem.Pointer
 }
@@ -71,7 +71,7 @@ type reducer struct {
 // reduce adds the step that applies the folded changes of groups, and emits the changes of their results.
 func (g *aggregation) reduce(groups graph.Collection, how reduction, out reflect.Type, opts []graph.Option) graph.Collection {
 	return state.Keyed(groups, g.group, out, opts, func(ctx *op.Context, key *state.Store) (state.Fn, error) {
-		r := &reducer{how, g.open(ctx), ctx, key, NewEmitter(ctx.Out(), out), g.results.Layout().New(), g.results.Layout().New()}
+		r := &reducer{how, g.open(ctx), ctx, key, newPairEmitter(ctx.Out(), out), g.results.Layout().New(), g.results.Layout().New()}
 		return state.Fn{ProcessDue: r.apply, OnTimer: r.close}, nil
 	})
 }
@@ -88,7 +88,7 @@ func (r *reducer) apply(values *mem.Slice) error {
 	has := *rowsIn(group) > 0
 	switch {
 	case *rowsIn(group) < 0:
-		return ErrImpure
+		return errImpure
 	case !has:
 		r.forget()
 		r.key.ClearTimer(0)

@@ -38,8 +38,8 @@ func BagOf(row reflect.Type) reflect.Type {
 	return mem.StructOf(field("Inline", reflect.SliceOf(ChangeOf(row))), field("Tidy", reflect.TypeFor[unsaved]()), field("Moved", boolType))
 }
 
-// BagStore describes the bags of one step, of which each key may have one.
-type BagStore struct {
+// bagStore describes the bags of one step, of which each key may have one.
+type bagStore struct {
 	// Map is where large bags move to. It must be among the step's options.
 	Map  *state.Map
 	Rows *codec.Type
@@ -49,10 +49,10 @@ type BagStore struct {
 	weight  weightAt
 }
 
-// NewBagStore takes the name of the sorted map, and the order of the rows or nil. Rows that tie go in their order as keys.
-func NewBagStore(p *graph.Pipeline, name string, row reflect.Type, order Order) *BagStore {
+// newBagStore takes the name of the sorted map, and the order of the rows or nil. Rows that tie go in their order as keys.
+func newBagStore(p *graph.Pipeline, name string, row reflect.Type, order Order) *bagStore {
 	rows, change := p.KeyType(row), ChangeOf(row)
-	s := &BagStore{state.NewMap(p, name, row, int64Type, order), rows, rows.Compare, mem.LayoutOf(change), weightIn(change)}
+	s := &bagStore{state.NewMap(p, name, row, int64Type, order), rows, rows.Compare, mem.LayoutOf(change), weightIn(change)}
 	if order != nil {
 		s.Compare = func(a, b mem.Pointer) int {
 			if sign := order(a, b); sign != 0 {
@@ -64,28 +64,30 @@ func NewBagStore(p *graph.Pipeline, name string, row reflect.Type, order Order) 
 	return s
 }
 
-// Bags works on the bag of the current key, for one task.
-type Bags struct {
-	BagStore
+// keyBags works on the bag of the current key, for one task.
+type keyBags struct {
+	bagStore
 	large *state.Entries
 	// copied has the changes that were last read from the sorted map.
 	copied mem.Slice
 }
 
 // Open returns the bags of an operator.
-func (s *BagStore) Open(ctx *op.Context) *Bags { return &Bags{BagStore: *s, large: s.Map.Of(ctx)} }
+func (s *bagStore) Open(ctx *op.Context) *keyBags {
+	return &keyBags{bagStore: *s, large: s.Map.Of(ctx)}
+}
 
-// Weight returns the weight of one of the changes that [Bags.Leading] has returned.
-func (s *BagStore) Weight(change mem.Pointer) int64 { return *s.weight.of(change) }
+// Weight returns the weight of one of the changes that [keyBags.Leading] has returned.
+func (s *bagStore) Weight(change mem.Pointer) int64 { return *s.weight.of(change) }
 
 // tidy sorts a bag that has been decoded.
-func (s *Bags) tidy(b *Bag) {
+func (s *keyBags) tidy(b *Bag) {
 	if b.Inline.Len() != int(b.Tidy.n) {
 		s.sort(b)
 	}
 }
 
-func (s *Bags) sort(b *Bag) {
+func (s *keyBags) sort(b *Bag) {
 	changes := net(s.weight.refer(nil, s.change.View(&b.Inline)), s.Compare)
 	b.Inline, b.Tidy.n = s.change.Make(len(changes)), int32(len(changes))
 	for i, c := range changes {
@@ -93,14 +95,14 @@ func (s *Bags) sort(b *Bag) {
 	}
 }
 
-func (s *BagStore) set(change, row mem.Pointer, weight int64) {
+func (s *bagStore) set(change, row mem.Pointer, weight int64) {
 	s.Rows.Layout().Copy(change, row)
 	*s.weight.of(change) = weight
 }
 
 // Add adds copies of a row, or takes them away, and returns how many the bag then has. It may keep a shallow copy
 // of the row, which should therefore be canonical.
-func (s *Bags) Add(b *Bag, row mem.Pointer, weight int64) int64 {
+func (s *keyBags) Add(b *Bag, row mem.Pointer, weight int64) int64 {
 	if b.Moved {
 		count := (*int64)(s.large.Put(row))
 		*count += weight
@@ -124,7 +126,7 @@ func (s *Bags) Add(b *Bag, row mem.Pointer, weight int64) int64 {
 	return count
 }
 
-func (s *Bags) addInline(b *Bag, row mem.Pointer, weight int64) int64 {
+func (s *keyBags) addInline(b *Bag, row mem.Pointer, weight int64) int64 {
 	all := s.change.View(&b.Inline)
 	low, high := 0, all.Len()
 	for low < high {
@@ -148,7 +150,7 @@ func (s *Bags) addInline(b *Bag, row mem.Pointer, weight int64) int64 {
 }
 
 // remove drops an inline change. Unlike [mem.Layout.Delete] it keeps all the room, which the next insert will need.
-func (s *Bags) remove(b *Bag, at int) {
+func (s *keyBags) remove(b *Bag, at int) {
 	all := s.change.View(&b.Inline)
 	for i := at + 1; i < all.Len(); i++ {
 		s.change.Copy(all.At(i-1), all.At(i))
@@ -157,7 +159,7 @@ func (s *Bags) remove(b *Bag, at int) {
 }
 
 // Distinct returns the number of different rows.
-func (s *Bags) Distinct(b *Bag) int {
+func (s *keyBags) Distinct(b *Bag) int {
 	if b.Moved {
 		return s.large.Len()
 	}
@@ -166,7 +168,7 @@ func (s *Bags) Distinct(b *Bag) int {
 }
 
 // Leading returns the changes of up to n different rows, the least first. They are valid until the next call.
-func (s *Bags) Leading(b *Bag, n int) mem.View {
+func (s *keyBags) Leading(b *Bag, n int) mem.View {
 	n = min(n, s.Distinct(b))
 	if !b.Moved {
 		return s.change.View(&b.Inline).Range(0, n)
@@ -182,11 +184,11 @@ func (s *Bags) Leading(b *Bag, n int) mem.View {
 	return copies
 }
 
-// All is [Bags.Leading] for every row.
-func (s *Bags) All(b *Bag) mem.View { return s.Leading(b, math.MaxInt) }
+// All is [keyBags.Leading] for every row.
+func (s *keyBags) All(b *Bag) mem.View { return s.Leading(b, math.MaxInt) }
 
 // Greatest returns the last row, which is valid until the next call. Its Row is nil if the bag is empty.
-func (s *Bags) Greatest(b *Bag) Change {
+func (s *keyBags) Greatest(b *Bag) Change {
 	n := s.Distinct(b)
 	switch {
 	case n == 0:
@@ -200,10 +202,10 @@ func (s *Bags) Greatest(b *Bag) Change {
 }
 
 // apply adds net changes, whose rows it makes canonical.
-func (s *Bags) apply(b *Bag, changes []Change) error {
+func (s *keyBags) apply(b *Bag, changes []Change) error {
 	for _, c := range canonicalize(s.Rows, changes) {
 		if s.Add(b, c.Row, c.Weight) < 0 {
-			return ErrImpure
+			return errImpure
 		}
 	}
 	return nil

@@ -11,8 +11,8 @@ import (
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 
-// ErrImpure is the error of an operator whose state is left with fewer than no copies of a row.
-var ErrImpure = errors.New("a row is deleted that was never inserted, so a function before this step gave two results " +
+// errImpure is the error of an operator whose state is left with fewer than no copies of a row.
+var errImpure = errors.New("a row is deleted that was never inserted, so a function before this step gave two results " +
 	"for one row; functions given to package table must be pure")
 
 var (
@@ -114,28 +114,28 @@ func (s *sorter) sort(n int, compare func(i, j int) int) []int {
 	return s.indexes
 }
 
-// Emitter emits the changes of a table of pairs, for one task.
-type Emitter struct {
+// pairEmitter emits the changes of a table of pairs, for one task.
+type pairEmitter struct {
 	out        *op.Outlet
 	key, value *mem.Layout
 	valueAt    uintptr
 	weight     weightAt
 }
 
-// NewEmitter returns the emitter of an outlet whose changes have a type.
-func NewEmitter(out *op.Outlet, change reflect.Type) *Emitter {
+// newPairEmitter returns the emitter of an outlet whose changes have a type.
+func newPairEmitter(out *op.Outlet, change reflect.Type) *pairEmitter {
 	pair := change.Field(0).Type
-	return &Emitter{out, mem.LayoutOf(pair.Field(0).Type), mem.LayoutOf(pair.Field(1).Type), pair.Field(1).Offset, weightIn(change)}
+	return &pairEmitter{out, mem.LayoutOf(pair.Field(0).Type), mem.LayoutOf(pair.Field(1).Type), pair.Field(1).Offset, weightIn(change)}
 }
 
 // Emit emits shallow copies of a key and a value. With no stamp, the change has that of the current element.
-func (e *Emitter) Emit(key, value mem.Pointer, weight int64, stamp *driver.Stamp) {
+func (e *pairEmitter) Emit(key, value mem.Pointer, weight int64, stamp *driver.Stamp) {
 	e.value.Copy(e.push(key, weight), value)
 	stampLast(e.out, stamp)
 }
 
 // push adds a change and returns its value, which the caller fills in before it calls stampLast.
-func (e *Emitter) push(key mem.Pointer, weight int64) mem.Pointer {
+func (e *pairEmitter) push(key mem.Pointer, weight int64) mem.Pointer {
 	change := e.out.Push()
 	e.key.Copy(change, key)
 	*e.weight.of(change) = weight

@@ -53,7 +53,7 @@ func FlatMap(t Table, out reflect.Type, opts []graph.Option, setup func(*op.Cont
 	if f.skipped != nil || f.causes != nil {
 		f.count = op.NewMetric(t.Pipeline(), op.MetricFailedRows, driver.Counter)
 	}
-	return t.Derive(op.ParDo(t.changes, out, append(opts, graph.Kind("FlatMap")), func(ctx *op.Context) (op.DoFn, error) {
+	return t.derive(op.ParDo(t.changes, out, append(opts, graph.Kind("FlatMap")), func(ctx *op.Context) (op.DoFn, error) {
 		return op.DoFn{Process: setup(ctx, f.open(ctx))}, nil
 	}))
 }

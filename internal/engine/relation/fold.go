@@ -83,7 +83,7 @@ func (g *aggregation) foldLocally(t Table, key reflect.Type, newPlacer func(*op.
 	groups := op.ParDo(t.changes, mem.PairOf(key, g.group), graph.With(opts, graph.Named("Local")), func(ctx *op.Context) (op.DoFn, error) {
 		partials, place, change, room := agg.NewPartials(keyType, groupType, ctx.Out()), newPlacer(ctx), g.opener(nil).Change, newColumn(key)
 		addRun := func(tick driver.Time, changes, keys mem.View) {
-			stamp, weights := TickStamp(tick), changes.Field(uintptr(weight))
+			stamp, weights := tickStamp(tick), changes.Field(uintptr(weight))
 			accs := partials.Accumulators(agg.Bucket{Time: stamp.Time, Due: stamp.Due, Window: stamp.Window}, keys)
 			for i, group := range accs {
 				*rowsIn(group) += *(*int64)(weights.At(i))

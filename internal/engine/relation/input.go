@@ -149,7 +149,7 @@ func FromRetractions(in graph.Collection, out reflect.Type, opts []graph.Option)
 		}
 		return nil
 	})
-	opts = ApplyOptions(opts, input.endless, "every row; see table.Retention")
+	opts = applyOptions(opts, input.endless, "every row; see table.Retention")
 	changes := state.Keyed(weights, int64Type, out, opts, func(ctx *op.Context, key *state.Store) (state.Fn, error) {
 		emit := rowEmitter(ctx.Out(), out)
 		apply := func(due *mem.Slice) error {
@@ -190,7 +190,7 @@ func total(weights *mem.Slice) (sum int64) {
 	return sum
 }
 
-// rowEmitter is [NewEmitter] for rows that need not be pairs.
+// rowEmitter is [newPairEmitter] for rows that need not be pairs.
 func rowEmitter(out *op.Outlet, change reflect.Type) func(row mem.Pointer, weight int64, stamp *driver.Stamp) {
 	rows, at := mem.LayoutOf(change.Field(0).Type), weightIn(change)
 	return func(row mem.Pointer, weight int64, stamp *driver.Stamp) {

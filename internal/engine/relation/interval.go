@@ -23,10 +23,10 @@ type Interval struct {
 // lateLeft and lateRight are the types of the elements of [op.LateRows] and [op.LateRightRows].
 func IntervalJoin(left, right Table, interval Interval, shape Shape, lateLeft, lateRight reflect.Type, opts []graph.Option) Table {
 	p := left.Pipeline()
-	opts, leave := p.Composite(shape.name("IntervalJoin"), Meaning(opts, "%s, from %v to %v", shape.describe(), interval.Lower, interval.Upper))
+	opts, leave := p.Composite(shape.name("IntervalJoin"), withMeaning(opts, "%s, from %v to %v", shape.describe(), interval.Lower, interval.Upper))
 	defer leave()
-	left.NeedAppendOnly("the left table of an interval join")
-	right.NeedAppendOnly("the right table of an interval join")
+	left.needAppendOnly("the left table of an interval join")
+	right.needAppendOnly("the right table of an interval join")
 	shape.needPair(p)
 	if interval.Left.Apply == nil || interval.Right.Apply == nil {
 		p.Errorf("the interval needs the time of each side; use table.Between")

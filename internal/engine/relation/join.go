@@ -26,12 +26,12 @@ func AntiJoin(left, right Table, opts []graph.Option) Table {
 }
 
 func sieve(kind string, left, right Table, matched bool, opts []graph.Option) Table {
-	opts, leave := left.Pipeline().Composite(kind, Meaning(opts, "%s", kind))
+	opts, leave := left.Pipeline().Composite(kind, withMeaning(opts, "%s", kind))
 	defer leave()
 	if on, rest := takeOn(left.value(), right.value(), opts); on == nil {
 		// Only a key's first and last right row matter, so the others need not visit the left rows.
 		keys := rearrange(right.changes, ChangeOf(mem.PairOf(right.key(), emptyType)), "MapValues", nil, copied{"Row.Key", "Row.Key"}, copied{"Weight", "Weight"})
-		right, opts = Distinct(right.Derive(keys), nil), rest
+		right, opts = Distinct(right.derive(keys), nil), rest
 	}
 	shape := Shape{Out: left.changes.Elem(), Left: mem.LayoutOf(left.value()).Copy, leftIfMatched: matched}
 	return join("Match", left, right, shape, opts).WithKey(left.traits.Keyed)
@@ -48,7 +48,7 @@ func join(kind string, left, right Table, shape Shape, opts []graph.Option) Tabl
 	growing, leftFixed, rightFixed := l.AppendOnly && r.AppendOnly, left.Bounded(), right.Bounded()
 	// A left row that is only tested for partners is settled by its first, if neither can leave.
 	forgetMatched := growing && shape.Pair == nil && shape.Right == nil
-	opts, leave := p.Composite(kind, Meaning(opts, "%v; bounded: %t and %t; forgets matched rows: %t", shape.describe(), leftFixed, rightFixed, forgetMatched))
+	opts, leave := p.Composite(kind, withMeaning(opts, "%v; bounded: %t and %t; forgets matched rows: %t", shape.describe(), leftFixed, rightFixed, forgetMatched))
 	defer leave()
 	if shape.Left == nil && shape.Right == nil {
 		shape.needPair(p)
@@ -61,7 +61,7 @@ func join(kind string, left, right Table, shape Shape, opts []graph.Option) Tabl
 			copied{"Row.Key", "Key"}, copied{"Row.Value", "Value." + side + ".Row"}, copied{"Weight", "Value." + side + ".Weight"})
 	}
 	both := op.Flatten(inputsOf(left, "Left"), inputsOf(right, "Right"))
-	lefts, rights := NewBagStore(p, "left", talliedOf(left.value()), nil), NewBagStore(p, "right", talliedOf(right.value()), nil)
+	lefts, rights := newBagStore(p, "left", talliedOf(left.value()), nil), newBagStore(p, "right", talliedOf(right.value()), nil)
 	bags := mem.StructOf(field("Left", BagOf(lefts.Rows.Go())), field("Right", BagOf(rights.Rows.Go())))
 	enriches := l.AppendOnly && rightFixed && shape.Right == nil || r.AppendOnly && leftFixed && shape.Left == nil
 	traits := Traits{
@@ -74,11 +74,11 @@ func join(kind string, left, right Table, shape Shape, opts []graph.Option) Tabl
 	shared.left = joinSide{compare: p.KeyType(left.value()).Compare, partners: weightIn(lefts.Rows.Go()),
 		single: shape.Left, ifMatched: shape.leftIfMatched, forgetMatched: forgetMatched, otherFixed: rightFixed}
 	shared.right = joinSide{compare: p.KeyType(right.value()).Compare, partners: weightIn(rights.Rows.Go()), single: shape.Right, otherFixed: leftFixed}
-	opts = ApplyOptions(opts, l.Endless && !rightFixed || r.Endless && !leftFixed, "the rows of both tables; see table.Retain and table.IntervalJoin", lefts.Map, rights.Map)
+	opts = applyOptions(opts, l.Endless && !rightFixed || r.Endless && !leftFixed, "the rows of both tables; see table.Retain and table.IntervalJoin", lefts.Map, rights.Map)
 	var stampsRead func() lineage.Stamps
 	changes := state.Keyed(both, bags, shape.Out, opts, func(ctx *op.Context, key *state.Store) (state.Fn, error) {
 		j := shared
-		j.ctx, j.key, j.out, j.left.rows, j.right.rows = ctx, key, NewEmitter(ctx.Out(), shape.Out), lefts.Open(ctx), rights.Open(ctx)
+		j.ctx, j.key, j.out, j.left.rows, j.right.rows = ctx, key, newPairEmitter(ctx.Out(), shape.Out), lefts.Open(ctx), rights.Open(ctx)
 		// Rows that keep their stamps cannot be netted, so each of many equal ones would visit all its partners.
 		if (traits.AppendOnly || leftFixed && rightFixed) && stampsRead() != lineage.NoStamps {
 			j.firstStamps = stampsRead() == lineage.FirstStamps

@@ -20,7 +20,7 @@ type joiner struct {
 
 	ctx *op.Context
 	key *state.Store
-	out *Emitter
+	out *pairEmitter
 
 	// The rest is for applyInserts. firstStamps gives equal rows the stamp of the first among them.
 	firstStamps bool
@@ -29,7 +29,7 @@ type joiner struct {
 
 // joinSide is one of the tables of a join.
 type joinSide struct {
-	rows *Bags
+	rows *keyBags
 	// compare orders values, whatever their tallies, which are at partners.
 	compare  Order
 	partners weightAt
@@ -89,7 +89,7 @@ func (j *joiner) apply(values *mem.Slice) error {
 	// With all deletes first, any two rows that meet are both in the old tables or both in the new.
 	for _, inserts := range [...]bool{false, true} {
 		if !j.pass(left, right, inserts, 0) || !j.pass(right, left, inserts, 0) {
-			return ErrImpure
+			return errImpure
 		}
 	}
 	j.end(nil)

@@ -38,7 +38,7 @@ func (j *joiner) applyInserts(values *mem.Slice) error {
 		}
 		own.netEqualStamps(from)
 		if !j.pass(own, other, true, from) {
-			return ErrImpure
+			return errImpure
 		}
 	}
 	// A left row that has waited for a partner shows from the time of that.

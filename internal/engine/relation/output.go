@@ -133,7 +133,7 @@ func publish(t Table, out reflect.Type, kind string, opts []graph.Option, emit f
 	if !ordered {
 		spreadBy = keys
 	}
-	return state.Keyed(bySlot(t, spreadBy), emptyType, out, ApplyOptions(opts, false, ""), func(ctx *op.Context, _ *state.Store) (state.Fn, error) {
+	return state.Keyed(bySlot(t, spreadBy), emptyType, out, applyOptions(opts, false, ""), func(ctx *op.Context, _ *state.Store) (state.Fn, error) {
 		var changes []Change
 		return state.Fn{ProcessDue: func(values *mem.Slice) error {
 			changes = weight.refer(changes[:0], layout.View(values))
@@ -176,8 +176,8 @@ func bySlot(t Table, keys *codec.Type) graph.Collection {
 func ToSnapshots(t Table, opts []graph.Option) graph.Collection {
 	opts, leave := t.Pipeline().Composite("ToSnapshots", opts)
 	defer leave()
-	store := NewBagStore(t.Pipeline(), "rows", t.Row(), nil)
-	opts = ApplyOptions(opts, t.traits.Endless, "every row; see table.Retain", store.Map)
+	store := newBagStore(t.Pipeline(), "rows", t.Row(), nil)
+	opts = applyOptions(opts, t.traits.Endless, "every row; see table.Retain", store.Map)
 	return state.Keyed(bySlot(t, nil), BagOf(t.Row()), reflect.SliceOf(t.Row()), opts, func(ctx *op.Context, key *state.Store) (state.Fn, error) {
 		bags, rows := store.Open(ctx), store.Rows.Layout()
 		var due []Change
@@ -219,14 +219,14 @@ func rowsAt(t Table, opts []graph.Option, deadline func(tick driver.Time) driver
 	opts, leave := t.Pipeline().Composite("ToFinal", opts)
 	defer leave()
 	end := t.Ticks().Last(driver.MaxTime)
-	opts = ApplyOptions(opts, t.traits.Endless, "every row until the input ends")
+	opts = applyOptions(opts, t.traits.Endless, "every row until the input ends")
 	return state.Keyed(t.byRow("Map", named("ByRow")), int64Type, t.Row(), opts, func(ctx *op.Context, row *state.Store) (state.Fn, error) {
 		apply := func(weights *mem.Slice) error {
 			count := (*int64)(row.State())
 			*count += total(weights)
 			switch {
 			case *count < 0:
-				return ErrImpure
+				return errImpure
 			case *count == 0:
 				row.Clear()
 				row.ClearTimer(0)

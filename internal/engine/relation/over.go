@@ -28,9 +28,9 @@ func (f Frame) expires() bool { return f.Limited && !f.ByRows }
 // Over is table.Over. late is the table.Change of t's rows.
 func Over(t Table, at Func, frame Frame, a Aggregator, out, late reflect.Type, opts []graph.Option) Table {
 	p, both := t.Pipeline(), resultIn(out)
-	opts, leave := p.Composite("Over", Meaning(opts, "a frame by rows: %t, limited: %t, to %d", frame.ByRows, frame.Limited, frame.Limit))
+	opts, leave := p.Composite("Over", withMeaning(opts, "a frame by rows: %t, limited: %t, to %d", frame.ByRows, frame.Limited, frame.Limit))
 	defer leave()
-	t.NeedAppendOnly("the input of Over")
+	t.needAppendOnly("the input of Over")
 	if frame.Limit < 0 {
 		p.Errorf("a frame cannot reach back by a negative amount")
 	}
@@ -43,11 +43,11 @@ func Over(t Table, at Func, frame Frame, a Aggregator, out, late reflect.Type, o
 	g, framed := planAggregation(p, a, frame.Limited, both.Field(1).Type), state.NewMap(p, "frame", int64Type, timed, nil)
 	lineage.ReadStamps(t.changes)
 	opts = append(graph.With(opts, graph.WithOrigins{}), shared.late.options()...)
-	opts = ApplyOptions(opts, t.traits.Endless && !frame.expires(), "a frame for every key; see table.Preceding", append(g.maps, framed)...)
+	opts = applyOptions(opts, t.traits.Endless && !frame.expires(), "a frame for every key; see table.Preceding", append(g.maps, framed)...)
 	saved := mem.StructOf(field("Entered", int64Type), field("Acc", g.acc))
 	changes := state.Keyed(byTime(t, at, shared.when, false), saved, out, opts, func(ctx *op.Context, key *state.Store) (state.Fn, error) {
 		f := shared
-		f.accumulator, f.ctx, f.key, f.out, f.framed = g.open(ctx), ctx, key, NewEmitter(ctx.Out(), out), framed.Of(ctx)
+		f.accumulator, f.ctx, f.key, f.out, f.framed = g.open(ctx), ctx, key, newPairEmitter(ctx.Out(), out), framed.Of(ctx)
 		f.accs = mem.LayoutOf(g.acc)
 		f.delta, f.result = f.accs.New(), g.results.Layout().New()
 		return state.Fn{ProcessDue: f.apply, OnTimer: f.expire}, nil
@@ -61,7 +61,7 @@ type framer struct {
 	*accumulator
 	ctx  *op.Context
 	key  *state.Store
-	out  *Emitter
+	out  *pairEmitter
 	when timetable
 	late lateChanges
 	// framed has the rows of a limited frame, by their numbers.
@@ -91,7 +91,7 @@ func (f *framer) apply(values *mem.Slice) error {
 	order := f.admit(due, f.sorter.sort(due.Len(), func(i, j int) int {
 		sign := cmp.Compare(timeOf(due.At(i)), timeOf(due.At(j)))
 		if sign == 0 {
-			sign = Ticks(0).CompareArrival(f.key, i, j)
+			sign = Ticks(0).compareArrival(f.key, i, j)
 		}
 		if sign == 0 {
 			sign = f.rows.Compare(due.At(i), due.At(j))

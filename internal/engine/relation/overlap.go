@@ -69,7 +69,7 @@ func (o *overlapper) close(state.Timer) error {
 		}
 		switch whole := o.queue.Sum(func(start driver.Time) bool { return o.clock.Load(start) < next.End }); {
 		case *rowsIn(whole) < 0:
-			return ErrImpure
+			return errImpure
 		case *rowsIn(whole) > 0:
 			o.read(o.result, accIn(whole))
 			o.out.emit(next, o.key.Key(), o.result, 1, new(o.resultStamp(o.ctx, next.End)))

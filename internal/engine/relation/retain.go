@@ -23,7 +23,7 @@ var slotType = reflect.TypeFor[driver.Slot]()
 // it admits is undone by one that is due later. lateType is the type of the elements of [op.LateRows].
 func Retain(t Table, at Func, d time.Duration, lateType reflect.Type, opts []graph.Option) Table {
 	p, change := t.Pipeline(), t.changes.Elem()
-	opts, leave := p.Composite("Retain", Meaning(opts, "a retention of %v", d))
+	opts, leave := p.Composite("Retain", withMeaning(opts, "a retention of %v", d))
 	defer leave()
 	checkRetention(p, d)
 	late, opts := takeLateChanges(p, lateType, opts)
@@ -38,7 +38,7 @@ func Retain(t Table, at Func, d time.Duration, lateType reflect.Type, opts []gra
 			if expiry := length.Last(timeAt(times, i).Add(d)); ctx.Due() < expiry {
 				out.PushCopy(c)
 				out.Inherit()
-				pair, stamp := undo.Push(), TickStamp(expiry)
+				pair, stamp := undo.Push(), tickStamp(expiry)
 				*(*driver.Slot)(pair) = driver.Slot(rand.IntN(expirySlots))
 				layout.Copy(mem.Add(pair, changeAt), c)
 				*weight.of(mem.Add(pair, changeAt)) *= -1

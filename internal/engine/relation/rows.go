@@ -12,7 +12,7 @@ import (
 
 // Transform adds a step that makes changes from each change by itself. kind names it, unless the options do.
 func Transform(t Table, out reflect.Type, kind string, opts []graph.Option, process op.BatchFunc) Table {
-	return t.Derive(op.Transform(t.changes, out, kind, opts, process))
+	return t.derive(op.Transform(t.changes, out, kind, opts, process))
 }
 
 // Map adds a step that makes one change of each. fill gets two pointers to slices of changes of one length, and sets all of made.
@@ -25,7 +25,7 @@ func Map(t Table, out reflect.Type, kind string, opts []graph.Option, fill func(
 
 // Values returns the value of each pair.
 func Values(t Table, out reflect.Type, opts []graph.Option) Table {
-	return t.Derive(rearrange(t.changes, out, "Values", opts, copied{"Row.Value", "Row"}, copied{"Weight", "Weight"}))
+	return t.derive(rearrange(t.changes, out, "Values", opts, copied{"Row.Value", "Row"}, copied{"Weight", "Weight"}))
 }
 
 // Filter keeps the changes whose indexes choose appends to kept, and the table's key. in points at a slice of changes.

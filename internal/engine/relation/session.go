@@ -203,7 +203,7 @@ func (s *sessioner) noteInstants(changes []mem.Pointer) (emptied bool, err error
 		}
 		switch rows := *rowsIn(group); {
 		case rows < 0:
-			return false, ErrImpure
+			return false, errImpure
 		case rows == 0:
 			s.instants.Delete(mem.Pointer(&t))
 			emptied = true

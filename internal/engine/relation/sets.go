@@ -42,7 +42,7 @@ type counts struct{ Left, Right int64 }
 // recount returns each row of one or two tables as often as copies says. The result has the key of the first.
 func recount(kind string, opts []graph.Option, copies func(counts) int64, tables ...Table) Table {
 	first, countsType := tables[0], reflect.TypeFor[counts]()
-	opts, leave := first.Pipeline().Composite(kind, Meaning(opts, "%s", kind))
+	opts, leave := first.Pipeline().Composite(kind, withMeaning(opts, "%s", kind))
 	defer leave()
 	// A right table may take copies away, and then even rows that are only appended can delete.
 	adds := copies(counts{1, 1}) > 0
@@ -54,7 +54,7 @@ func recount(kind string, opts []graph.Option, copies func(counts) int64, tables
 		parts = append(parts, rearrange(t.changes, pair, "ByRow", nil, copied{"Row", "Key"}, copied{"Weight", "Value." + countsType.Field(i).Name}))
 	}
 	in, out := op.Flatten(parts...), first.changes.Elem()
-	opts = ApplyOptions(opts, traits.Endless, "every distinct row; see table.Retain")
+	opts = applyOptions(opts, traits.Endless, "every distinct row; see table.Retain")
 	changes := state.Keyed(in, countsType, out, opts, func(ctx *op.Context, row *state.Store) (state.Fn, error) {
 		r := &recounter{copies: copies, adds: adds, stamped: in.Bounded() || traits.AppendOnly, row: row, emit: rowEmitter(ctx.Out(), out)}
 		return state.Fn{ProcessDue: r.apply}, nil
@@ -83,7 +83,7 @@ func (r *recounter) apply(values *mem.Slice) error {
 		kept.Left, kept.Right = kept.Left+c.Left, kept.Right+c.Right
 	}
 	if kept.Left < 0 || kept.Right < 0 {
-		return ErrImpure
+		return errImpure
 	}
 	switch gained := r.copies(*kept) - r.copies(before); {
 	case gained == 0:

@@ -55,6 +55,15 @@ func (t Table) Bounded() bool { return t.changes.Bounded() }
 // Row returns the type of t's rows.
 func (t Table) Row() reflect.Type { return t.changes.Elem().Field(0).Type }
 
+// OfRows returns t, and ends the building of the pipeline unless its rows have a type. Go lets a program convert a table.Table
+// to one of any other type, whose functions would then misread the memory of the rows.
+func (t Table) OfRows(row reflect.Type) Table {
+	if t.Row() != row {
+		panic(graph.Misuse(fmt.Sprintf("a table of %s has been converted to a table of %s; use table.Map to convert its rows", graph.TypeName(t.Row()), graph.TypeName(row))))
+	}
+	return t
+}
+
 // Ticks returns the length of t's ticks.
 func (t Table) Ticks() Ticks { return TicksOf(t.changes) }
 
@@ -62,8 +71,8 @@ func (t Table) Ticks() Ticks { return TicksOf(t.changes) }
 func (t Table) key() reflect.Type   { return t.Row().Field(0).Type }
 func (t Table) value() reflect.Type { return t.Row().Field(1).Type }
 
-// Derive returns the table of changes that a step has made from t's, row by row. It has no key.
-func (t Table) Derive(changes graph.Collection) Table { return Table{changes, t.traits}.WithKey(false) }
+// derive returns the table of changes that a step has made from t's, row by row. It has no key.
+func (t Table) derive(changes graph.Collection) Table { return Table{changes, t.traits}.WithKey(false) }
 
 // WithKey returns t with its key declared to be unique, or not.
 func (t Table) WithKey(unique bool) Table {
@@ -80,20 +89,20 @@ func (t Table) Settled() Table {
 	return t
 }
 
-// NeedAppendOnly records a build error unless t is append-only. what names t in that.
-func (t Table) NeedAppendOnly(what string) {
+// needAppendOnly records a build error unless t is append-only. what names t in that.
+func (t Table) needAppendOnly(what string) {
 	if !t.traits.AppendOnly {
 		t.Pipeline().Errorf("%s must be append-only, and this table's rows can be updated or deleted", what)
 	}
 }
 
-// ApplyOptions returns the options of the step that holds an operator's state, which has the given sorted maps.
+// applyOptions returns the options of the step that holds an operator's state, which has the given sorted maps.
 // If that state grows without bound, the printed plan says so, and what it keeps.
-func ApplyOptions(opts []graph.Option, endless bool, keeps string, maps ...graph.Option) []graph.Option {
+func applyOptions(opts []graph.Option, endless bool, keeps string, maps ...graph.Option) []graph.Option {
 	opts = append(graph.With(opts, maps...), graph.Named("Apply"))
 	if len(maps) > 0 {
 		// An aggregate that was saved without its map has kept too little to retract from.
-		opts = Meaning(opts, "%d sorted maps", len(maps))
+		opts = withMeaning(opts, "%d sorted maps", len(maps))
 	}
 	if endless {
 		opts = append(opts, graph.Note("state grows without bound: it keeps "+keeps))
@@ -101,7 +110,7 @@ func ApplyOptions(opts []graph.Option, endless bool, keeps string, maps ...graph
 	return opts
 }
 
-// Meaning adds the settings that an operator's state is computed with. Checkpoints have the text, so it must stay as it is.
-func Meaning(opts []graph.Option, format string, settings ...any) []graph.Option {
+// withMeaning adds the settings that an operator's state is computed with. Checkpoints have the text, so it must stay as it is.
+func withMeaning(opts []graph.Option, format string, settings ...any) []graph.Option {
 	return graph.With(opts, graph.StateMeaning(fmt.Sprintf(format, settings...)))
 }

@@ -17,18 +17,18 @@ import (
 // may be nil, and then as they came. Its state is a count for each key.
 func Take(t Table, n int, compare Order, opts []graph.Option) Table {
 	p, out := t.Pipeline(), t.changes.Elem()
-	opts, leave := p.Composite("Take", Meaning(opts, "the first %d", n))
+	opts, leave := p.Composite("Take", withMeaning(opts, "the first %d", n))
 	defer leave()
-	t.NeedAppendOnly("the input")
+	t.needAppendOnly("the input")
 	if n < 1 {
 		p.Errorf("this needs to take at least one value; it takes %d", n)
 	}
 	lineage.ReadStamps(t.changes)
 	change := ChangeOf(t.value())
 	values, length, layout, weight := p.KeyType(t.value()), t.Ticks(), mem.LayoutOf(change), weightIn(change)
-	opts = ApplyOptions(append(opts, graph.WithOrigins{}), t.traits.Endless, "a count for every key")
+	opts = applyOptions(append(opts, graph.WithOrigins{}), t.traits.Endless, "a count for every key")
 	changes := state.Keyed(t.byKey(), int64Type, out, opts, func(ctx *op.Context, key *state.Store) (state.Fn, error) {
-		emitter := NewEmitter(ctx.Out(), out)
+		emitter := newPairEmitter(ctx.Out(), out)
 		var s sorter
 		return state.Fn{ProcessDue: func(all *mem.Slice) error {
 			due, taken := layout.View(all), (*int64)(key.State())
@@ -40,7 +40,7 @@ func Take(t Table, n int, compare Order, opts []graph.Option) Table {
 					sign = compare(due.At(i), due.At(j))
 				}
 				if sign == 0 {
-					sign = length.CompareArrival(key, i, j)
+					sign = length.compareArrival(key, i, j)
 				}
 				if sign == 0 {
 					sign = values.Compare(due.At(i), due.At(j))
@@ -66,19 +66,19 @@ func Earliest(t Table, at Func, lateType reflect.Type, opts []graph.Option) Tabl
 	p, out, change := t.Pipeline(), t.changes.Elem(), ChangeOf(t.value())
 	opts, leave := p.Composite("Earliest", opts)
 	defer leave()
-	t.NeedAppendOnly("the input")
+	t.needAppendOnly("the input")
 	late, opts := takeLateChanges(p, lateType, opts)
 	lineage.ReadStamps(t.changes)
 	when := timetableOf(t.changes)
 	rows := rearrange(byTime(t, at, when, false), mem.PairOf(t.key(), change), "MapValues", []graph.Option{graph.KeepsKeys{}},
 		copied{"Key", "Key"}, copied{"Value.Row.Value", "Value.Row"}, copied{"Value.Weight", "Value.Weight"})
 	// The state is saved as that of Take is, with the time of the row in place of a count.
-	opts, leaveTake := p.Composite("Take", Meaning(opts, "the first 1"))
+	opts, leaveTake := p.Composite("Take", withMeaning(opts, "the first 1"))
 	defer leaveTake()
 	values, layout, weight := p.KeyType(t.value()), mem.LayoutOf(change), weightIn(change)
-	opts = ApplyOptions(append(slices.Concat(opts, late.options()), graph.WithOrigins{}), t.traits.Endless, "a time for every key")
+	opts = applyOptions(append(slices.Concat(opts, late.options()), graph.WithOrigins{}), t.traits.Endless, "a time for every key")
 	changes := state.Keyed(rows, int64Type, out, opts, func(ctx *op.Context, key *state.Store) (state.Fn, error) {
-		emitter, timesOf := NewEmitter(ctx.Out(), out), at.open()
+		emitter, timesOf := newPairEmitter(ctx.Out(), out), at.open()
 		return state.Fn{ProcessDue: func(all *mem.Slice) error {
 			due, taken := layout.View(all), (*int64)(key.State())
 			times := timesOf(due)
@@ -94,7 +94,7 @@ func Earliest(t Table, at Func, lateType reflect.Type, opts []graph.Option) Tabl
 			for i := 1; i < due.Len(); i++ {
 				sign := (*time.Time)(times.At(i)).Compare(*(*time.Time)(times.At(first)))
 				if sign == 0 {
-					sign = cmp.Or(Ticks(0).CompareArrival(key, i, first), values.Compare(due.At(i), due.At(first)))
+					sign = cmp.Or(Ticks(0).compareArrival(key, i, first), values.Compare(due.At(i), due.At(first)))
 				}
 				if sign < 0 {
 					first = i

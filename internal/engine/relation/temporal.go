@@ -23,7 +23,7 @@ type Versions struct {
 
 // VersionsOf reads each row of an append-only table as a version of its key, which holds from the time of its value.
 func VersionsOf(t Table, at Func, opts []graph.Option) Versions {
-	t.NeedAppendOnly("the input of VersionsOf")
+	t.needAppendOnly("the input of VersionsOf")
 	pair := mem.PairOf(t.key(), revisionsOf(t.Pipeline(), t.value()).Go())
 	copyParts := copier(t.Row(), pair, copied{"Key", "Key"}, copied{"Value", "Value.Row"})
 	rowAt, fromAt := offsetOf(pair, "Value.Row"), offsetOf(pair, "Value.Time")
@@ -72,9 +72,9 @@ func VersionsFromUpserts(in graph.Collection, opts []graph.Option) Versions {
 // The shape has no Right. It takes [On], and lateType is the type of the elements of [op.LateRows].
 func TemporalJoin(left Table, at Func, versions Versions, shape Shape, lateType reflect.Type, opts []graph.Option) Table {
 	p := left.Pipeline()
-	opts, leave := p.Composite(shape.name("TemporalJoin"), Meaning(opts, "%s", shape.describe()))
+	opts, leave := p.Composite(shape.name("TemporalJoin"), withMeaning(opts, "%s", shape.describe()))
 	defer leave()
-	left.NeedAppendOnly("the left table of a temporal join")
+	left.needAppendOnly("the left table of a temporal join")
 	shape.needPair(p)
 	row, _ := part(versions.pairs.Elem(), "Value.Row")
 	shared := temporalJoiner{shape: shape, probes: timedChangesOf(left.value()), revisions: revisionsOf(p, row), when: timetableOf(left.changes, versions.pairs)}
@@ -89,10 +89,10 @@ func TemporalJoin(left Table, at Func, versions Versions, shape Shape, lateType 
 	both := op.Flatten(inputsOf(byTime(left, at, shared.when, false), "Left", "Value.Probe"), inputsOf(versions.pairs, "Right", "Value.Version"))
 	lineage.ReadStamps(versions.pairs)
 	history := state.NewMap(p, "versions", timeType, shared.revisions.Go(), nil)
-	opts = ApplyOptions(append(slices.Concat(opts, shared.late.options()), graph.WithOrigins{}), versions.endless, "the current version of every key", history)
+	opts = applyOptions(append(slices.Concat(opts, shared.late.options()), graph.WithOrigins{}), versions.endless, "the current version of every key", history)
 	changes := state.Keyed(both, emptyType, shape.Out, opts, func(ctx *op.Context, key *state.Store) (state.Fn, error) {
 		j := shared
-		j.ctx, j.key, j.history, j.out = ctx, key, history.Of(ctx), NewEmitter(ctx.Out(), shape.Out)
+		j.ctx, j.key, j.history, j.out = ctx, key, history.Of(ctx), newPairEmitter(ctx.Out(), shape.Out)
 		return state.Fn{ProcessDue: j.apply}, nil
 	})
 	return Table{changes, Traits{Keyed: left.traits.Keyed, AppendOnly: true, Endless: left.traits.Endless}}
@@ -112,7 +112,7 @@ type temporalJoiner struct {
 	ctx     *op.Context
 	key     *state.Store
 	history *state.Entries
-	out     *Emitter
+	out     *pairEmitter
 	arrived []int
 }
 

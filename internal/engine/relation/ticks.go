@@ -36,8 +36,8 @@ func (length Ticks) Last(t driver.Time) driver.Time {
 	return min(t.Truncate(time.Duration(length)).Add(time.Duration(length))-1, driver.MaxTime)
 }
 
-// TickStamp is the stamp of a change that has no event time of its own, in the tick that ends at last.
-func TickStamp(last driver.Time) driver.Stamp {
+// tickStamp is the stamp of a change that has no event time of its own, in the tick that ends at last.
+func tickStamp(last driver.Time) driver.Stamp {
 	return driver.Stamp{Time: min(last, driver.MaxTime-1), Due: last, Window: driver.GlobalWindow()}
 }
 
@@ -65,9 +65,9 @@ func (t *ticker) leave(times driver.Times) driver.Times {
 	return times
 }
 
-// CompareArrival orders the values i and j of a key's tick as they came: by event time, and then in the order of
+// compareArrival orders the values i and j of a key's tick as they came: by event time, and then in the order of
 // their source. In a bounded table the source counts first, since nothing there is read in order of time.
-func (length Ticks) CompareArrival(key *state.Store, i, j int) int {
+func (length Ticks) compareArrival(key *state.Store, i, j int) int {
 	a, b := key.StampOf(i), key.StampOf(j)
 	if length == 0 {
 		return cmp.Or(a.Origin.Compare(b.Origin), cmp.Compare(a.Time, b.Time))

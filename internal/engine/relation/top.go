@@ -30,7 +30,7 @@ func Last(t Table, compare Order, opts []graph.Option) Table {
 
 // First keeps the least value of each key.
 func First(t Table, compare Order, opts []graph.Option) Table {
-	return Top(t, 1, reversed(compare), append(Meaning(opts, "the least"), graph.Kind("First")))
+	return Top(t, 1, reversed(compare), append(withMeaning(opts, "the least"), graph.Kind("First")))
 }
 
 // Rank is [Top] with each value under a table.Place.
@@ -46,17 +46,17 @@ func reversed(compare Order) Order {
 }
 
 // beginRanking enters the scope of a ranking. It returns the store of its rows, the greatest first, and the options of the step that has that.
-func beginRanking(kind string, t Table, n int, compare Order, opts []graph.Option) (_ *BagStore, _ []graph.Option, leave func()) {
+func beginRanking(kind string, t Table, n int, compare Order, opts []graph.Option) (_ *bagStore, _ []graph.Option, leave func()) {
 	p := t.Pipeline()
-	opts, leave = p.Composite(kind, Meaning(opts, "%s of %d, of a table that only grows: %t", kind, n, t.traits.AppendOnly))
+	opts, leave = p.Composite(kind, withMeaning(opts, "%s of %d, of a table that only grows: %t", kind, n, t.traits.AppendOnly))
 	if n < 1 || compare == nil {
 		p.Errorf("this needs a function that compares, and at least one place; it has %d", n)
 	}
-	store, keeps := NewBagStore(p, "rows", t.value(), reversed(compare)), "every row; see table.Retain"
+	store, keeps := newBagStore(p, "rows", t.value(), reversed(compare)), "every row; see table.Retain"
 	if t.traits.AppendOnly {
 		keeps = "the leading rows of every key; see table.Retain"
 	}
-	return store, ApplyOptions(opts, t.traits.Endless, keeps, store.Map), leave
+	return store, applyOptions(opts, t.traits.Endless, keeps, store.Map), leave
 }
 
 // keepOne keeps the greatest value of each key of a table from which no row is deleted. Of equal ones it keeps the first or
@@ -67,12 +67,12 @@ func keepOne(t Table, compare Order, last bool, opts []graph.Option) Table {
 	lineage.ReadStamps(t.changes)
 	length, out := t.Ticks(), t.changes.Elem()
 	changes := state.Keyed(t.byKey(), BagOf(t.value()), out, append(opts, graph.WithOrigins{}), func(ctx *op.Context, key *state.Store) (state.Fn, error) {
-		emitter := NewEmitter(ctx.Out(), out)
+		emitter := newPairEmitter(ctx.Out(), out)
 		beats := func(due mem.View, i, j int) bool {
 			if sign := compare(due.At(i), due.At(j)); sign != 0 {
 				return sign > 0
 			}
-			if sign := length.CompareArrival(key, i, j); sign != 0 {
+			if sign := length.compareArrival(key, i, j); sign != 0 {
 				return sign > 0 == last
 			}
 			return store.Rows.Compare(due.At(i), due.At(j)) < 0
@@ -111,7 +111,7 @@ func lead(kind string, t Table, out reflect.Type, n int, compare Order, opts []g
 	store, opts, leave := beginRanking(kind, t, n, compare, opts)
 	defer leave()
 	return state.Keyed(t.byKey(), BagOf(t.value()), out, opts, func(ctx *op.Context, key *state.Store) (state.Fn, error) {
-		l := &leaders{Bags: store.Open(ctx), n: n, appendOnly: t.traits.AppendOnly, bounded: t.Bounded(), ctx: ctx, key: key, out: NewEmitter(ctx.Out(), out), emit: emit}
+		l := &leaders{keyBags: store.Open(ctx), n: n, appendOnly: t.traits.AppendOnly, bounded: t.Bounded(), ctx: ctx, key: key, out: newPairEmitter(ctx.Out(), out), emit: emit}
 		if place := l.out.key; place.Type() != t.key() {
 			l.keys, l.place, l.rankAt = mem.LayoutOf(t.key()), place.New(), offsetOf(place.Type(), "Rank")
 		}
@@ -121,12 +121,12 @@ func lead(kind string, t Table, out reflect.Type, n int, compare Order, opts []g
 
 // leaders finds a key's first n values before and after a tick, in one task.
 type leaders struct {
-	*Bags
+	*keyBags
 	n                   int
 	appendOnly, bounded bool
 	ctx                 *op.Context
 	key                 *state.Store
-	out                 *Emitter
+	out                 *pairEmitter
 	emit                func(*leaders)
 
 	due []Change
@@ -168,14 +168,14 @@ func (l *leaders) apply(values *mem.Slice) error {
 // admit applies the changes that are due. If no row can leave the table, a row that has lost its place is forgotten.
 func (l *leaders) admit(bag *Bag) error {
 	if !l.appendOnly {
-		return l.Bags.apply(bag, l.due)
+		return l.keyBags.apply(bag, l.due)
 	}
 	if l.evicted == nil {
 		l.evicted = l.Rows.Layout().New()
 	}
 	for _, c := range canonicalize(l.Rows, l.due) {
 		if l.Add(bag, c.Row, c.Weight) < 0 {
-			return ErrImpure
+			return errImpure
 		}
 		if l.Distinct(bag) > l.n {
 			last := l.Greatest(bag)

@@ -106,10 +106,10 @@ func FromUpserts(in graph.Collection, out reflect.Type, opts []graph.Option) Tab
 	}
 	in, shared.revisions = revise(in)
 	shared.keys = in.Pair().Key
-	opts = ApplyOptions(append(opts, graph.WithOrigins{}), shared.endless, "every key, deleted ones too; see table.Retention")
+	opts = applyOptions(append(opts, graph.WithOrigins{}), shared.endless, "every key, deleted ones too; see table.Retention")
 	changes := state.Keyed(in, typ, out, opts, func(ctx *op.Context, key *state.Store) (state.Fn, error) {
 		u := shared
-		u.ctx, u.key, u.out = ctx, key, NewEmitter(ctx.Out(), out)
+		u.ctx, u.key, u.out = ctx, key, newPairEmitter(ctx.Out(), out)
 		return state.Fn{ProcessDue: u.apply, OnTimer: u.expire}, nil
 	})
 	return Table{changes, Traits{Keyed: true, Endless: shared.endless}}
@@ -184,7 +184,7 @@ type onlyRow struct {
 	rows  *codec.Type
 	rowAt uintptr
 	key   *state.Store
-	out   *Emitter
+	out   *pairEmitter
 }
 
 func (o *onlyRow) row() mem.Pointer { return mem.Add(o.key.State(), o.rowAt) }
@@ -214,9 +214,9 @@ func CheckKey(t Table, opts []graph.Option) Table {
 	typ := mem.StructOf(field("Live", boolType), field("Row", t.value()))
 	pair, rows := in.Pair(), p.KeyType(t.value())
 	layout, weight := pair.Value.Layout(), weightIn(pair.Value.Go())
-	opts = ApplyOptions(opts, t.traits.Endless, "every row; see table.Retain")
+	opts = applyOptions(opts, t.traits.Endless, "every row; see table.Retain")
 	t.changes = state.Keyed(in, typ, out, opts, func(ctx *op.Context, key *state.Store) (state.Fn, error) {
-		only, compare := &onlyRow{rows, offsetOf(typ, "Row"), key, NewEmitter(ctx.Out(), out)}, rows.Compare
+		only, compare := &onlyRow{rows, offsetOf(typ, "Row"), key, newPairEmitter(ctx.Out(), out)}, rows.Compare
 		var due []Change
 		return state.Fn{ProcessDue: func(values *mem.Slice) error {
 			live, count, stamp := (*bool)(key.State()), int64(0), ctx.Stamp()
@@ -238,7 +238,7 @@ func CheckKey(t Table, opts []graph.Option) Table {
 			case count > 1:
 				return fmt.Errorf("the key %s is not unique: it has %d rows, one of them %s", batch.Format(pair.Key, key.Key()), count, batch.Format(rows, next))
 			case count < 0:
-				return ErrImpure
+				return errImpure
 			case count == 0:
 				only.replace(live, nil, nil)
 				key.Clear()

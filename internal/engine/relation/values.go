@@ -17,12 +17,12 @@ type Unsaved = unsaved
 
 // CountDistinct counts the different values of a type, in an int64.
 func CountDistinct(value reflect.Type) Aggregator {
-	return inBag(value, int64Type, func(values *Bags, result mem.Pointer, b *Bag) { *(*int64)(result) = int64(values.Distinct(b)) })
+	return inBag(value, int64Type, func(values *keyBags, result mem.Pointer, b *Bag) { *(*int64)(result) = int64(values.Distinct(b)) })
 }
 
 // Gather keeps values of a type. read sets a result from the different ones, which are in order, and their int64 counts.
 func Gather(value, result reflect.Type, read func(result mem.Pointer, values, counts mem.View)) Aggregator {
-	return inBag(value, result, func(values *Bags, result mem.Pointer, b *Bag) {
+	return inBag(value, result, func(values *keyBags, result mem.Pointer, b *Bag) {
 		all := values.All(b)
 		read(result, all, all.Field(uintptr(values.weight)))
 	})
@@ -34,7 +34,7 @@ func Extreme(typ reflect.Type, greatest bool) Aggregator {
 		if !q.retracts {
 			return q.plan(Linear(keepBest(q.p.KeyType(typ), greatest)))
 		}
-		return q.plan(inBag(typ, typ, func(values *Bags, result mem.Pointer, b *Bag) {
+		return q.plan(inBag(typ, typ, func(values *keyBags, result mem.Pointer, b *Bag) {
 			switch layout := values.Rows.Layout(); {
 			case values.Distinct(b) == 0:
 				layout.Clear(result)
@@ -99,19 +99,19 @@ func keepBest(values *codec.Type, greatest bool) agg.Combiner {
 }
 
 // inBag is the aggregator that keeps its values in a bag, and reads its result from that.
-func inBag(value, result reflect.Type, read func(values *Bags, result mem.Pointer, b *Bag)) Aggregator {
+func inBag(value, result reflect.Type, read func(values *keyBags, result mem.Pointer, b *Bag)) Aggregator {
 	return Aggregator{func(q *query) opener {
-		store := NewBagStore(q.p, fmt.Sprint("values", len(q.maps)+1), value, nil)
+		store := newBagStore(q.p, fmt.Sprint("values", len(q.maps)+1), value, nil)
 		q.maps = append(q.maps, store.Map)
 		return func(ctx *op.Context) agg.Combiner {
-			values := &bagFolder{Bags: &Bags{BagStore: *store}, row: store.Rows.Layout().New()}
+			values := &bagFolder{keyBags: &keyBags{bagStore: *store}, row: store.Rows.Layout().New()}
 			c := agg.Combiner{Acc: BagOf(value), Result: result, Change: values.collect, Merge: values.mergeWhole}
 			c.Extract = func(result, acc mem.Pointer) {
 				values.settle((*Bag)(acc))
-				read(values.Bags, result, (*Bag)(acc))
+				read(values.keyBags, result, (*Bag)(acc))
 			}
 			if ctx != nil {
-				values.Bags, c.Merge, c.Release = store.Open(ctx), values.mergeIntoState, values.release
+				values.keyBags, c.Merge, c.Release = store.Open(ctx), values.mergeIntoState, values.release
 			}
 			return c
 		}
@@ -121,7 +121,7 @@ func inBag(value, result reflect.Type, read func(values *Bags, result mem.Pointe
 // bagFolder works on the bags of an aggregate, in one task. A bag that is not a key's state never moves. It may grow past
 // maxInline, and takes changes at its end, where they stay out of order until it is read or has doubled.
 type bagFolder struct {
-	*Bags
+	*keyBags
 	// The rest is memory to reuse. seen has indexes plus one, by hash.
 	row    mem.Pointer
 	spare  mem.Slice

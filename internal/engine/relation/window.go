@@ -121,7 +121,7 @@ func (q WindowQuery) build(kind string, windows windowing.Spec, opts []graph.Opt
 		rule = tumbling(p.Tick())
 	}
 	opts = graph.With(opts, graph.Note(rule.String()), graph.StateMeaning(rule.String()))
-	opts = ApplyOptions(opts, q.In.traits.Endless && w.never, "every window; see table.AllowedLateness")
+	opts = applyOptions(opts, q.In.traits.Endless && w.never, "every window; see table.AllowedLateness")
 	traits := Traits{Keyed: true, AppendOnly: w.quiet, Endless: !q.In.Bounded()}
 	if rule.Merging() {
 		return New(w.sessions(rule, opts), traits)
@@ -236,16 +236,16 @@ func (s *slicePlacer) admit(change mem.Pointer, t, due driver.Time) bool {
 
 // windowEmitter emits the results of a step whose key has no window in it, for one task.
 type windowEmitter struct {
-	*Emitter
+	*pairEmitter
 	keys  *mem.Layout
 	keyAt uintptr
 }
 
 func (w *windowPlan) emitter(ctx *op.Context) windowEmitter {
-	return windowEmitter{NewEmitter(ctx.Out(), w.Out), mem.LayoutOf(w.Key.Result), w.keyAt}
+	return windowEmitter{newPairEmitter(ctx.Out(), w.Out), mem.LayoutOf(w.Key.Result), w.keyAt}
 }
 
-// emit is [Emitter.Emit] for a key in a window.
+// emit is [pairEmitter.Emit] for a key in a window.
 func (e windowEmitter) emit(span driver.Window, key, result mem.Pointer, weight int64, stamp *driver.Stamp) {
 	change := e.out.Push()
 	*(*driver.Window)(change), *e.weight.of(change) = span, weight
