@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"slices"
 	"time"
 	"unsafe"
@@ -13,6 +14,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress"
 
+	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/io/internal/files"
 )
 
@@ -30,13 +32,16 @@ const (
 var codecs = map[string]compress.Codec{"": &parquet.Snappy, files.Gzip: &parquet.Gzip, files.Zstd: &parquet.Zstd, uncompressed: &parquet.Uncompressed}
 
 // newLayout has the schema for its header, so that rows prepared before an upgrade are written as they were meant.
-func newLayout(kind string, root *node, shred func(*shredWriter, unsafe.Pointer)) files.Layout {
+func newLayout(kind string, elem reflect.Type, root *node, shred func(*shredWriter, unsafe.Pointer)) files.Layout {
 	header, _ := json.Marshal(root) // A node has only strings and numbers.
 	newEncoder := func() files.Encoder {
-		w := new(shredWriter)
+		// A MarshalText method may change its receiver, and other steps read the same row, so it gets a copy.
+		w, layout := new(shredWriter), mem.LayoutOf(elem)
+		current := layout.New()
 		return func(dst []byte, v unsafe.Pointer) ([]byte, error) {
 			*w = shredWriter{text: dst}
-			shred(w, v)
+			layout.Copy(current, v)
+			shred(w, current)
 			return append(w.text, endOfRow...), w.err
 		}
 	}

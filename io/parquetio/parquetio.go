@@ -63,5 +63,5 @@ func writeStructs(in graph.Collection, prefix string, opts []sdk.Option) {
 		in.Pipeline().Errorf("%w", err)
 		return
 	}
-	files.Write(in, prefix, newLayout("WriteParquet", root, func(w *shredWriter, v unsafe.Pointer) { shred(w, v, 0) }), opts)
+	files.Write(in, prefix, newLayout("WriteParquet", in.Elem(), root, func(w *shredWriter, v unsafe.Pointer) { shred(w, v, 0) }), opts)
 }

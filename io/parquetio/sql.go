@@ -63,5 +63,5 @@ func openRecords(file files.File, columns []row.Column, wanted []int, given sqlf
 func recordLayout(columns []row.Column) (files.Layout, error) {
 	root := &node{}
 	shred, err := shapeColumns(root, columns)
-	return newLayout("Files", root.settle(), func(w *shredWriter, r unsafe.Pointer) { shred(w, (*connector.Record)(r).Row, 0) }), err
+	return newLayout("Files", reflect.TypeFor[connector.Record](), root.settle(), func(w *shredWriter, r unsafe.Pointer) { shred(w, (*connector.Record)(r).Row, 0) }), err
 }

@@ -19,6 +19,8 @@ import (
 	"github.com/penstock-go/penstock/io/fileio"
 	"github.com/penstock-go/penstock/io/internal/filetest"
 	"github.com/penstock-go/penstock/sdk"
+	"github.com/penstock-go/penstock/sdk/sdktest"
+	"github.com/penstock-go/penstock/transforms"
 )
 
 func write[T any](prefix string, rows []T, opts ...sdk.Option) error {
@@ -104,4 +106,30 @@ func TestALargeFileHasSeveralRowGroups(t *testing.T) {
 	if must(t, err); !slices.EqualFunc(rows, got, func(a, b tagged) bool { return reflect.DeepEqual(a, b) }) {
 		t.Errorf("the %d rows that are read differ from the %d that were written", len(got), len(rows))
 	}
+}
+
+// memo makes its text when it is first asked for.
+type memo struct{ Text string }
+
+func (m *memo) MarshalText() ([]byte, error) {
+	if m.Text == "" {
+		m.Text = "made"
+	}
+	return []byte(m.Text), nil
+}
+
+func (m *memo) UnmarshalText(text []byte) error {
+	m.Text = string(text)
+	return nil
+}
+
+func TestAMarshalerDoesNotChangeTheRowsOfOtherSteps(t *testing.T) {
+	type note struct{ Memo memo }
+	prefix := filepath.Join(t.TempDir(), "notes")
+	sdktest.Run(t, func(p *sdk.Pipeline) {
+		notes := transforms.Map(transforms.Create(p, ""), func(text string) note { return note{memo{text}} })
+		Write(notes, prefix)
+		sdktest.Equal(transforms.Map(notes, func(n note) string { return n.Memo.Text }), "")
+	})
+	filetest.Want(t, []note{{memo{"made"}}}, Read[note], prefix+"*")
 }
