@@ -41,7 +41,7 @@ func Empty[T any](p *Pipeline) PCollection[T] {
 func Flatten[T any](ins ...PCollection[T]) PCollection[T] {
 	all := make([]graph.Collection, len(ins))
 	for i, in := range ins {
-		all[i] = graph.Collection(in)
+		all[i] = graph.Input[T](in)
 	}
 	return PCollection[T](op.Flatten(all...))
 }

@@ -19,7 +19,7 @@ import (
 //
 // transforms.GroupByKey is the form that also takes windows and streams.
 func Group[K, V, Out any](in PCollection[KV[K, V]], process func(ctx *Context, key K, values iter.Seq[V], out *Emitter[Out]) error, opts ...Option) PCollection[Out] {
-	return PCollection[Out](op.Group(graph.Collection(in), reflect.TypeFor[Out](), opts, op.GroupFn{Finish: func(ctx *op.Context) func(mem.Pointer, *op.Values) error {
+	return PCollection[Out](op.Group(graph.Input[KV[K, V]](in), reflect.TypeFor[Out](), opts, op.GroupFn{Finish: func(ctx *op.Context) func(mem.Pointer, *op.Values) error {
 		var current *op.Values
 		typed := func(yield func(V) bool) {
 			current.Each(func(v mem.Pointer) bool { return yield(*(*V)(v)) })
@@ -50,5 +50,5 @@ type Combiner[V, A, R any] struct {
 // transforms.CombinePerKey is the form that also takes windows and streams.
 func Fold[K, V, A, R any](in PCollection[KV[K, V]], combiner Combiner[V, A, R], opts ...Option) PCollection[KV[K, R]] {
 	c := agg.NewCombiner(combiner.Add, combiner.Merge, combiner.Subtract, combiner.Result)
-	return PCollection[KV[K, R]](agg.Fold(graph.Collection(in), c, reflect.TypeFor[KV[K, R]](), opts))
+	return PCollection[KV[K, R]](agg.Fold(graph.Input[KV[K, V]](in), c, reflect.TypeFor[KV[K, R]](), opts))
 }

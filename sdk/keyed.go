@@ -61,7 +61,7 @@ func Keyed[K, V, S, Out any](
 
 // KeyedWith is Keyed with a KeyedFn that setup makes for each task, where the task runs.
 func KeyedWith[K, V, S, Out any](in PCollection[KV[K, V]], setup func(ctx *Context) (KeyedFn[K, V, S, Out], error), opts ...Option) PCollection[Out] {
-	return PCollection[Out](agg.Keyed(graph.Collection(in), reflect.TypeFor[S](), reflect.TypeFor[Out](), opts, func(task *op.Context, store *state.Store) (state.Fn, error) {
+	return PCollection[Out](agg.Keyed(graph.Input[KV[K, V]](in), reflect.TypeFor[S](), reflect.TypeFor[Out](), opts, func(task *op.Context, store *state.Store) (state.Fn, error) {
 		ctx, key, out := (*Context)(task), (*Key[K, S])(store), (*Emitter[Out])(task.Out())
 		fn, err := setup(ctx)
 		if err != nil {

@@ -31,5 +31,5 @@ func WriteOrdered[T any](in PCollection[T], to OrderedSink[T], opts ...Option) {
 			return to.Commit(ctx, Turn{txn.Until, txn.Job, txn.First, txn.Run, txn.Number}, *(*[]T)(mem.Pointer(&txn.Rows)))
 		}
 	}
-	sink.WriteOrdered(graph.Collection(in), plain, opts)
+	sink.WriteOrdered(graph.Input[T](in), plain, opts)
 }

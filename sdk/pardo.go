@@ -38,7 +38,7 @@ type DoFn[In, Out any] struct {
 
 // ParDo calls process on each element. It takes [Output], [View] and [DeadLetters] as options.
 func ParDo[In, Out any](in PCollection[In], process func(ctx *Context, v In, out *Emitter[Out]) error, opts ...Option) PCollection[Out] {
-	return PCollection[Out](op.EachBatch(graph.Collection(in), reflect.TypeFor[Out](), opts, eachElement(process)))
+	return PCollection[Out](op.EachBatch(graph.Input[In](in), reflect.TypeFor[Out](), opts, eachElement(process)))
 }
 
 // eachElement returns the loop that calls process for each element of a batch, or nil if process is.
@@ -66,7 +66,7 @@ func eachElement[In, Out any](process func(*Context, In, *Emitter[Out]) error) o
 
 // ParDoWith is ParDo with a DoFn that setup makes for each task, where the task runs.
 func ParDoWith[In, Out any](in PCollection[In], setup func(ctx *Context) (DoFn[In, Out], error), opts ...Option) PCollection[Out] {
-	return PCollection[Out](op.ParDo(graph.Collection(in), reflect.TypeFor[Out](), opts, func(task *op.Context) (op.DoFn, error) {
+	return PCollection[Out](op.ParDo(graph.Input[In](in), reflect.TypeFor[Out](), opts, func(task *op.Context) (op.DoFn, error) {
 		ctx, out := (*Context)(task), (*Emitter[Out])(task.Out())
 		fn, err := setup(ctx)
 		if err != nil {
@@ -100,7 +100,7 @@ func ParDoWith[In, Out any](in PCollection[In], setup func(ctx *Context) (DoFn[I
 // in each process, off the goroutines that run other steps. Each task emits its results in the order
 // of its input. It takes [DeadLetters] as an option.
 func ParDoAsync[In, Out any](in PCollection[In], call func(ctx context.Context, v In) (Out, error), concurrency int, opts ...Option) PCollection[Out] {
-	return PCollection[Out](op.ParDoAsync(graph.Collection(in), reflect.TypeFor[Out](), concurrency, opts, func(ctx context.Context, in, out mem.Pointer) (err error) {
+	return PCollection[Out](op.ParDoAsync(graph.Input[In](in), reflect.TypeFor[Out](), concurrency, opts, func(ctx context.Context, in, out mem.Pointer) (err error) {
 		*(*Out)(out), err = call(ctx, *(*In)(in))
 		return err
 	}))

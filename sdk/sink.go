@@ -76,5 +76,5 @@ func Write[T, R any](in PCollection[T], to Sink[T, R], opts ...Option) {
 			return to.Commit(ctx, Part(part), *(*[]R)(mem.Pointer(receipts)))
 		}
 	}
-	sink.Write(graph.Collection(in), plain, opts)
+	sink.Write(graph.Input[T](in), plain, opts)
 }

@@ -99,7 +99,7 @@ func Read[S, P, T any](p *Pipeline, src Source[S, P, T], opts ...Option) PCollec
 // its split's element, or else its own event time, as [Emitter.EmitAt] would give it.
 // It takes [EventTime] and [DeadLetters] as options.
 func ReadEach[S, P, T any](splits PCollection[S], src Source[S, P, T], opts ...Option) PCollection[T] {
-	return PCollection[T](source.ReadEach(graph.Collection(splits), plainSource(src), opts))
+	return PCollection[T](source.ReadEach(graph.Input[S](splits), plainSource(src), opts))
 }
 
 // plainSource returns s without its types.

@@ -15,7 +15,7 @@ type View[V any] op.View
 // NewView returns a view that build makes from all the elements of in, whatever their windows.
 // They come sorted, so the view is the same in every run.
 func NewView[T, V any](in PCollection[T], build func(all []T) (V, error)) *View[V] {
-	return (*View[V])(op.NewView(graph.Collection(in), func(all *batch.Batch) (mem.Pointer, error) {
+	return (*View[V])(op.NewView(graph.Input[T](in), func(all *batch.Batch) (mem.Pointer, error) {
 		value, err := build(*all.Typed().(*[]T))
 		return mem.Pointer(&value), err
 	}))

@@ -60,7 +60,7 @@ func Permanent(err error) error {
 // MapAsync is TryMap for a function that spends its time waiting, such as a call to a service. fn must
 // return when its context ends. It takes [Concurrency], [Timeout], [Retry] and sdk.DeadLetters as options.
 func MapAsync[In, Out any](in sdk.PCollection[In], fn func(context.Context, In) (Out, error), opts ...sdk.Option) sdk.PCollection[Out] {
-	return sdk.PCollection[Out](mapAsync(graph.Collection(in), reflect.TypeFor[Out](), opts, func(ctx context.Context, in, out mem.Pointer) (err error) {
+	return sdk.PCollection[Out](mapAsync(graph.Input[In](in), reflect.TypeFor[Out](), opts, func(ctx context.Context, in, out mem.Pointer) (err error) {
 		*(*Out)(out), err = fn(ctx, *(*In)(in))
 		return err
 	}))

@@ -65,7 +65,7 @@ func appendValue[V any](values *mem.Slice, v mem.Pointer) {
 // a tick if tables go by time after it. Where that is not enough, as before sessions or an interval join, the pipeline is refused: see [MixTimes].
 func BatchPerKey[K, V any](in sdk.PCollection[sdk.KV[K, V]], size int, opts ...sdk.Option) sdk.PCollection[sdk.KV[K, []V]] {
 	b := batcher{size, appendValue[V], new(lineage.Batches)}
-	return sdk.PCollection[sdk.KV[K, []V]](b.perKey(graph.Collection(in), reflect.TypeFor[sdk.KV[K, []V]](), opts))
+	return sdk.PCollection[sdk.KV[K, []V]](b.perKey(graph.Input[sdk.KV[K, V]](in), reflect.TypeFor[sdk.KV[K, []V]](), opts))
 }
 
 // perKey returns elements of type out, which are pairs of a key and a batch.
@@ -160,7 +160,7 @@ func batchDeadline(ctx *op.Context, s windowing.Strategy, wait time.Duration) sd
 
 // Batch is BatchPerKey for elements that have no key. The workers each fill batches, so several may be short.
 func Batch[T any](in sdk.PCollection[T], size int, opts ...sdk.Option) sdk.PCollection[[]T] {
-	return sdk.PCollection[[]T](batcher{size, appendValue[T], new(lineage.Batches)}.keyless(graph.Collection(in), opts))
+	return sdk.PCollection[[]T](batcher{size, appendValue[T], new(lineage.Batches)}.keyless(graph.Input[T](in), opts))
 }
 
 func (b batcher) keyless(in graph.Collection, opts []sdk.Option) graph.Collection {

@@ -27,7 +27,7 @@ func Flatten[T any](ins ...sdk.PCollection[T]) sdk.PCollection[T] { return sdk.F
 
 // Map applies fn to each element.
 func Map[In, Out any](in sdk.PCollection[In], fn func(In) Out, opts ...sdk.Option) sdk.PCollection[Out] {
-	return sdk.PCollection[Out](op.Transform(graph.Collection(in), reflect.TypeFor[Out](), "Map", opts, func(ctx *op.Context, in *batch.Batch, out *op.Outlet) error {
+	return sdk.PCollection[Out](op.Transform(graph.Input[In](in), reflect.TypeFor[Out](), "Map", opts, func(ctx *op.Context, in *batch.Batch, out *op.Outlet) error {
 		results := *out.OneEach(in.Len()).Typed().(*[]Out)
 		for i, v := range *in.Typed().(*[]In) {
 			if ctx.Stopping(i) {
@@ -41,7 +41,7 @@ func Map[In, Out any](in sdk.PCollection[In], fn func(In) Out, opts ...sdk.Optio
 
 // TryMap applies fn to each element. An error fails the run, unless sdk.DeadLetters are among the options.
 func TryMap[In, Out any](in sdk.PCollection[In], fn func(In) (Out, error), opts ...sdk.Option) sdk.PCollection[Out] {
-	return sdk.PCollection[Out](op.Transform(graph.Collection(in), reflect.TypeFor[Out](), "TryMap", opts, func(ctx *op.Context, in *batch.Batch, out *op.Outlet) error {
+	return sdk.PCollection[Out](op.Transform(graph.Input[In](in), reflect.TypeFor[Out](), "TryMap", opts, func(ctx *op.Context, in *batch.Batch, out *op.Outlet) error {
 		results := (*[]Out)(out.Slice())
 		for i, v := range *in.Typed().(*[]In) {
 			if ctx.Stopping(i) {
@@ -63,7 +63,7 @@ func TryMap[In, Out any](in sdk.PCollection[In], fn func(In) (Out, error), opts 
 //
 //go:noinline
 func Filter[T any](in sdk.PCollection[T], keep func(T) bool, opts ...sdk.Option) sdk.PCollection[T] {
-	return sdk.PCollection[T](filter(graph.Collection(in), opts, func(ctx *op.Context, in *batch.Batch, kept []int32) []int32 {
+	return sdk.PCollection[T](filter(graph.Input[T](in), opts, func(ctx *op.Context, in *batch.Batch, kept []int32) []int32 {
 		for i, v := range *in.Typed().(*[]T) {
 			if ctx.Stopping(i) {
 				break
@@ -93,7 +93,7 @@ func filter(in graph.Collection, opts []sdk.Option, choose func(ctx *op.Context,
 
 // FlatMap emits the elements of the slice that fn returns for each element.
 func FlatMap[In, Out any](in sdk.PCollection[In], fn func(In) []Out, opts ...sdk.Option) sdk.PCollection[Out] {
-	return sdk.PCollection[Out](op.Transform(graph.Collection(in), reflect.TypeFor[Out](), "FlatMap", opts, func(ctx *op.Context, in *batch.Batch, out *op.Outlet) error {
+	return sdk.PCollection[Out](op.Transform(graph.Input[In](in), reflect.TypeFor[Out](), "FlatMap", opts, func(ctx *op.Context, in *batch.Batch, out *op.Outlet) error {
 		for i, v := range *in.Typed().(*[]In) {
 			if ctx.Stopping(i) {
 				return ctx.Err()
@@ -108,7 +108,7 @@ func FlatMap[In, Out any](in sdk.PCollection[In], fn func(In) []Out, opts ...sdk
 // FlatMapEmit is FlatMap with no slice: fn calls emit for each result, before it returns.
 func FlatMapEmit[In, Out any](in sdk.PCollection[In], fn func(v In, emit func(Out)), opts ...sdk.Option) sdk.PCollection[Out] {
 	opts = graph.With(opts, sdk.Kind("FlatMap"), graph.PassesWindows{})
-	return sdk.PCollection[Out](op.ParDo(graph.Collection(in), reflect.TypeFor[Out](), opts, func(ctx *op.Context) (op.DoFn, error) {
+	return sdk.PCollection[Out](op.ParDo(graph.Input[In](in), reflect.TypeFor[Out](), opts, func(ctx *op.Context) (op.DoFn, error) {
 		out := ctx.Out()
 		results := (*[]Out)(out.Slice())
 		emit := func(v Out) {
@@ -130,7 +130,7 @@ func FlatMapEmit[In, Out any](in sdk.PCollection[In], fn func(v In, emit func(Ou
 
 // KeyBy pairs each element with the key that key gives it.
 func KeyBy[K, V any](in sdk.PCollection[V], key func(V) K, opts ...sdk.Option) sdk.PCollection[sdk.KV[K, V]] {
-	return sdk.PCollection[sdk.KV[K, V]](op.Transform(graph.Collection(in), reflect.TypeFor[sdk.KV[K, V]](), "KeyBy", opts, func(_ *op.Context, in *batch.Batch, out *op.Outlet) error {
+	return sdk.PCollection[sdk.KV[K, V]](op.Transform(graph.Input[V](in), reflect.TypeFor[sdk.KV[K, V]](), "KeyBy", opts, func(_ *op.Context, in *batch.Batch, out *op.Outlet) error {
 		pairs := *out.OneEach(in.Len()).Typed().(*[]sdk.KV[K, V])
 		for i, v := range *in.Typed().(*[]V) {
 			pairs[i] = sdk.KV[K, V]{Key: key(v), Value: v}
@@ -141,18 +141,18 @@ func KeyBy[K, V any](in sdk.PCollection[V], key func(V) K, opts ...sdk.Option) s
 
 // Keys returns the key of each pair.
 func Keys[K, V any](in sdk.PCollection[sdk.KV[K, V]], opts ...sdk.Option) sdk.PCollection[K] {
-	return sdk.PCollection[K](op.Field(graph.Collection(in), 0, "Keys", opts))
+	return sdk.PCollection[K](op.Field(graph.Input[sdk.KV[K, V]](in), 0, "Keys", opts))
 }
 
 // Values returns the value of each pair.
 func Values[K, V any](in sdk.PCollection[sdk.KV[K, V]], opts ...sdk.Option) sdk.PCollection[V] {
-	return sdk.PCollection[V](op.Field(graph.Collection(in), 1, "Values", opts))
+	return sdk.PCollection[V](op.Field(graph.Input[sdk.KV[K, V]](in), 1, "Values", opts))
 }
 
 // MapValues applies fn to the value of each pair.
 func MapValues[K, In, Out any](in sdk.PCollection[sdk.KV[K, In]], fn func(In) Out, opts ...sdk.Option) sdk.PCollection[sdk.KV[K, Out]] {
 	opts = graph.With(opts, graph.KeepsKeys{})
-	return sdk.PCollection[sdk.KV[K, Out]](op.Transform(graph.Collection(in), reflect.TypeFor[sdk.KV[K, Out]](), "MapValues", opts, func(ctx *op.Context, in *batch.Batch, out *op.Outlet) error {
+	return sdk.PCollection[sdk.KV[K, Out]](op.Transform(graph.Input[sdk.KV[K, In]](in), reflect.TypeFor[sdk.KV[K, Out]](), "MapValues", opts, func(ctx *op.Context, in *batch.Batch, out *op.Outlet) error {
 		pairs, results := *in.Typed().(*[]sdk.KV[K, In]), *out.OneEach(in.Len()).Typed().(*[]sdk.KV[K, Out])
 		for i := range pairs {
 			if ctx.Stopping(i) {

@@ -23,7 +23,7 @@ type Joined[L, R any] struct {
 // CoGroupByKey gathers the values that two collections, windowed alike, have for each key.
 func CoGroupByKey[K, L, R any](left sdk.PCollection[sdk.KV[K, L]], right sdk.PCollection[sdk.KV[K, R]], opts ...sdk.Option) sdk.PCollection[sdk.KV[K, Groups[L, R]]] {
 	type row = sdk.KV[K, Groups[L, R]]
-	return sdk.PCollection[row](agg.CoGroup(graph.Collection(left), graph.Collection(right), reflect.TypeFor[row](), opts))
+	return sdk.PCollection[row](agg.CoGroup(graph.Input[sdk.KV[K, L]](left), graph.Input[sdk.KV[K, R]](right), reflect.TypeFor[row](), opts))
 }
 
 // Join pairs each left value with each right value of the same key and window. Every pair comes exactly
@@ -31,23 +31,23 @@ func CoGroupByKey[K, L, R any](left sdk.PCollection[sdk.KV[K, L]], right sdk.PCo
 // For bounded input without windows, the values of a key need not fit in memory.
 func Join[K, L, R any](left sdk.PCollection[sdk.KV[K, L]], right sdk.PCollection[sdk.KV[K, R]], opts ...sdk.Option) sdk.PCollection[sdk.KV[K, Joined[L, R]]] {
 	type row = sdk.KV[K, Joined[L, R]]
-	return sdk.PCollection[row](agg.Join{}.Of(graph.Collection(left), graph.Collection(right), reflect.TypeFor[row](), withKind(opts, "Join")))
+	return sdk.PCollection[row](agg.Join{}.Of(graph.Input[sdk.KV[K, L]](left), graph.Input[sdk.KV[K, R]](right), reflect.TypeFor[row](), withKind(opts, "Join")))
 }
 
 // LeftJoin is Join that also gives each left value that has no partner, when its window expires.
 func LeftJoin[K, L, R any](left sdk.PCollection[sdk.KV[K, L]], right sdk.PCollection[sdk.KV[K, R]], opts ...sdk.Option) sdk.PCollection[sdk.KV[K, Joined[L, Optional[R]]]] {
 	type row = sdk.KV[K, Joined[L, Optional[R]]]
-	return sdk.PCollection[row](agg.Join{LoneLeft: true}.Of(graph.Collection(left), graph.Collection(right), reflect.TypeFor[row](), withKind(opts, "LeftJoin")))
+	return sdk.PCollection[row](agg.Join{LoneLeft: true}.Of(graph.Input[sdk.KV[K, L]](left), graph.Input[sdk.KV[K, R]](right), reflect.TypeFor[row](), withKind(opts, "LeftJoin")))
 }
 
 // RightJoin is Join that also gives each right value that has no partner, when its window expires.
 func RightJoin[K, L, R any](left sdk.PCollection[sdk.KV[K, L]], right sdk.PCollection[sdk.KV[K, R]], opts ...sdk.Option) sdk.PCollection[sdk.KV[K, Joined[Optional[L], R]]] {
 	type row = sdk.KV[K, Joined[Optional[L], R]]
-	return sdk.PCollection[row](agg.Join{LoneRight: true}.Of(graph.Collection(left), graph.Collection(right), reflect.TypeFor[row](), withKind(opts, "RightJoin")))
+	return sdk.PCollection[row](agg.Join{LoneRight: true}.Of(graph.Input[sdk.KV[K, L]](left), graph.Input[sdk.KV[K, R]](right), reflect.TypeFor[row](), withKind(opts, "RightJoin")))
 }
 
 // FullJoin is Join that also gives each value of either side that has no partner, when its window expires.
 func FullJoin[K, L, R any](left sdk.PCollection[sdk.KV[K, L]], right sdk.PCollection[sdk.KV[K, R]], opts ...sdk.Option) sdk.PCollection[sdk.KV[K, Joined[Optional[L], Optional[R]]]] {
 	type row = sdk.KV[K, Joined[Optional[L], Optional[R]]]
-	return sdk.PCollection[row](agg.Join{LoneLeft: true, LoneRight: true}.Of(graph.Collection(left), graph.Collection(right), reflect.TypeFor[row](), withKind(opts, "FullJoin")))
+	return sdk.PCollection[row](agg.Join{LoneLeft: true, LoneRight: true}.Of(graph.Input[sdk.KV[K, L]](left), graph.Input[sdk.KV[K, R]](right), reflect.TypeFor[row](), withKind(opts, "FullJoin")))
 }

@@ -18,7 +18,7 @@ const reshuffleSlots = 1 << 12
 // Reshuffle spreads the elements evenly over the workers. Use it before costly work on elements that
 // few tasks have made.
 func Reshuffle[T any](in sdk.PCollection[T], opts ...sdk.Option) sdk.PCollection[T] {
-	return sdk.PCollection[T](reshuffle(graph.Collection(in), opts))
+	return sdk.PCollection[T](reshuffle(graph.Input[T](in), opts))
 }
 
 func reshuffle(in graph.Collection, opts []sdk.Option) graph.Collection {

@@ -55,7 +55,7 @@ func (l Lookup[K, V]) All() iter.Seq2[K, V] {
 // AsMap returns a side input of pairs by key. A key that comes twice fails the run; for several values
 // use AsMap(GroupByKey(in)).
 func AsMap[K, V any](in sdk.PCollection[sdk.KV[K, V]]) *sdk.View[Lookup[K, V]] {
-	shape := index.NewShape(graph.Collection(in).Pair().Key, reflect.TypeFor[V]())
+	shape := index.NewShape(graph.Input[sdk.KV[K, V]](in).KeyOnly().Key, reflect.TypeFor[V]())
 	return sdk.NewView(in, func(all []sdk.KV[K, V]) (Lookup[K, V], error) {
 		table := shape.NewTable()
 		for i := range all {

@@ -39,7 +39,7 @@ func ReadEach[T any](patterns sdk.PCollection[string], opts ...sdk.Option) sdk.P
 // Write writes rows to files whose names start with prefix and end in .csv, each with a header. Text
 // that a spreadsheet would run as a formula gets an apostrophe before it, which [Read] takes off again.
 func Write[T any](in sdk.PCollection[T], prefix string, opts ...sdk.Option) {
-	write(graph.Collection(in), prefix, opts)
+	write(graph.Input[T](in), prefix, opts)
 }
 
 func write(in graph.Collection, prefix string, opts []sdk.Option) {

@@ -51,7 +51,7 @@ func newFormat(typ reflect.Type) files.Format {
 
 // Write writes each value on a line, to files whose names start with prefix and end in .jsonl.
 func Write[T any](in sdk.PCollection[T], prefix string, opts ...sdk.Option) {
-	write(graph.Collection(in), prefix, opts)
+	write(graph.Input[T](in), prefix, opts)
 }
 
 func write(in graph.Collection, prefix string, opts []sdk.Option) {

@@ -62,7 +62,7 @@ func WriteUpserts[K, T any](in sdk.PCollection[table.Upsert[K, T]], topic Topic,
 }
 
 func write[T any](in sdk.PCollection[T], topic Topic, opts []sdk.Option, encode func(T) (outgoing, error)) {
-	writeEncoded(graph.Collection(in), topic, opts, func(v mem.Pointer) (outgoing, error) { return encode(*(*T)(v)) })
+	writeEncoded(graph.Input[T](in), topic, opts, func(v mem.Pointer) (outgoing, error) { return encode(*(*T)(v)) })
 }
 
 func writeEncoded(in graph.Collection, topic Topic, opts []sdk.Option, encode func(mem.Pointer) (outgoing, error)) {

@@ -54,7 +54,7 @@ func openStructs(file files.File, t reflect.Type) (files.Rows, error) {
 // Write writes rows to files whose names start with prefix and end in .parquet. Pages are compressed with
 // Snappy, unless fileio.Gzip or fileio.Zstd is given; neither changes the names.
 func Write[T any](in sdk.PCollection[T], prefix string, opts ...sdk.Option) {
-	writeStructs(graph.Collection(in), prefix, opts)
+	writeStructs(graph.Input[T](in), prefix, opts)
 }
 
 func writeStructs(in graph.Collection, prefix string, opts []sdk.Option) {

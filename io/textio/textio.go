@@ -57,7 +57,7 @@ func format(elem reflect.Type, parse func(*files.Batch)) files.Format {
 
 // Write writes each string and a newline to files whose names start with prefix and end in .txt.
 func Write(in sdk.PCollection[string], prefix string, opts ...sdk.Option) {
-	files.Write(graph.Collection(in), prefix, files.Layout{
+	files.Write(graph.Input[string](in), prefix, files.Layout{
 		Kind: "WriteText", Suffix: ".txt",
 		NewEncoder: func() files.Encoder { return appendLine },
 	}, opts)

@@ -78,7 +78,7 @@ func Broadcast[K, V, C, R, S, Out any](
 	process func(ctx *sdk.Context, rules R, state *S, row sdk.KV[K, V], out *sdk.Emitter[Out]) error,
 	opts ...sdk.Option,
 ) sdk.PCollection[Out] {
-	return sdk.PCollection[Out](broadcast(graph.Collection(in), graph.Collection(changes), opts, ruleFuncs{
+	return sdk.PCollection[Out](broadcast(graph.Input[sdk.KV[K, V]](in), graph.Input[C](changes), opts, ruleFuncs{
 		rules: reflect.TypeFor[R](), state: reflect.TypeFor[S](), out: reflect.TypeFor[Out](),
 		amend: func(rules, change mem.Pointer) { amend((*R)(rules), *(*C)(change)) },
 		process: func(ctx *op.Context, rules, state, row mem.Pointer) error {

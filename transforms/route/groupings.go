@@ -75,7 +75,7 @@ func anySlot(sdk.Slot) bool { return true }
 
 // Shuffle deals the elements evenly: each worker gives one to each task in turn.
 func Shuffle[T any](in sdk.PCollection[T]) Grouping[T] {
-	return Grouping[T]{in.Pipeline(), dealWith(graph.Collection(in), "Shuffle", shuffled)}
+	return Grouping[T]{in.Pipeline(), dealWith(graph.Input[T](in), "Shuffle", shuffled)}
 }
 
 func shuffled(_ *sdk.Context, tasks int) picker { return roundRobin(slotsWhere(tasks, anySlot)) }
@@ -84,7 +84,7 @@ func shuffled(_ *sdk.Context, tasks int) picker { return roundRobin(slotsWhere(t
 // not move, and is [Shuffle] on a worker that has none. Only the direct runner knows where tasks run; on
 // others an element still reaches exactly one.
 func LocalOrShuffle[T any](in sdk.PCollection[T]) Grouping[T] {
-	return Grouping[T]{in.Pipeline(), dealLocally(graph.Collection(in))}
+	return Grouping[T]{in.Pipeline(), dealLocally(graph.Input[T](in))}
 }
 
 func dealLocally(in graph.Collection) dealer {
@@ -107,7 +107,7 @@ const fieldsSeed = 0x6669656c6473
 // Fields gives elements with equal keys to the same task. Two steps with equally many tasks agree on
 // its index, in every run and on every runner.
 func Fields[T, K any](in sdk.PCollection[T], key func(T) K) Grouping[T] {
-	return Grouping[T]{in.Pipeline(), dealByKey(graph.Collection(in), reflect.TypeFor[K](), func(v, scratch mem.Pointer) mem.Pointer {
+	return Grouping[T]{in.Pipeline(), dealByKey(graph.Input[T](in), reflect.TypeFor[K](), func(v, scratch mem.Pointer) mem.Pointer {
 		*(*K)(scratch) = key(*(*T)(v))
 		return scratch
 	})}
@@ -126,14 +126,14 @@ func dealByKey(in graph.Collection, key reflect.Type, keyOf func(v, scratch mem.
 
 // Global gives every element to task 0.
 func Global[T any](in sdk.PCollection[T]) Grouping[T] {
-	return Grouping[T]{in.Pipeline(), dealWith(graph.Collection(in), "Global", firstTask)}
+	return Grouping[T]{in.Pipeline(), dealWith(graph.Input[T](in), "Global", firstTask)}
 }
 
 func firstTask(*sdk.Context, int) picker { return func(mem.Pointer) sdk.Slot { return 0 } }
 
 // All gives every element to every task.
 func All[T any](in sdk.PCollection[T]) Grouping[T] {
-	return Grouping[T]{in.Pipeline(), dealToAll(graph.Collection(in))}
+	return Grouping[T]{in.Pipeline(), dealToAll(graph.Input[T](in))}
 }
 
 func dealToAll(in graph.Collection) dealer {
@@ -158,7 +158,7 @@ func emitDealt(out *op.Outlet, slot sdk.Slot, values *mem.Layout, valueAt uintpt
 // Direct gives each value to the task whose index its producer has paired it with. An index out of
 // range fails the run, unless sdk.DeadLetters are among the options.
 func Direct[T any](in sdk.PCollection[sdk.KV[int, T]], opts ...sdk.Option) Grouping[T] {
-	return Grouping[T]{in.Pipeline(), dealByIndex(graph.Collection(in), opts)}
+	return Grouping[T]{in.Pipeline(), dealByIndex(graph.Input[sdk.KV[int, T]](in), opts)}
 }
 
 func dealByIndex(in graph.Collection, opts []sdk.Option) dealer {

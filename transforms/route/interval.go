@@ -40,7 +40,7 @@ func LateRightRows[T any](output *sdk.Output[T]) sdk.Option {
 // by [LateRows] or [LateRightRows]. Neither input may be windowed.
 func IntervalJoin[K, L, R any](left sdk.PCollection[sdk.KV[K, L]], right sdk.PCollection[sdk.KV[K, R]], lower, upper time.Duration, opts ...sdk.Option) sdk.PCollection[sdk.KV[K, transforms.Joined[L, R]]] {
 	type row = sdk.KV[K, transforms.Joined[L, R]]
-	return sdk.PCollection[row](intervalJoin(graph.Collection(left), graph.Collection(right), reflect.TypeFor[row](), lower, upper, opts))
+	return sdk.PCollection[row](intervalJoin(graph.Input[sdk.KV[K, L]](left), graph.Input[sdk.KV[K, R]](right), reflect.TypeFor[row](), lower, upper, opts))
 }
 
 func intervalJoin(left, right graph.Collection, out reflect.Type, lower, upper time.Duration, opts []sdk.Option) graph.Collection {

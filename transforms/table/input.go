@@ -12,7 +12,7 @@ import (
 // FromStream returns the append-only table of all the elements of a collection, bounded or not.
 // Their windows are ignored.
 func FromStream[T any](in sdk.PCollection[T], opts ...sdk.Option) Table[T] {
-	return Table[T](relation.FromStream(graph.Collection(in), reflect.TypeFor[change[T]](), opts))
+	return Table[T](relation.FromStream(graph.Input[T](in), reflect.TypeFor[change[T]](), opts))
 }
 
 // Retention makes an updating input delete and forget a row d after the tick in which it was last inserted
@@ -30,5 +30,5 @@ func Retain[T any](t Table[T], at func(T) time.Time, d time.Duration, opts ...sd
 // tick does not matter. A delete that finds no row by the end of its tick changes nothing: it counts in
 // sdk.MetricUnmatchedDeletes, and goes to the sdk.DeadLetters if they are among the options. It also takes [Retention].
 func FromRetractions[T any](in sdk.PCollection[Change[T]], opts ...sdk.Option) Table[T] {
-	return Table[T](relation.FromRetractions(graph.Collection(in), reflect.TypeFor[change[T]](), opts))
+	return Table[T](relation.FromRetractions(graph.Input[Change[T]](in), reflect.TypeFor[change[T]](), opts))
 }

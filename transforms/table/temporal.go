@@ -22,7 +22,7 @@ func VersionsOf[K, V any](t Table[sdk.KV[K, V]], at func(V) time.Time, opts ...s
 // VersionsFromUpserts reads each upsert as a version that holds from its event time. From that of a delete
 // on, the key has no value. Of two with the same time, [Upsert.Version] says which holds, and then the order of the source.
 func VersionsFromUpserts[K, V any](in sdk.PCollection[Upsert[K, V]], opts ...sdk.Option) Versions[K, V] {
-	return Versions[K, V](relation.VersionsFromUpserts(graph.Collection(in), opts))
+	return Versions[K, V](relation.VersionsFromUpserts(graph.Input[Upsert[K, V]](in), opts))
 }
 
 // TemporalJoin pairs each value of an append-only table with the version that its key had at the value's

@@ -14,7 +14,7 @@ import (
 //
 // Upserts that were made from batches have lost their order, so two of a key and tick that differ and have one version fail the run.
 func FromUpserts[K, T any](in sdk.PCollection[Upsert[K, T]], opts ...sdk.Option) Table[sdk.KV[K, T]] {
-	return Table[sdk.KV[K, T]](relation.FromUpserts(graph.Collection(in), reflect.TypeFor[change[sdk.KV[K, T]]](), opts))
+	return Table[sdk.KV[K, T]](relation.FromUpserts(graph.Input[Upsert[K, T]](in), reflect.TypeFor[change[sdk.KV[K, T]]](), opts))
 }
 
 // WithKey pairs each row with a key that the caller knows to be unique, such as an order's id after a

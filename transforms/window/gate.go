@@ -59,7 +59,7 @@ func (g *gate) process(ctx *op.Context, in *batch.Batch, out *op.Outlet) error {
 	return nil
 }
 
-// stamp returns that of the current element, out of its old window.
+// stamp returns the stamp of the current element, without its old window.
 func (g *gate) stamp(ctx *op.Context) sdk.Stamp {
 	stamp := sdk.Stamp{Time: ctx.Time(), Due: ctx.Due(), Window: sdk.GlobalWindow(), Origin: ctx.Stamp().Origin}
 	if g.bounded || stamp.Due < stamp.Time {

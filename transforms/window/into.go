@@ -39,7 +39,7 @@ func LateRows[T any](output *sdk.Output[T]) sdk.Option {
 // It takes a [Trigger], [Accumulating], [AllowedLateness] and [LateRows] as options.
 // An element with no event time fails the run.
 func Into[T any](in sdk.PCollection[T], windows Windows, opts ...sdk.Option) sdk.PCollection[T] {
-	return sdk.PCollection[T](into(graph.Collection(in), windows.spec(), opts))
+	return sdk.PCollection[T](into(graph.Input[T](in), windows.spec(), opts))
 }
 
 func into(in graph.Collection, windows windowing.Spec, opts []sdk.Option) graph.Collection {

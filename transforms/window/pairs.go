@@ -18,15 +18,11 @@ import (
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 
-func isPair(t reflect.Type) bool {
-	return t.PkgPath() == reflect.TypeFor[sdk.KV[int, int]]().PkgPath() && strings.HasPrefix(t.Name(), "KV[")
-}
-
 // gatePairs stands in for the gate where a stream has merging windows and an output for late rows. It judges each row by
 // the windows of its key. If the elements have no key, it adds no step and reports false.
 func gatePairs(in graph.Collection, g gate, opts []sdk.Option) (_ graph.Collection, ok bool) {
 	pairs := in.Type()
-	if pairs.Err() != nil || !isPair(pairs.Go()) {
+	if pairs.Err() != nil || !graph.IsKV(pairs.Go()) {
 		return in, false
 	}
 	keys, _ := pairs.Field(0)

@@ -125,7 +125,7 @@ func (j *hashJoiner) chainLefts(pairs, values mem.View) {
 	}
 }
 
-// emitMatches makes their rows a column at a time, and reports whether the run goes on.
+// emitMatches makes the rows of the waiting matches a column at a time, and reports whether the run goes on.
 func (j *hashJoiner) emitMatches(values mem.View, stamp *driver.Stamp) bool {
 	if len(j.leftRows) == 0 {
 		return true

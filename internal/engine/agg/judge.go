@@ -54,7 +54,7 @@ type judge struct {
 // is under way, it knows fewer windows than the step that merges, but still passes each row whose own window is open.
 func JudgeMerging(in graph.Collection, s windowing.Strategy, opts ...graph.Option) graph.Collection {
 	p, serial := in.Pipeline(), reflect.TypeFor[int64]()
-	windows, doubtful := NewWindowMap(p, "windows", reflect.TypeFor[[]int64]()), state.NewMap(p, "doubtful", serial, reflect.TypeFor[doubtfulRow](), nil)
+	windows, doubtful := newWindowMap(p, "windows", reflect.TypeFor[[]int64]()), state.NewMap(p, "doubtful", serial, reflect.TypeFor[doubtfulRow](), nil)
 	opts = graph.With(opts, windows, doubtful, mergeOrder(s), graph.StateMeaning(s.String()), lineage.StartsEmpty())
 	return state.Keyed(in, serial, reflect.TypeFor[JudgedRow](), opts, func(ctx *op.Context, key *state.Store) (state.Fn, error) {
 		j := &judge{ctx, key, s, OpenWindows{Entries: windows.Of(ctx)}, doubtful.Of(ctx)}

@@ -12,7 +12,7 @@ import (
 
 // foldWhole returns accumulators of the pairs of a bounded collection that has no windows.
 func foldWhole(in graph.Collection, c Combiner) graph.Collection {
-	pair, accs := in.Pair(), in.Pipeline().Type(c.Acc)
+	pair, accs := in.KeyOnly(), in.Pipeline().Type(c.Acc)
 	all := Bucket{driver.MinTime, driver.MinTime, driver.GlobalWindow()}
 	return op.ParDo(in, mem.PairOf(pair.Key.Go(), c.Acc), []graph.Option{graph.Named("Local")}, func(ctx *op.Context) (op.DoFn, error) {
 		partials := NewPartials(pair.Key, accs, ctx.Out())
@@ -50,7 +50,7 @@ type sliceFold struct {
 // its own due time. With sharded, the accumulators of a slice travel in one block for each shard.
 func foldSlices(in graph.Collection, slicer windowing.Slicer, c Combiner, sharded bool) graph.Collection {
 	p, windows := in.Pipeline(), in.Windows()
-	shared := sliceFold{pair: in.Pair(), add: c.Add, slicer: slicer, framed: slicer == nil || !slicer.Overlaps()}
+	shared := sliceFold{pair: in.KeyOnly(), add: c.Add, slicer: slicer, framed: slicer == nil || !slicer.Overlaps()}
 	windows.Assigned = shared.framed
 	accs, out, opts := p.Type(c.Acc), mem.PairOf(shared.pair.Key.Go(), c.Acc), []graph.Option{graph.Named("Local")}
 	pairs := mem.LayoutOf(out)
@@ -130,7 +130,7 @@ func (f *sliceFold) passLate(ctx *op.Context, pair mem.Pointer, span driver.Wind
 
 // accumulateEach makes an accumulator of each row, for triggers that have to see rows one by one.
 func accumulateEach(in graph.Collection, c Combiner) graph.Collection {
-	pair := in.Pair()
+	pair := in.KeyOnly()
 	out := mem.PairOf(pair.Key.Go(), c.Acc)
 	accAt := out.Field(1).Offset
 	return op.ParDo(in, out, []graph.Option{graph.Named("Local"), graph.KeepsKeys{}, graph.PassesWindows{}}, func(*op.Context) (op.DoFn, error) {

@@ -19,12 +19,12 @@ type byEnd struct{ End, Start driver.Time }
 type OpenWindows struct {
 	*state.Entries
 	// ByStart is for the map that tables save their sessions in. Its keys are the starts of windows that do not
-	// overlap, and each value has the end for its first field. Other maps are from [NewWindowMap].
+	// overlap, and each value has the end for its first field. Other maps are from newWindowMap.
 	ByStart bool
 }
 
-// NewWindowMap returns the sorted map of [OpenWindows].
-func NewWindowMap(p *graph.Pipeline, name string, value reflect.Type) *state.Map {
+// newWindowMap returns the sorted map of [OpenWindows].
+func newWindowMap(p *graph.Pipeline, name string, value reflect.Type) *state.Map {
 	return state.NewMap(p, name, reflect.TypeFor[byEnd](), value, nil)
 }
 
@@ -71,8 +71,8 @@ func (o OpenWindows) seek(end driver.Time) state.Cursor {
 	return o.From(mem.Pointer(&end))
 }
 
-// EndingFrom yields the windows that end at or after a time. Each value is valid until the map is next used.
-func (o OpenWindows) EndingFrom(end driver.Time) iter.Seq2[driver.Window, mem.Pointer] {
+// endingFrom yields the windows that end at or after a time. Each value is valid until the map is next used.
+func (o OpenWindows) endingFrom(end driver.Time) iter.Seq2[driver.Window, mem.Pointer] {
 	return func(yield func(driver.Window, mem.Pointer) bool) {
 		for at := o.seek(end); at.Key != nil; {
 			w := o.windowAt(&at)
@@ -85,7 +85,7 @@ func (o OpenWindows) EndingFrom(end driver.Time) iter.Seq2[driver.Window, mem.Po
 }
 
 // All yields every window.
-func (o OpenWindows) All() iter.Seq2[driver.Window, mem.Pointer] { return o.EndingFrom(driver.MinTime) }
+func (o OpenWindows) All() iter.Seq2[driver.Window, mem.Pointer] { return o.endingFrom(driver.MinTime) }
 
 // MergeWindows removes the windows that merge with w, and returns what they all become. It gives each to absorb first, which may
 // change the value and must not use the map. Every step that merges windows goes by this one rule, so that they all agree.
@@ -96,7 +96,7 @@ func MergeWindows(open OpenWindows, rule graph.Windowing, w driver.Window, absor
 	}
 	for again := true; again; {
 		again = false
-		for other, value := range open.EndingFrom(from) {
+		for other, value := range open.endingFrom(from) {
 			merged, ok := rule.Merge(other, w)
 			if !ok && byOverlap {
 				break

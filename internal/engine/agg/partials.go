@@ -82,7 +82,7 @@ func (p *Partials) DoFn(add func(ctx *op.Context, in *batch.Batch)) op.DoFn {
 	}
 }
 
-// Accumulators returns that of each key in a bucket. They are valid until the next call.
+// Accumulators returns the accumulator of each key in a bucket. They are valid until the next call.
 func (p *Partials) Accumulators(bucket Bucket, keys mem.View) []mem.Pointer {
 	table := p.table(bucket)
 	before := table.Len()

@@ -27,7 +27,7 @@ type sessions struct {
 
 func fireSessions(accs graph.Collection, rules firing, opts []graph.Option) graph.Collection {
 	p := accs.Pipeline()
-	panes, lateness := NewWindowMap(p, "panes", rules.saved.Type()), op.NewLateness(p, rules.AllowedLateness > 0)
+	panes, lateness := newWindowMap(p, "panes", rules.saved.Type()), op.NewLateness(p, rules.AllowedLateness > 0)
 	return state.Keyed(op.AssignWindows(accs).Unwindowed(), rules.saved.Type(), rules.out, append(opts, panes, lateness), func(ctx *op.Context, key *state.Store) (state.Fn, error) {
 		s := &sessions{rules.inTask(ctx, key), rules.Strategy, OpenWindows{Entries: panes.Of(ctx)}, lateness, rules.saved.New()}
 		return state.Fn{Process: s.process, OnTimer: s.onTimer}, nil
@@ -118,7 +118,7 @@ func (s *sessions) reach(t, due driver.Time) {
 
 // passWindows handles the windows whose last on-time moment is t, and returns that of the next.
 func (s *sessions) passWindows(t, due driver.Time) driver.Time {
-	for window, saved := range s.open.EndingFrom(min(t+1, driver.MaxTime)) {
+	for window, saved := range s.open.endingFrom(min(t+1, driver.MaxTime)) {
 		if last := windowing.LastOnTime(window); last > t {
 			return last
 		}

@@ -51,7 +51,7 @@ func settle(in graph.Collection) graph.Collection {
 	})
 
 	lateness := op.NewLateness(p, rule.Lateness() > 0)
-	open, rows := NewWindowMap(p, "open", reflect.TypeFor[serials]()), state.NewMap(p, "rows", reflect.TypeFor[int64](), reflect.TypeFor[waitingRow](), nil)
+	open, rows := newWindowMap(p, "open", reflect.TypeFor[serials]()), state.NewMap(p, "rows", reflect.TypeFor[int64](), reflect.TypeFor[waitingRow](), nil)
 	// An upgrade cannot reach what is encoded, so its schema must not change.
 	schema := graph.StateMeaning("rows of " + pair.Key.Schema() + " => " + pair.Value.Schema())
 	opts := []graph.Option{open, rows, lateness, state.InDueOrder{}, graph.Named("Merge"), graph.StateMeaning(rule.String()), schema}

@@ -42,7 +42,7 @@ type slicing struct {
 }
 
 func fireSlices(in graph.Collection, slicer windowing.Slicer, c Combiner, out reflect.Type, opts []graph.Option) graph.Collection {
-	p, pairType := in.Pipeline(), mem.PairOf(in.Pair().Key.Go(), c.Acc)
+	p, pairType := in.Pipeline(), mem.PairOf(in.KeyOnly().Key.Go(), c.Acc)
 	pair, sum := p.Pair(pairType), mem.StructOf(mem.Field{Name: "Acc", Type: c.Acc}, mem.Field{Name: "Count", Type: reflect.TypeFor[int32]()})
 	shared := slicing{
 		slicer: slicer, combiner: c, pair: pair, pairs: mem.LayoutOf(pairType), results: resultsOf(out),

@@ -43,7 +43,7 @@ func (b *Batch) Slice() *mem.Slice { return &b.values }
 // Values returns the values.
 func (b *Batch) Values() mem.View { return b.layout.View(&b.values) }
 
-// Type returns that of the values.
+// Type returns the codec of the values.
 func (b *Batch) Type() *codec.Type { return b.typ }
 
 // Push adds a zero value and returns it. The caller must see to its stamps.

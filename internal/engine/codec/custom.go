@@ -27,6 +27,15 @@ func NewCustom(typ reflect.Type, name string, encode func(dst []byte, p mem.Poin
 	return c
 }
 
+// Type returns the type that c encodes. It is nil for the zero Custom.
+func (c Custom) Type() reflect.Type { return c.typ }
+
+// As returns c for another type, which must have the same fields.
+func (c Custom) As(typ reflect.Type) Custom {
+	c.typ = typ
+	return c
+}
+
 // NotKey returns a copy of c that makes [Type.CheckKey] fail for any type that holds c's type.
 func (c Custom) NotKey() Custom {
 	c.notKey = true

@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"fmt"
 	"reflect"
 
 	"github.com/penstock-go/penstock/internal/engine/codec"
@@ -17,6 +18,19 @@ type handle = struct {
 	typ  *codec.Type
 	// windows is nil for a collection that has none.
 	windows *Windows
+}
+
+// Input returns the collection of an sdk.PCollection[T]. Go lets a program convert that handle to one of any other
+// element type, and a skin would then cast elements to a type that they do not have, so this refuses such a handle.
+func Input[T any](c handle) Collection { return Collection(c).holding(reflect.TypeFor[T]()) }
+
+func (c Collection) holding(want reflect.Type) Collection {
+	// A struct that the engine has composed can stand for a declared one with the same fields.
+	if have := c.Elem(); have != want && (want.Kind() != reflect.Struct || !have.AssignableTo(want)) {
+		panic(Misuse(fmt.Sprintf("a PCollection of %s, from %s, has been converted to one of %s; convert its elements with transforms.Map",
+			TypeName(have), c.edge.Producer.Name, TypeName(want))))
+	}
+	return c
 }
 
 // Pipeline returns the pipeline that c is part of.
@@ -44,6 +58,12 @@ func (c Collection) Elem() reflect.Type { return c.Type().Go() }
 
 // Pair returns the parts of the elements, which must be pairs.
 func (c Collection) Pair() Pair { return c.Pipeline().Pair(c.Elem()) }
+
+// KeyOnly is [Collection.Pair] with no Value, for a step that never encodes a value apart from its pair. The value's
+// type then needs no codec of its own.
+func (c Collection) KeyOnly() Pair {
+	return Pair{Key: c.Pipeline().KeyType(c.Elem().Field(0).Type), ValueAt: c.Elem().Field(1).Offset}
+}
 
 // Bounded reports whether c is finite and is handled as a whole, not as a stream.
 func (c Collection) Bounded() bool { return c.Edge().Bounded }

@@ -90,7 +90,7 @@ func (p *Pipeline) askForOrigins() {
 	}
 }
 
-// Check has check called once all steps have been added. Its error is a mistake at the user's current call.
+// Check registers a function that runs once all steps have been added. Its error is a mistake at the user's current call.
 func (p *Pipeline) Check(check func() error) {
 	place := fault.UserPlace()
 	p.checks = append(p.checks, func() {
@@ -100,7 +100,7 @@ func (p *Pipeline) Check(check func() error) {
 	})
 }
 
-// WhenComplete has finish called once the graph is complete, if it has no mistake.
+// WhenComplete registers a function that runs once the graph is complete, if it has no mistake.
 func (p *Pipeline) WhenComplete(finish func()) { p.finishers = append(p.finishers, finish) }
 
 // Graph returns the graph as it stands.

@@ -1,9 +1,11 @@
 package graph
 
 import (
+	"path"
 	"reflect"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/penstock-go/penstock/internal/engine/codec"
 	"github.com/penstock-go/penstock/internal/engine/fault"
@@ -13,6 +15,10 @@ import (
 // UseCodec gives the encoding of a type to the steps that are added from now on.
 func (p *Pipeline) UseCodec(custom codec.Custom) {
 	p.customs = append(slices.Clip(p.customs), custom)
+	if typ := custom.Type(); typ != nil && IsKV(typ) {
+		// The pairs that the engine composes are saved, and written to dead letters, as the KV that they stand for.
+		p.customs = append(p.customs, custom.As(mem.PairOf(typ.Field(0).Type, typ.Field(1).Type)))
+	}
 	clear(p.types)
 }
 
@@ -43,6 +49,11 @@ func (p *Pipeline) errorOncePerPlace(err error) {
 		p.Errorf("%w", err)
 	}
 }
+
+var sdkPath = path.Dir(slotType.PkgPath())
+
+// IsKV reports whether t is an sdk.KV.
+func IsKV(t reflect.Type) bool { return t.PkgPath() == sdkPath && strings.HasPrefix(t.Name(), "KV[") }
 
 // Pair describes an sdk.KV, or a type that [mem.PairOf] has made. The key is at offset 0.
 type Pair struct {

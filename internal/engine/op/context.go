@@ -46,7 +46,7 @@ type Context struct {
 
 	// shortages is the count of Env.Spill that the operator has answered.
 	shortages uint64
-	// store is the state of a Keyed operator. Its package comes after this one, and so casts it.
+	// store is the state of a Keyed operator. It has no type here because package state imports this one.
 	store mem.Pointer
 }
 
@@ -104,7 +104,7 @@ func (c *Context) SetWatermark(w driver.Time) { c.watermark = w }
 // CheckEvery is how many rows a loop over user code handles between two looks at whether the run has ended, or memory is short.
 const CheckEvery = 16
 
-// stopEvery is that for a look at the run alone, in the loops of the cheapest steps.
+// stopEvery takes the place of CheckEvery in the loops of the cheapest steps, which look only at whether the run has ended.
 const stopEvery = 2 * CheckEvery
 
 // Stopping looks now and then whether the run has ended, so that a batch of slow calls does not delay that.

@@ -101,15 +101,15 @@ func (c *Context) LetterRecord(typ reflect.Type, element mem.Pointer) string {
 	return lettertext.Record(c.letters.records.codecOf(typ), element)
 }
 
-// TakesLetter reports whether an element that failed with cause goes to the step's dead letters. A transient cause says nothing against it.
-func (c *Context) TakesLetter(cause error) bool {
+// takesLetter reports whether an element that failed with cause goes to the step's dead letters. A transient cause says nothing against it.
+func (c *Context) takesLetter(cause error) bool {
 	return c.letters != nil && c.Err() == nil && !fault.IsPanic(cause) && !driver.IsTransient(cause)
 }
 
 // Reject sends an element to the step's dead letters and returns nil, or returns cause if they do not take it.
 // An element that is a dead letter keeps its record and its place.
 func (c *Context) Reject(typ reflect.Type, element mem.Pointer, cause error) error {
-	if !c.TakesLetter(cause) {
+	if !c.takesLetter(cause) {
 		return cause
 	}
 	var letter DeadLetter

@@ -173,7 +173,7 @@ const letterValues = 100
 
 func (o *groupOperator) finishKey(key mem.Pointer, values *Values) error {
 	cause := o.finish(key, values)
-	if cause == nil || !o.ctx.TakesLetter(cause) {
+	if cause == nil || !o.ctx.takesLetter(cause) {
 		return cause
 	}
 	typ, layout := mem.PairOf(o.pair.Key.Go(), reflect.SliceOf(o.pair.Value.Go())), o.pair.Value.Layout()

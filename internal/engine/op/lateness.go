@@ -102,7 +102,8 @@ func lateStepsOf(p *graph.Pipeline) *lateSteps {
 	return l
 }
 
-// SettleSource has a source told what the steps after it do about late rows. settle reports whether the source promises that no row is lost.
+// SettleSource registers settle, which is told what the steps after this source do about late rows once the graph is
+// complete. It reports whether the source promises that no row is lost.
 func (b *Builder) SettleSource(settle func(LateUse) (lossless bool)) {
 	lateStepsOf(b.P).sources[b.Step] = settle
 }

@@ -131,8 +131,13 @@ func (o *Outlet) OneEach(n int) *batch.Batch {
 // Forward passes on a whole batch of the output's type.
 func (o *Outlet) Forward(whole *batch.Batch) {
 	o.flush()
-	if whole.Len() > 0 {
+	switch {
+	case whole.Len() == 0:
+	case whole.Type() == o.rows.Type():
 		o.send(whole)
+	default:
+		// A coder has been added since the input was made. A runner encodes a batch by its own, and decodes it by the output's.
+		o.Restamp(whole, *whole.Stamps())
 	}
 }
 

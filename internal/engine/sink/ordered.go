@@ -55,7 +55,7 @@ type chunkKey struct {
 }
 
 type orderedState struct {
-	// Chunks counts them, to keep them in order.
+	// Chunks counts the chunks that have come, which keeps those of one due time in order.
 	Chunks uint64
 	// Job is set by the first transaction.
 	Job string
