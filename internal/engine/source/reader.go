@@ -130,8 +130,8 @@ func (r *splitReader) fill(ctx context.Context, reader *Reader, d *delivery, was
 	}
 	for watermark := d.watermark; ; d.caughtUp = false {
 		err := r.read(ctx, reader, &d.Fetch)
-		d.ended = err == io.EOF
-		if err != nil && !d.ended { //nolint:errorlint // A wrapped EOF is a failure, such as a file cut short.
+		d.ended = err == io.EOF //nolint:errorlint // A wrapped EOF is a failure, such as a file cut short.
+		if err != nil && !d.ended {
 			return err
 		}
 		if d.ended || !d.empty() || d.watermark != watermark || !d.caughtUp || !wasCaughtUp {
