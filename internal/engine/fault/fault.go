@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"runtime"
 	"strings"
+	"sync"
 )
 
 // panicked is the error of a panic.
@@ -64,15 +65,28 @@ var modulePrefix = strings.TrimSuffix(reflect.TypeFor[panicked]().PkgPath(), "in
 // UserPlace returns the file and line of the nearest caller outside this library.
 func UserPlace() string {
 	var callers [48]uintptr
-	frames := runtime.CallersFrames(callers[:runtime.Callers(2, callers[:])])
-	for more := true; more; {
-		var frame runtime.Frame
-		frame, more = frames.Next()
-		if !inLibrary(frame) {
-			return fmt.Sprintf("%s:%d", path.Base(frame.File), frame.Line)
+	for _, pc := range callers[:runtime.Callers(2, callers[:])] {
+		if place := placeOf(pc); place != "" {
+			return place
 		}
 	}
 	return "unknown place"
+}
+
+// places remembers placeOf, since every step is added through the same few calls and looking a frame up is slow.
+var places sync.Map
+
+// placeOf returns the file and line of a caller, or "" if it is in this library.
+func placeOf(pc uintptr) string {
+	if place, ok := places.Load(pc); ok {
+		return place.(string)
+	}
+	place := ""
+	if frame, _ := runtime.CallersFrames([]uintptr{pc}).Next(); !inLibrary(frame) {
+		place = fmt.Sprintf("%s:%d", path.Base(frame.File), frame.Line)
+	}
+	places.Store(pc, place)
+	return place
 }
 
 func inLibrary(frame runtime.Frame) bool {
