@@ -32,7 +32,7 @@ func gatePairs(in graph.Collection, g gate, opts []sdk.Option) (_ graph.Collecti
 	}
 	var passed graph.Collection
 	encoded := op.ParDo(in, reflect.TypeFor[agg.EncodedPair](), opts, func(*op.Context) (op.DoFn, error) {
-		return op.DoFn{Process: (&pairEncoder{gate: g, keys: keys, byKey: keepsSessions(passed.Edge())}).process}, nil
+		return op.DoFn{Process: op.EachElement((&pairEncoder{gate: g, keys: keys, pairs: pairs, byKey: keepsSessions(passed.Edge())}).encode)}, nil
 	})
 
 	// A scope with a name is not counted, so the steps around it keep their names and their saved state.
@@ -60,25 +60,13 @@ func gatePairs(in graph.Collection, g gate, opts []sdk.Option) (_ graph.Collecti
 // pairEncoder prepares pairs for the judge, in one task.
 type pairEncoder struct {
 	gate
-	keys *codec.Type
+	keys, pairs *codec.Type
 	// byKey says that the judge's verdict holds for the later steps. Otherwise each row goes by its own windows.
 	byKey      bool
 	key, value []byte
 }
 
-func (e *pairEncoder) process(ctx *op.Context, in *batch.Batch, out *op.Outlet) error {
-	for i := range in.Len() {
-		ctx.Select(i)
-		if err := e.encode(ctx, in.Type(), in.Values().At(i), out); err != nil {
-			if err := ctx.RejectRow(in, i, err); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (e *pairEncoder) encode(ctx *op.Context, pairs *codec.Type, v mem.Pointer, out *op.Outlet) error {
+func (e *pairEncoder) encode(ctx *op.Context, v mem.Pointer, out *op.Outlet) error {
 	stamp := e.stamp(ctx)
 	var row agg.EncodedRow
 	if !e.isLeftOver(stamp) {
@@ -93,7 +81,7 @@ func (e *pairEncoder) encode(ctx *op.Context, pairs *codec.Type, v mem.Pointer, 
 	}
 	var keyErr, valueErr error
 	e.key, keyErr = e.keys.AppendCanonical(e.key[:0], v)
-	e.value, valueErr = pairs.Append(e.value[:0], v)
+	e.value, valueErr = e.pairs.Append(e.value[:0], v)
 	if err := errors.Join(keyErr, valueErr); err != nil {
 		return err
 	}

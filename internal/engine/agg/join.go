@@ -24,8 +24,6 @@ type joiner struct {
 	rowRightAt, hasLeftAt, hasRightAt uintptr
 
 	outlet *op.Outlet
-	// lefts and rights are the values of the key in hand.
-	lefts, rights []mem.Pointer
 }
 
 // Of joins two collections of pairs. Its results are of the type out, a pair of a key and a transforms.Joined.
@@ -88,41 +86,22 @@ func (j *joiner) mark(row mem.Pointer, hasLeft, hasRight bool) {
 	}
 }
 
-// emitAll makes the rows of the values in hand, and lets go of those.
-func (j *joiner) emitAll(key mem.Pointer) {
-	for _, left := range j.lefts {
-		for _, right := range j.rights {
-			j.emit(key, left, right, nil)
-		}
-		if j.LoneLeft && len(j.rights) == 0 {
-			j.emit(key, left, nil, nil)
-		}
-	}
-	if j.LoneRight && len(j.lefts) == 0 {
-		for _, right := range j.rights {
-			j.emit(key, nil, right, nil)
-		}
-	}
-	j.lefts, j.rights = emptied(j.lefts), emptied(j.rights)
-}
-
-// emptied keeps the memory of a short list only, so that a large key's rows do not outlive it.
-func emptied(list []mem.Pointer) []mem.Pointer {
-	if len(list) > joinBlock {
-		return nil
-	}
-	return list[:0]
-}
-
-// emitGroups is emitAll for values that have been gathered in slices.
+// emitGroups makes the rows of a key's values, with the stamp of the current element.
 func (j *joiner) emitGroups(key mem.Pointer, g *groups) {
-	for i, lefts := 0, j.left.View(&g.left); i < lefts.Len(); i++ {
-		j.lefts = append(j.lefts, lefts.At(i))
+	lefts, rights := j.left.View(&g.left), j.right.View(&g.right)
+	for l := range lefts.Len() {
+		for r := range rights.Len() {
+			j.emit(key, lefts.At(l), rights.At(r), nil)
+		}
+		if j.LoneLeft && rights.Len() == 0 {
+			j.emit(key, lefts.At(l), nil, nil)
+		}
 	}
-	for i, rights := 0, j.right.View(&g.right); i < rights.Len(); i++ {
-		j.rights = append(j.rights, rights.At(i))
+	if j.LoneRight && lefts.Len() == 0 {
+		for r := range rights.Len() {
+			j.emit(key, nil, rights.At(r), nil)
+		}
 	}
-	j.emitAll(key)
 }
 
 // coGrouped serves any windows that fire once.

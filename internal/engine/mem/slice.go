@@ -17,9 +17,6 @@ func (s *Slice) Len() int { return s.len }
 // Cap returns the number of elements that there is room for.
 func (s *Slice) Cap() int { return s.cap }
 
-// IsNil reports whether s is the nil slice.
-func (s *Slice) IsNil() bool { return s.data == nil }
-
 // Clip is slices.Clip, in place.
 func (s *Slice) Clip() { s.cap = s.len }
 

@@ -33,7 +33,7 @@ func (length Ticks) Last(t driver.Time) driver.Time {
 	if length == 0 || t <= driver.MinTime {
 		return driver.MinTime
 	}
-	return min(t.Truncate(time.Duration(length)).Add(time.Duration(length))-1, driver.MaxTime)
+	return graph.LastOf(t, time.Duration(length))
 }
 
 // tickStamp is the stamp of a change that has no event time of its own, in the tick that ends at last.

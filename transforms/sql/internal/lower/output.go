@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/sql/connector"
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
@@ -79,7 +80,7 @@ func endOfTick[T any](in sdk.PCollection[T], due sdk.Time) sdk.Time {
 		return sdk.MinTime
 	}
 	tick := in.Pipeline().Tick()
-	return min(due.Truncate(tick).Add(tick)-1, sdk.MaxTime)
+	return graph.LastOf(due, tick)
 }
 
 func toRecords[T any](changes sdk.PCollection[T], open func(T) (table.Op, row.Row)) records {
