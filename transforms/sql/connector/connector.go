@@ -3,6 +3,8 @@
 package connector
 
 import (
+	"context"
+
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 	"github.com/penstock-go/penstock/transforms/table"
@@ -85,8 +87,23 @@ type Source struct {
 	Location string
 	// Metadata has the type of each fact that the source can give. Others are refused.
 	Metadata map[string]row.Type
+	// Estimate, if set, says quickly how large a finite table is. It is called while a job is planned, and only the job's speed depends on it.
+	Estimate func(ctx context.Context) (Statistics, error)
 	// Read adds the steps that read the table, within a scope of their own. It reports mistakes with p.Errorf.
 	Read func(p *sdk.Pipeline, scan Scan) sdk.PCollection[Record]
+}
+
+// Statistics are estimates of a table's size and values.
+type Statistics struct {
+	Rows int64
+	// Columns is empty, or has an entry for each of [Table.Columns].
+	Columns []ColumnStatistics
+}
+
+// ColumnStatistics are estimates of a column's values. What is not known is 0 or NULL.
+type ColumnStatistics struct {
+	Distinct int64
+	Min, Max row.Value
 }
 
 // Scan is what a job asks of a source.
@@ -101,6 +118,8 @@ type Scan struct {
 	InOrder bool
 	// Partitions are conditions that every row of use to the job meets. The source may leave out a partition that fails one.
 	Partitions []Condition
+	// Filters are met by every row of use to the job, so the source may leave out any row that fails one. The job tests the rest again.
+	Filters []Filter
 	// Options are for sdk.Read. If the table has a WATERMARK other than SOURCE_WATERMARK(), they hold an
 	// sdk.EventTime of a Record, in batch mode too.
 	Options []sdk.Option
@@ -119,6 +138,27 @@ type Condition struct {
 	// Holds is given a row of all the table's columns, of which it reads only Columns. It is safe for concurrent use.
 	Holds func(row.Row) bool
 }
+
+// Filter compares a column with constants of the column's type, by row.Compare. A NULL in the column fails it.
+type Filter struct {
+	// Column is among [Table.Columns].
+	Column int
+	Op     Comparison
+	// Values has one constant, or for [Equal] any number, of which the column must equal one. None is NULL.
+	Values []row.Value
+}
+
+// Comparison is the operator of a [Filter], as SQL writes it.
+type Comparison string
+
+// The comparisons.
+const (
+	Equal          Comparison = "="
+	Less           Comparison = "<"
+	LessOrEqual    Comparison = "<="
+	Greater        Comparison = ">"
+	GreaterOrEqual Comparison = ">="
+)
 
 // Sink says how a table is written.
 type Sink struct {

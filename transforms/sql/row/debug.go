@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/penstock-go/penstock/transforms/sql/internal/raw"
+	"github.com/penstock-go/penstock/internal/sql/raw"
 )
 
 // String shows a value whose type is not at hand, as in a sample of a step's rows. Times and booleans are numbers.

@@ -1,6 +1,6 @@
 package row
 
-import "github.com/penstock-go/penstock/transforms/sql/internal/raw"
+import "github.com/penstock-go/penstock/internal/sql/raw"
 
 // Key is a sequence of values in one string. Keys whose values have the same types are equal, and
 // ordered, as those values are by [Compare]. Keys can be joined with +. The empty Key has no values.

@@ -4,7 +4,7 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/penstock-go/penstock/transforms/sql/internal/raw"
+	"github.com/penstock-go/penstock/internal/sql/raw"
 )
 
 // A nested value is the key of its items, so it is as flat and as immutable as any other.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/penstock-go/penstock/transforms/sql/internal/raw"
+	"github.com/penstock-go/penstock/internal/sql/raw"
 )
 
 // Row is the values of a row, by column.

@@ -11,8 +11,8 @@ import (
 	engine "github.com/penstock-go/penstock/internal/engine/agg"
 	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/internal/engine/relation"
+	"github.com/penstock-go/penstock/internal/sql/raw"
 	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
-	"github.com/penstock-go/penstock/transforms/sql/internal/raw"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 	"github.com/penstock-go/penstock/transforms/table"
 )

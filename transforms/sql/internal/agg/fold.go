@@ -4,7 +4,7 @@ import (
 	"math/big"
 
 	"github.com/penstock-go/penstock/internal/engine/exactsum"
-	"github.com/penstock-go/penstock/transforms/sql/internal/raw"
+	"github.com/penstock-go/penstock/internal/sql/raw"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )
 

@@ -5,7 +5,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/penstock-go/penstock/transforms/sql/internal/raw"
+	"github.com/penstock-go/penstock/internal/sql/raw"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )
 

@@ -10,10 +10,10 @@ import (
 	"github.com/penstock-go/penstock/internal/engine/intervaljoin"
 	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/internal/engine/relation"
+	"github.com/penstock-go/penstock/internal/sql/raw"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
-	"github.com/penstock-go/penstock/transforms/sql/internal/raw"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 	"github.com/penstock-go/penstock/transforms/table"
 )

@@ -5,10 +5,10 @@ import (
 	"sort"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/sql/raw"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/sql/internal/agg"
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
-	"github.com/penstock-go/penstock/transforms/sql/internal/raw"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 	"github.com/penstock-go/penstock/transforms/table"
 )

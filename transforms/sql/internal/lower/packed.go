@@ -4,8 +4,8 @@ import (
 	"encoding/binary"
 
 	"github.com/penstock-go/penstock/internal/format/arena"
+	"github.com/penstock-go/penstock/internal/sql/raw"
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
-	"github.com/penstock-go/penstock/transforms/sql/internal/raw"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )
 

@@ -4,10 +4,10 @@ import (
 	"slices"
 
 	"github.com/penstock-go/penstock/internal/format/arena"
+	"github.com/penstock-go/penstock/internal/sql/raw"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
-	"github.com/penstock-go/penstock/transforms/sql/internal/raw"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 	"github.com/penstock-go/penstock/transforms/table"
 )

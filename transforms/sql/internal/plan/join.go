@@ -41,7 +41,19 @@ type Join struct {
 	Cond *expr.Expr
 	// Lookup, if set, is where the join asks for the right table as of the time of processing. That must be bounded.
 	Lookup syntax.Pos
+	Method JoinMethod
 }
+
+// JoinMethod says how a join finds partners.
+type JoinMethod int8
+
+const (
+	// Symmetric keeps the rows of both sides as state, so either may change.
+	Symmetric JoinMethod = iota
+	// BuildLeft and BuildRight are hash joins of bounded tables, and name the side that is expected to be the smaller.
+	BuildLeft
+	BuildRight
+)
 
 // Equality is a part of a join's condition that its key can stand for.
 type Equality struct {
@@ -227,7 +239,10 @@ func Offset(e *expr.Expr) (rest *expr.Expr, plus int64, ok bool) {
 }
 
 // Rewrite implements Op.
-func (j Join) Rewrite(fn func(*expr.Expr) *expr.Expr) Op { return Join{j.Kind, fn(j.Cond), j.Lookup} }
+func (j Join) Rewrite(fn func(*expr.Expr) *expr.Expr) Op {
+	j.Cond = fn(j.Cond)
+	return j
+}
 
 func (j Join) isLookup() bool { return j.Lookup.Source != nil }
 
