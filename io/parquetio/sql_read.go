@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 	"unsafe"
 
+	"github.com/penstock-go/penstock/internal/sql/raw"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )
 
@@ -39,12 +40,18 @@ func (a *assembler) bindType(n *node, t row.Type) filler {
 		}
 	case n.repeats() && t.Kind == row.Array:
 		item := a.bindType(n.Children[0], *t.Elem)
-		fill = gather(a.spanOf(n, before), row.ListValue, func(v *row.Value) { item(unsafe.Pointer(v)) })
+		var list raw.List[row.Value]
+		fill = a.gather(a.spanOf(n, before), list.Value, func(v *[2]row.Value) {
+			item(unsafe.Pointer(&v[0]))
+			list.Add(v[0])
+		})
 	case n.Class == mappings && (t.Kind == row.Map || t.Kind == row.Multiset):
 		key, value := a.bindType(n.Children[0].Children[0], *t.Key), a.bindType(n.Children[0].Children[1], *t.Elem)
-		fill = gather(a.spanOf(n, before), row.MapValue, func(e *row.Entry) {
-			key(unsafe.Pointer(&e.Key))
-			value(unsafe.Pointer(&e.Value))
+		var entries raw.Map[row.Value]
+		fill = a.gather(a.spanOf(n, before), entries.Value, func(v *[2]row.Value) {
+			key(unsafe.Pointer(&v[0]))
+			value(unsafe.Pointer(&v[1]))
+			entries.Add(v[0], v[1])
 		})
 	default:
 		fill = a.bindLeaf(n, t, converterOf(n, t))
@@ -55,16 +62,18 @@ func (a *assembler) bindType(n *node, t row.Type) filler {
 	return a.spanOf(n, before).passingNulls(fill, nil)
 }
 
-// gather reads the items of a list or a map.
-func gather[I any](s span, join func(...I) row.Value, fill func(*I)) filler {
-	var items []I
+// gather reads the items of a list or a map. add is given NULLs to read an item into.
+func (a *assembler) gather(s span, join func() (row.Value, error), add func(*[2]row.Value)) filler {
+	item := new([2]row.Value)
 	return func(into unsafe.Pointer) {
-		items = items[:0]
 		for more := s.first(); more; more = s.more() {
-			items = append(items, *new(I))
-			fill(&items[len(items)-1])
+			add(item)
+			clear(item[:])
 		}
-		*(*row.Value)(into) = join(items...)
+		var err error
+		if *(*row.Value)(into), err = join(); err != nil {
+			a.spoil(s.node, err)
+		}
 	}
 }
 

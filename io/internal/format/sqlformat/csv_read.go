@@ -12,6 +12,7 @@ import (
 
 	"github.com/penstock-go/penstock/internal/format/arena"
 	"github.com/penstock-go/penstock/internal/format/spreadsheet"
+	"github.com/penstock-go/penstock/internal/sql/raw"
 	"github.com/penstock-go/penstock/io/internal/files"
 	"github.com/penstock-go/penstock/io/internal/format"
 	"github.com/penstock-go/penstock/io/internal/format/csvtext"
@@ -154,9 +155,11 @@ func (p *csvParser) value(t *row.Type, text string) row.Value {
 }
 
 func (p *csvParser) items(text string, typeOf func(index int) *row.Type) row.Value {
-	var items row.Row
+	var items raw.List[row.Value]
+	index := 0
 	for item := range strings.SplitSeq(text, p.style.itemSeparator) {
-		items = append(items, p.value(typeOf(len(items)), item))
+		items.Add(p.value(typeOf(index), item))
+		index++
 	}
-	return row.ListValue(items...)
+	return p.nestedValue(items.Value())
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/penstock-go/penstock/internal/format/naming"
 	"github.com/penstock-go/penstock/internal/format/rawjson"
+	"github.com/penstock-go/penstock/internal/sql/raw"
 	"github.com/penstock-go/penstock/io/internal/files"
 	"github.com/penstock-go/penstock/io/internal/format"
 	"github.com/penstock-go/penstock/io/internal/format/jsontext"
@@ -131,17 +132,17 @@ func (p *jsonParser) value(t *row.Type, j rawjson.Value) row.Value {
 	case first == '{' && t.Kind == row.Struct:
 		return p.fields(t, j)
 	case first == '{' && (t.Kind == row.Map || t.Kind == row.Multiset):
-		var entries []row.Entry
+		var entries raw.Map[row.Value]
 		for key, value := range j.Members() {
-			entries = append(entries, row.Entry{Key: p.scalar(t.Key, key), Value: p.value(t.Elem, value)})
+			entries.Add(p.scalar(t.Key, key), p.value(t.Elem, value))
 		}
-		return row.MapValue(entries...)
+		return p.nestedValue(entries.Value())
 	case first == '[' && t.Kind == row.Array:
-		var items row.Row
+		var items raw.List[row.Value]
 		for item := range j.Items() {
-			items = append(items, p.value(t.Elem, item))
+			items.Add(p.value(t.Elem, item))
 		}
-		return row.ListValue(items...)
+		return p.nestedValue(items.Value())
 	case (first == '{' || first == '[') && t.Kind.IsString():
 		return p.scalar(t, j.Compact())
 	case first == '{' || first == '[' || t.Kind.IsNested():

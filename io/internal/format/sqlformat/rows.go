@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/penstock-go/penstock/internal/engine/fault"
 	"github.com/penstock-go/penstock/internal/format/naming"
 	"github.com/penstock-go/penstock/io/internal/files"
 	"github.com/penstock-go/penstock/io/internal/format"
@@ -72,6 +73,18 @@ func (b *rowBuilder) spoil(cause error) row.Value {
 		b.fault = fmt.Errorf("column %q: %w", b.column.Name, cause)
 	}
 	return row.Value{}
+}
+
+// nestedValue takes the results of a [raw.List] or a [raw.Map].
+func (b *rowBuilder) nestedValue(v row.Value, tooLarge error) row.Value {
+	if tooLarge == nil {
+		return v
+	}
+	if b.lenient {
+		// A NULL in its place would make the result depend on the memory.
+		fault.Fail(fmt.Errorf("column %q: %w", b.column.Name, tooLarge))
+	}
+	return b.spoil(tooLarge)
 }
 
 // checkNulls refuses a row that has NULL where the table promises none.
