@@ -3,6 +3,11 @@
 package sqlio
 
 import (
+	"reflect"
+
+	"github.com/penstock-go/penstock/internal/engine/batch"
+	"github.com/penstock-go/penstock/internal/engine/graph"
+	"github.com/penstock-go/penstock/internal/engine/op"
 	"github.com/penstock-go/penstock/io/internal/format/sqlformat"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/sql/connector"
@@ -15,11 +20,10 @@ func Connectors(opts ...sdk.Option) []connector.Connector {
 
 // Blackhole returns the connector "blackhole", which takes every change of every column and keeps nothing.
 func Blackhole() connector.Connector {
-	type fn = sdk.DoFn[connector.Record, struct{}]
-	discard := fn{ProcessBatch: func(*sdk.Context, []connector.Record, *sdk.Emitter[struct{}]) error { return nil }}
+	discard := func(*op.Context, *batch.Batch, *op.Outlet) error { return nil }
 	return connector.Connector{Name: "blackhole", Sink: func(t connector.Table) (connector.Sink, error) {
 		return connector.Sink{Changelog: sqlformat.ChangelogOf(t), Write: func(records sdk.PCollection[connector.Record], _ connector.Insert) {
-			sdk.ParDoWith(records, func(*sdk.Context) (fn, error) { return discard, nil }, sdk.Named("Discard"))
+			op.EachBatch(graph.Collection(records), reflect.TypeFor[struct{}](), []sdk.Option{sdk.Named("Discard")}, discard)
 		}}, nil
 	}}
 }

@@ -2,7 +2,8 @@
 // [driver.Stamps], each of which is empty while no row uses it.
 //
 // The values are an ordinary []T. The engine moves them without knowing T, and typed code gets the very same
-// slice by one type assertion for each batch. A batch is encoded only where it leaves the process.
+// slice by one type assertion for each batch. A batch is encoded only where it leaves the process. It may hold
+// its values as [Columns] until somebody asks for them.
 package batch
 
 import (
@@ -22,6 +23,11 @@ type Batch struct {
 	layout *mem.Layout
 	// typed is &values as a *[]T.
 	typed any
+
+	// columns may be nil. unmade is their length while values is still empty.
+	columns Columns
+	release func()
+	unmade  int
 }
 
 // New returns an empty batch.
@@ -35,28 +41,31 @@ func New(typ *codec.Type) *Batch {
 func Of(rows driver.Batch) *Batch { return rows.(*Batch) }
 
 // Typed returns the values as a *[]T. Only the batch's owner may change the slice.
-func (b *Batch) Typed() any { return b.typed }
+func (b *Batch) Typed() any {
+	b.made()
+	return b.typed
+}
 
 // Slice returns the values, for typed code that cannot afford a type assertion for each of them.
-func (b *Batch) Slice() *mem.Slice { return &b.values }
+func (b *Batch) Slice() *mem.Slice { return b.made() }
 
 // Values returns the values.
-func (b *Batch) Values() mem.View { return b.layout.View(&b.values) }
+func (b *Batch) Values() mem.View { return b.layout.View(b.made()) }
 
 // Type returns the codec of the values.
 func (b *Batch) Type() *codec.Type { return b.typ }
 
 // Push adds a zero value and returns it. The caller must see to its stamps.
-func (b *Batch) Push() mem.Pointer { return b.layout.Push(&b.values) }
+func (b *Batch) Push() mem.Pointer { return b.layout.Push(b.changing()) }
 
 // Extend is [Batch.Push] for n values.
-func (b *Batch) Extend(n int) mem.View { return b.layout.Extend(&b.values, n) }
+func (b *Batch) Extend(n int) mem.View { return b.layout.Extend(b.changing(), n) }
 
 // Truncate drops the values after the first n. The caller must see to the stamps.
-func (b *Batch) Truncate(n int) { b.layout.Truncate(&b.values, n) }
+func (b *Batch) Truncate(n int) { b.layout.Truncate(b.changing(), n) }
 
 // Len implements [driver.Batch].
-func (b *Batch) Len() int { return b.values.Len() }
+func (b *Batch) Len() int { return b.values.Len() + b.unmade }
 
 // Stamps implements [driver.Batch].
 func (b *Batch) Stamps() *driver.Stamps { return &b.stamps }
@@ -71,6 +80,7 @@ func Format(typ *codec.Type, p mem.Pointer) string {
 
 // Reset implements [driver.Batch].
 func (b *Batch) Reset() {
+	b.dropColumns()
 	b.Truncate(0)
 	b.stamps.Times, b.stamps.Frames, b.stamps.Origins = b.stamps.Times[:0], b.stamps.Frames[:0], b.stamps.Origins[:0]
 }
@@ -88,21 +98,21 @@ func (b *Batch) alike(rows driver.Batch) *Batch {
 func (b *Batch) Append(from driver.Batch) {
 	source := b.alike(from)
 	AppendStamps(&b.stamps, b.Len(), &source.stamps, source.Len())
-	b.layout.Append(&b.values, source.Values())
+	b.layout.Append(b.changing(), source.Values())
 }
 
 // AppendRange adds the rows of another batch from start to before end.
 func (b *Batch) AppendRange(from *Batch, start, end int) {
 	stamps := driver.Stamps{Times: part(from.stamps.Times, start, end), Frames: part(from.stamps.Frames, start, end), Origins: part(from.stamps.Origins, start, end)}
 	AppendStamps(&b.stamps, b.Len(), &stamps, end-start)
-	b.layout.Append(&b.values, b.alike(from).Values().Range(start, end))
+	b.layout.Append(b.changing(), b.alike(from).Values().Range(start, end))
 }
 
 // Gather implements [driver.Batch].
 func (b *Batch) Gather(from driver.Batch, rows []int32) {
 	source := b.alike(from)
 	gatherStamps(&b.stamps, b.Len(), &source.stamps, rows)
-	b.layout.Gather(&b.values, source.Values(), rows)
+	b.layout.Gather(b.changing(), source.Values(), rows)
 }
 
 // Encode implements [driver.Batch].

@@ -5,6 +5,9 @@ import (
 	"unsafe"
 )
 
+// Borrow returns bytes as a string without a copy. The string must not be used once they have changed.
+func Borrow(bytes []byte) string { return unsafe.String(unsafe.SliceData(bytes), len(bytes)) }
+
 // ShortText is the longest string that [TextWords] takes.
 const ShortText = 15
 

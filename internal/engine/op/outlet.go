@@ -149,6 +149,22 @@ func (o *Outlet) Restamp(whole *batch.Batch, stamps driver.Stamps) {
 	o.send(o.rows)
 }
 
+// EmitColumns passes on values that are given as columns, with stamps for all of them, and copies neither.
+func (o *Outlet) EmitColumns(columns batch.Columns, stamps driver.Stamps) {
+	o.flush()
+	if columns.Len() == 0 {
+		return
+	}
+	own := *o.stamps
+	defer func() {
+		*o.stamps = own
+		o.rows.Reset()
+	}()
+	*o.stamps = stamps
+	o.rows.SetColumns(columns, nil)
+	o.send(o.rows)
+}
+
 // ForwardRows passes on some rows of a batch of the output's type, which are listed in order.
 func (o *Outlet) ForwardRows(from *batch.Batch, rows []int32) {
 	if len(rows) == from.Len() {

@@ -21,17 +21,42 @@ type DoFn struct {
 // BatchFunc handles a batch, which it must not keep or change. out is the step's main output.
 type BatchFunc func(ctx *Context, in *batch.Batch, out *Outlet) error
 
-// ParDo adds a step that runs the DoFn which setup makes for each task. It takes [graph.PassesWindows], and what [Builder.Attach] does.
+// Shortcut is the option that gives a ParDo a quicker way to handle most batches. It makes that for each task. The
+// way reports false, having emitted nothing, for a batch that it leaves to the DoFn.
+type Shortcut func() func(in *batch.Batch, out *Outlet) bool
+
+// OptionName implements [graph.Option].
+func (Shortcut) OptionName() string { return "Shortcut" }
+
+// ParDo adds a step that runs the DoFn which setup makes for each task. It takes [graph.PassesWindows], a [Shortcut], and what [Builder.Attach] does.
 func ParDo(in graph.Collection, out reflect.Type, opts []graph.Option, setup func(*Context) (DoFn, error)) graph.Collection {
 	passes, opts := graph.TakeFlag[graph.PassesWindows](opts)
 	if !passes {
 		in = AssignWindows(in)
+	}
+	shortcut, opts := graph.TakeOption(opts, Shortcut(nil))
+	if shortcut != nil {
+		setup = shortcut.before(setup)
 	}
 	b := NewStep(in.Pipeline(), driver.ParDo, "ParDo", opts)
 	b.AddInput(in)
 	result := b.AddOutput(out)
 	b.finishParDo(setup)
 	return result
+}
+
+func (s Shortcut) before(setup func(*Context) (DoFn, error)) func(*Context) (DoFn, error) {
+	return func(ctx *Context) (DoFn, error) {
+		fn, err := setup(ctx)
+		handled, process := s(), fn.Process
+		fn.Process = func(ctx *Context, in *batch.Batch, out *Outlet) error {
+			if handled(in, out) {
+				return nil
+			}
+			return process(ctx, in, out)
+		}
+		return fn, err
+	}
 }
 
 // EachBatch is [ParDo] for a function that keeps nothing between batches.

@@ -33,17 +33,14 @@ func (o Op) String() string {
 }
 
 // inTicks adds a step that makes one element of each, which is due at the end of its tick and has no window.
-// fill sets those of a batch. lag is added to their event times.
+// fill sets those of a batch. lag is added to their event times. The step takes [asInserts].
 func inTicks(in graph.Collection, out reflect.Type, lag time.Duration, opts []graph.Option, fill func(made mem.View, in *batch.Batch) error) graph.Collection {
+	inserts, opts := graph.TakeFlag[asInserts](opts)
 	length, typ := TicksOf(in), in.Pipeline().Type(out)
 	return op.ParDo(in.Unwindowed(), out, opts, func(*op.Context) (op.DoFn, error) {
 		ticker, made := newTicker(length), batch.New(typ)
 		var times []driver.Times
 		return op.DoFn{Process: func(ctx *op.Context, in *batch.Batch, out *op.Outlet) error {
-			defer made.Reset()
-			if err := fill(made.Extend(in.Len()), in); err != nil {
-				return err
-			}
 			own, floor := in.Stamps(), min(ctx.Watermark(), driver.MaxTime)
 			times = times[:0]
 			if len(own.Times) > 0 || floor > driver.MinTime {
@@ -55,16 +52,30 @@ func inTicks(in graph.Collection, out reflect.Type, lag time.Duration, opts []gr
 					times = append(times, driver.Times{Event: t.Event, Due: max(ticker.at(t.Due).last, floor)})
 				}
 			}
-			out.Restamp(made, driver.Stamps{Times: times, Origins: own.Origins})
+			stamps := driver.Stamps{Times: times, Origins: own.Origins}
+			if inserts && in.Columns() != nil {
+				out.EmitColumns(in.Columns(), stamps)
+				return nil
+			}
+			defer made.Reset()
+			if err := fill(made.Extend(in.Len()), in); err != nil {
+				return err
+			}
+			out.Restamp(made, stamps)
 			return nil
 		}}, nil
 	})
 }
 
+// asInserts tells [inTicks] that it makes an insert of each element, for which the elements' columns can stand too.
+type asInserts struct{}
+
+func (asInserts) OptionName() string { return "asInserts" }
+
 // FromStream returns the append-only table of all the elements of a collection.
 func FromStream(in graph.Collection, out reflect.Type, opts []graph.Option) Table {
 	rows, weight := in.Type().Layout(), weightIn(out)
-	changes := inTicks(in, out, 0, graph.With(opts, graph.Kind("FromStream")), func(made mem.View, in *batch.Batch) error {
+	changes := inTicks(in, out, 0, graph.With(opts, graph.Kind("FromStream"), asInserts{}), func(made mem.View, in *batch.Batch) error {
 		rows.CopyEach(made, in.Values())
 		for i := range made.Len() {
 			*weight.of(made.At(i)) = 1

@@ -29,18 +29,24 @@ func ToAppend(t Table, opts []graph.Option) graph.Collection {
 		ticker, made := newTicker(length), batch.New(rows)
 		var times []driver.Times
 		return op.DoFn{Process: func(ctx *op.Context, in *batch.Batch, out *op.Outlet) error {
-			changes, own, floor := in.Values(), in.Stamps(), min(ctx.Watermark(), driver.MaxTime)
-			if len(own.Times) > 0 && weight.allOne(changes) {
-				defer made.Reset()
-				rows.Layout().CopyEach(made.Extend(changes.Len()), changes)
+			own, floor := in.Stamps(), min(ctx.Watermark(), driver.MaxTime)
+			if (len(own.Times) > 0 || floor == driver.MinTime) && weight.allOne(in) {
 				times = times[:0]
 				for _, t := range own.Times {
 					t = ticker.leave(t)
 					times = append(times, driver.Times{Event: t.Event, Due: max(t.Due, floor)})
 				}
-				out.Restamp(made, driver.Stamps{Times: times, Origins: own.Origins})
+				stamps := driver.Stamps{Times: times, Origins: own.Origins}
+				if in.Columns() != nil {
+					out.EmitColumns(in.Columns(), stamps)
+					return nil
+				}
+				defer made.Reset()
+				rows.Layout().CopyEach(made.Extend(in.Len()), in.Values())
+				out.Restamp(made, stamps)
 				return nil
 			}
+			changes := in.Values()
 			for i := range changes.Len() {
 				ctx.Select(i)
 				stamp := ctx.Stamp()
@@ -55,7 +61,11 @@ func ToAppend(t Table, opts []graph.Option) graph.Collection {
 	})
 }
 
-func (at weightAt) allOne(changes mem.View) bool {
+func (at weightAt) allOne(in *batch.Batch) bool {
+	if in.Columns() != nil {
+		return in.Columns().AllInserts()
+	}
+	changes := in.Values()
 	for i := range changes.Len() {
 		if *at.of(changes.At(i)) != 1 {
 			return false

@@ -51,6 +51,7 @@ func (s *spec) newFetch(ctx *op.Context) Fetch {
 func (f *Fetch) Slice() mem.Pointer { return mem.Pointer(f.values) }
 
 // Rows returns the records so far. A reader that has no type for them adds more there, and leaves the stamps alone.
+// It may give all of a fetch's records as columns.
 func (f *Fetch) Rows() *batch.Batch { return f.rows }
 
 // StampLast gives the record that has just been added its event time, unless the option [EventTime] is to. It may take the record off again.
@@ -58,7 +59,7 @@ func (f *Fetch) StampLast(t driver.Time) {
 	if f.spec.eventTime != nil {
 		return
 	}
-	t, last := batch.ClampTime(t), f.values.Len()-1
+	t, last := batch.ClampTime(t), f.rows.Len()-1
 	due := max(t, f.watermark)
 	switch {
 	case !f.stream:
@@ -85,10 +86,12 @@ func (f *Fetch) stampByRecord() {
 	if f.spec.eventTime == nil {
 		return
 	}
-	stamps, records := f.rows.Stamps(), f.rows.Values()
+	stamps, n, of := f.rows.Stamps(), f.rows.Len(), f.spec.eventTime
 	first := len(stamps.Times)
-	times := slices.Grow(stamps.Times, records.Len()-first)[:records.Len()]
-	f.spec.eventTime.Each(times[first:], records.Range(first, records.Len()))
+	times := slices.Grow(stamps.Times, n-first)[:n]
+	if columns := f.rows.Columns(); first > 0 || columns == nil || of.OfColumns == nil || !of.OfColumns(times, columns) {
+		of.Each(times[first:], f.rows.Values().Range(first, n))
+	}
 	kept := first
 	for row := first; row < len(times); row++ {
 		if kept == row {
@@ -109,13 +112,16 @@ func (f *Fetch) stampByRecord() {
 			continue
 		}
 		if kept < row {
+			records := f.rows.Values()
 			f.spec.records.Layout().Copy(records.At(kept), records.At(row))
 		}
 		times[kept] = driver.Times{Event: t, Due: due}
 		kept++
 	}
 	stamps.Times = times[:kept]
-	f.rows.Truncate(kept)
+	if kept < n {
+		f.rows.Truncate(kept)
+	}
 }
 
 // stampCalm sets the due times of the first records of a live stream, as long as each is near the newest so far and
@@ -201,7 +207,7 @@ func (f *Fetch) CaughtUp() { f.caughtUp = true }
 func (f *Fetch) Full() bool { return f.Room() <= 0 }
 
 // Room returns how many more records would make the fetch full.
-func (f *Fetch) Room() int { return f.limit - f.values.Len() - len(f.letters) }
+func (f *Fetch) Room() int { return f.limit - f.rows.Len() - len(f.letters) }
 
 // Clock returns the run's clock.
 func (f *Fetch) Clock() driver.Clock { return f.clock }
@@ -209,7 +215,7 @@ func (f *Fetch) Clock() driver.Clock { return f.clock }
 // Volatile reports that the run is all in this process and will not be resumed, so a reader can spare work that serves only a later one.
 func (f *Fetch) Volatile() bool { return f.ctx.Env().Volatile }
 
-func (f *Fetch) empty() bool { return f.values.Len()+len(f.letters) == 0 }
+func (f *Fetch) empty() bool { return f.rows.Len()+len(f.letters) == 0 }
 
 func (f *Fetch) reset() {
 	f.rows.Reset()

@@ -4,6 +4,7 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/engine/batch"
 	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/internal/engine/op"
@@ -25,6 +26,8 @@ type (
 		Disorder time.Duration
 		// Each sets the event time of each record. It is nil if the user has given no function.
 		Each func(times []driver.Times, records mem.View)
+		// OfColumns, if set, is Each for records that a reader gives as columns. It reports whether it could do that.
+		OfColumns func(times []driver.Times, records batch.Columns) bool
 		// Func is the user's func(T) time.Time.
 		Func any
 	}

@@ -3,6 +3,7 @@ package raw
 import (
 	"encoding/binary"
 	"math/bits"
+	"slices"
 	"strings"
 )
 
@@ -35,19 +36,26 @@ func AppendExactKey(dst []byte, v Value) []byte {
 	case Nested:
 		return append(append(dst, text...), markEnd)
 	}
-	n := v.Int
-	length := (bits.Len64(uint64(n^n>>63)) + 7) / 8
-	if n < 0 {
-		dst = append(dst, byte(zeroLength-1-length))
-	} else {
-		dst = append(dst, byte(zeroLength+length))
-	}
-	// Writing all eight bytes costs less than a loop whose length cannot be predicted.
-	dst = binary.BigEndian.AppendUint64(dst, uint64(n)<<(64-8*length))[:len(dst)+length]
+	start := len(dst) - 1
+	dst = slices.Grow(dst[:start], MaxWordKey)
+	dst = dst[:start+PutWordKey((*[MaxWordKey]byte)(dst[start:start+MaxWordKey]), v.IsNull, v.Int)]
 	if text != "" {
 		dst = append(append(dst, markMore, byte(len(text))), text...)
 	}
 	return dst
+}
+
+// MaxWordKey is the most bytes in the key of a value that is only a word.
+const MaxWordKey = 10
+
+// PutWordKey writes the key of a value that is only a word, and returns its length.
+func PutWordKey(dst *[MaxWordKey]byte, tag Tag, n int64) int {
+	length := (bits.Len64(uint64(n^n>>63)) + 7) / 8
+	// A negative number has the bits of its length inverted, so that the longer sorts first.
+	dst[0], dst[1] = firstTag+byte(tag), byte(zeroLength+(length^int(n>>63)))
+	// Writing all eight bytes costs less than a loop whose length cannot be predicted.
+	binary.BigEndian.PutUint64(dst[2:], uint64(n)<<((64-8*length)&63))
+	return 2 + length
 }
 
 // Cut returns the first value of a key, which must have one, and the rest.

@@ -32,6 +32,9 @@ var bigPowers = func() (all [3*row.MaxPrecision + 1]*big.Int) {
 	return all
 }()
 
+// Power returns 10^n, and whether that fits a word.
+func Power(n int) (int64, bool) { return powers[min(n, len(powers)-1)], n < len(powers) }
+
 func magnitude(n int64) uint64 { return uint64(max(n, -n)) }
 
 // multiply reports whether the product fits.

@@ -179,7 +179,7 @@ func (env Env) Apply(name string, params []row.Type, result row.Type, fn func(ar
 		return nil, err
 	}
 	result = result.WithNull(!result.NotNull || slices.ContainsFunc(args, isNullable))
-	return &Expr{Op: name, Type: result, Args: args, link: variadic(func(values row.Row) (row.Value, error) {
+	return &Expr{Op: name, Type: result, Args: args, user: true, link: variadic(func(values row.Row) (row.Value, error) {
 		for i, v := range values {
 			if v.IsNull() && params[i].NotNull {
 				return null, nil

@@ -42,6 +42,7 @@ type Expr struct {
 	// direct, if set, does the work of link and of Args that are a column and a column or a literal.
 	direct   func(a, b *Expr) Eval
 	volatile bool
+	user     bool
 	json     bool
 }
 
@@ -72,6 +73,9 @@ func (e *Expr) isConstant() bool { return e.Op == OpLiteral || e.Op == OpSymbol 
 func (e *Expr) Deterministic() bool {
 	return !e.volatile && !slices.ContainsFunc(e.Args, func(arg *Expr) bool { return !arg.Deterministic() })
 }
+
+// CallsUser reports whether e calls a function of the user's.
+func (e *Expr) CallsUser() bool { return e.user || slices.ContainsFunc(e.Args, (*Expr).CallsUser) }
 
 // Walk calls visit for e and all below it, parents first.
 func (e *Expr) Walk(visit func(*Expr)) {

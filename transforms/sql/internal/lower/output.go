@@ -83,7 +83,7 @@ func endOfTick[T any](in sdk.PCollection[T], due sdk.Time) sdk.Time {
 	return graph.LastOf(due, tick)
 }
 
-func toRecords[T any](changes sdk.PCollection[T], open func(T) (table.Op, row.Row)) records {
+func toRecords[T any](changes sdk.PCollection[T], open func(T) (table.Op, row.Row), opts ...sdk.Option) records {
 	return sdk.ParDoWith(changes, func(*sdk.Context) (sdk.DoFn[T, connector.Record], error) {
 		return sdk.DoFn[T, connector.Record]{ProcessBatch: func(ctx *sdk.Context, in []T, out *sdk.Emitter[connector.Record]) error {
 			made := out.OneEach(len(in))
@@ -94,7 +94,7 @@ func toRecords[T any](changes sdk.PCollection[T], open func(T) (table.Op, row.Ro
 			}
 			return nil
 		}}, nil
-	}, sdk.Named("Records"))
+	}, append(opts, sdk.Named("Records"))...)
 }
 
 // Write adds the steps that write a plan's table to a target.
@@ -113,7 +113,7 @@ func (l *Lowerer) Write(n *plan.Node, target plan.Target) {
 	case sink.Changelog == connector.Upsert && !n.UniqueIn(target.Key...):
 		changes = publish(onePerKey(t, keyOf(target.Key)), sink.Changelog, opts...)
 	case t.AppendOnly() && !sink.Ordered:
-		changes = toRecords(table.ToAppend(t), func(r row.Row) (table.Op, row.Row) { return table.Insert, r })
+		changes = toRecords(table.ToAppend(t), func(r row.Row) (table.Op, row.Row) { return table.Insert, r }, inserting(t))
 	case sink.Changelog == connector.Upsert:
 		changes = publish(table.AssumeKey(t, keyOf(target.Key)), sink.Changelog, opts...)
 	default:

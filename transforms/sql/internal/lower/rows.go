@@ -56,7 +56,7 @@ func (l *Lowerer) project(t rows, exprs []*expr.Expr) rows {
 			}
 			return err
 		}
-	}, computing(l, plainRows(l.current.Inputs[0].Columns), "Compute", exprs...)...)
+	}, append(computing(l, plainRows(l.current.Inputs[0].Columns), "Compute", exprs...), projecting(exprs))...)
 }
 
 func (l *Lowerer) filter(t rows, cond *expr.Expr) rows {
@@ -69,7 +69,7 @@ func (l *Lowerer) filter(t rows, cond *expr.Expr) rows {
 			}
 			return err
 		}
-	}, computing(l, plainRows(l.current.Inputs[0].Columns), "Test", cond)...)
+	}, append(computing(l, plainRows(l.current.Inputs[0].Columns), "Test", cond), filtering(cond))...)
 }
 
 // reshape makes a row of so many values from each element of a table. fill appends them.

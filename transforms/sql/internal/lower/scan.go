@@ -77,12 +77,7 @@ func (l *Lowerer) scan(scan plan.Scan) rows {
 	request := connector.Scan{Columns: r.stored, Replay: !l.Batch && t.Time != plan.None, InOrder: r.clocks != nil, Partitions: partitionConditions(scan)}
 	if r.time != nil && !t.SourceWatermark {
 		eval := r.time.Compile()
-		request.Options = []sdk.Option{sdk.EventTime(func(record connector.Record) time.Time {
-			if at, _ := eval(record.Row); !at.IsNull() { // the next step reports an error
-				return at.Time()
-			}
-			return sdk.MinTime.UTC()
-		}, t.Disorder)}
+		request.Options = []sdk.Option{eventTime(r.time, t.Disorder)}
 		if !l.SkipFailedRows {
 			request.Check = func(record connector.Record) error {
 				at, err := eval(record.Row)
@@ -158,7 +153,7 @@ func decode[Out any](l *Lowerer, records sdk.PCollection[connector.Record], r *r
 			}
 			return nil
 		}}, nil
-	}, sdk.Named("Columns"))
+	}, sdk.Named("Columns"), r.decoding())
 }
 
 // decodeOrSkip is decode that goes on without the records whose rows cannot be computed.
@@ -178,7 +173,7 @@ func decodeOrSkip[Out any](l *Lowerer, records sdk.PCollection[connector.Record]
 			}
 			return nil
 		}}, nil
-	}, sdk.Named("Columns"), failed)
+	}, sdk.Named("Columns"), failed, r.decoding())
 }
 
 // storedRows has those columns of the table that a record holds as they are.

@@ -1,0 +1,88 @@
+package vector_test
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/penstock-go/penstock/internal/engine/fault"
+	"github.com/penstock-go/penstock/internal/sql/raw"
+	"github.com/penstock-go/penstock/internal/sql/vector"
+	"github.com/penstock-go/penstock/internal/testing/vectortest"
+	"github.com/penstock-go/penstock/transforms/sql/row"
+)
+
+func eachBatch(check func(r *rand.Rand, rows []row.Row, b *vector.Batch)) {
+	for seed := range uint64(300) {
+		r := rand.New(rand.NewPCG(seed, 0))
+		rows := vectortest.Rows(r, vectortest.Types, 1+r.IntN(40))
+		check(r, rows, vectortest.Batch(r, rows))
+	}
+}
+
+func same(a, b []row.Row) bool { return slices.EqualFunc(a, b, slices.Equal) }
+
+func TestSelectionsOfSelectionsHaveTheirRows(t *testing.T) {
+	eachBatch(func(r *rand.Rand, rows []row.Row, b *vector.Batch) {
+		for range 3 {
+			if got := vectortest.RowsOf(b); !same(got, rows) {
+				t.Fatalf("got %v, want %v", got, rows)
+			}
+			chosen, next := make([]int32, 1+r.IntN(len(rows))), new(vector.Batch)
+			for i := range chosen {
+				chosen[i] = r.Int32N(int32(len(rows)))
+			}
+			next.Select(b, chosen)
+			rows, b = vector.Gather(nil, rows, chosen), next
+		}
+	})
+}
+
+func TestAppendedVectorsKeepTheirValues(t *testing.T) {
+	all, want := make([]vector.Vector, len(vectortest.Types)), []row.Row(nil)
+	eachBatch(func(r *rand.Rand, rows []row.Row, b *vector.Batch) {
+		if r.IntN(4) == 0 {
+			clear(all)
+			want = nil
+		}
+		want = append(want, rows...)
+		for c := range all {
+			all[c].Append(b.Column(c))
+			for i := range max(all[c].Len(), len(want)) {
+				if got := all[c].Value(i); got != want[i][c] {
+					t.Fatalf("value %d of type %v is %v, want %v", i, vectortest.Types[c], got, want[i][c])
+				}
+			}
+		}
+	})
+}
+
+func TestKeysAreThoseOfTheRows(t *testing.T) {
+	var encoder vector.Encoder
+	eachBatch(func(r *rand.Rand, rows []row.Row, b *vector.Batch) {
+		columns := r.Perm(b.Width())[:r.IntN(5)]
+		encoder.Exact = r.IntN(2) == 0
+		for i, got := range encoder.Keys(b.Columns(nil, columns), b.Len()) {
+			want := rows[i].Key(columns)
+			if encoder.Exact {
+				want = ""
+				for _, c := range columns {
+					want += row.Key(raw.AppendExactKey(nil, raw.Value(rows[i][c])))
+				}
+			}
+			if got != want {
+				t.Fatalf("the key of %v in %v is %q, want %q", columns, rows[i], string(got), string(want))
+			}
+		}
+	})
+}
+
+func TestAColumnOfTwoScalesIsRefused(t *testing.T) {
+	err := fault.Protect(func() error {
+		new(vector.Vector).Assign(2, func(i int) row.Value { return row.DecimalValue(5, i) })
+		return nil
+	})
+	if err == nil {
+		t.Error("5 and 0.5 went into one vector")
+	}
+}
