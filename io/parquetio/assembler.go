@@ -8,21 +8,20 @@ import (
 	"io"
 	"reflect"
 	"slices"
+	"sync"
 	"unsafe"
 
-	"github.com/parquet-go/parquet-go/format"
-
+	"github.com/penstock-go/penstock/internal/engine/batch"
 	"github.com/penstock-go/penstock/io/internal/files"
 )
 
 // assembler puts the rows of a file together from the columns that are bound.
 type assembler struct {
+	*contents
 	source  *watchedFile
 	size    int64
-	footer  *format.FileMetaData
-	root    *node
-	groups  []files.Group
 	columns []*column
+	spare   *buffers
 	// misfit is the first reason why the columns cannot be bound. What the binding returns after it is not to be used.
 	misfit error
 
@@ -51,15 +50,43 @@ func (w *watchedFile) ReadAt(into []byte, offset int64) (int, error) {
 	return n, err
 }
 
+// buffers are the memory of a reader, which a later one takes over.
+type buffers struct {
+	columns []*column
+	scratch []byte
+}
+
+var spareBuffers = sync.Pool{New: func() any { return new(buffers) }}
+
+// maxSpareBytes is the most that a reader leaves to the next, whose columns may be others.
+const maxSpareBytes = 32 << 20
+
 func newAssembler(file files.File) (*assembler, error) {
-	a := &assembler{source: &watchedFile{ReaderAt: file}, size: file.Info.Size()}
-	if a.footer, a.damage = readFooter(a.source, a.size); a.damage == nil {
-		a.root, a.damage = parseSchema(a.footer.Schema)
+	a := &assembler{source: &watchedFile{ReaderAt: file}, size: file.Info.Size(), spare: spareBuffers.Get().(*buffers)}
+	if file.Shared != nil {
+		a.contents, _ = file.Shared.Load().(*contents)
 	}
-	if a.damage == nil {
-		a.groups, a.damage = groupsOf(a.footer, len(a.root.leaves))
+	if a.contents == nil {
+		a.contents, a.damage = readContents(a.source, a.size)
+		if file.Shared != nil && a.failure() == nil {
+			file.Shared.Store(a.contents)
+		}
 	}
 	return a, a.failure()
+}
+
+func (a *assembler) Release() {
+	if a.spare == nil {
+		return
+	}
+	held := cap(a.spare.scratch)
+	for _, c := range a.spare.columns {
+		held, c.owner, c.chunk = held+c.held(), nil, nil
+	}
+	if held <= maxSpareBytes {
+		spareBuffers.Put(a.spare)
+	}
+	a.spare, a.columns = nil, nil
 }
 
 // failure returns why no more can be read, or nil.
@@ -73,7 +100,7 @@ func (a *assembler) failure() error {
 	return fmt.Errorf("the file is damaged, or is not Parquet: %w", a.damage)
 }
 
-// setter converts a value as a [vector] holds it. It and a filler write to a zero of the type that they were made for.
+// setter converts a value as [values] hold it. It and a filler write to a zero of the type that they were made for.
 type setter func(into unsafe.Pointer, v []byte) error
 
 // filler reads the next value of a node.
@@ -96,7 +123,12 @@ func always[V any](convert func([]byte) V) setter {
 }
 
 func (a *assembler) addColumn(leaf *node) *column {
-	c := &column{pages: pages{page: page{leaf: leaf}}, owner: a}
+	if len(a.spare.columns) == len(a.columns) {
+		a.spare.columns = append(a.spare.columns, new(column))
+	}
+	c := a.spare.columns[len(a.columns)]
+	*c = column{pages: c.pages, owner: a}
+	c.leaf, c.scratch, c.defs, c.promised = leaf, &a.spare.scratch, c.defs[:0], 0
 	a.columns = append(a.columns, c)
 	return c
 }
@@ -170,7 +202,7 @@ func (a *assembler) Start(row int64) error {
 
 func (a *assembler) openGroup() {
 	for _, c := range a.columns {
-		if err := c.open(a.source, a.size, &a.footer.RowGroups[a.next].Columns[c.leaf.column].MetaData); err != nil {
+		if err := c.open(a.source, a.size, &a.footer.RowGroups[a.next].Columns[c.leaf.column].MetaData, len(a.columns)); err != nil {
 			c.fail(err)
 		}
 	}
@@ -202,28 +234,44 @@ func (a *assembler) Sum(rows int64) (sum uint32, _ error) {
 	return sum, a.failure()
 }
 
-// rows implements files.Rows.
-type rows struct {
-	*assembler
-	elem     reflect.Type
-	assemble func(into unsafe.Pointer)
-}
-
-func (r *rows) Next(into unsafe.Pointer) error {
-	for r.left == 0 {
-		r.openGroup()
-	}
-	r.fault, r.items, r.row = nil, 0, r.row+1
-	r.assemble(into)
-	r.left--
-	if r.left == 0 {
-		for _, c := range r.columns {
+// pass notes that rows have been read, and returns any damage.
+func (a *assembler) pass(rows int) error {
+	a.left -= int64(rows)
+	if a.left == 0 {
+		for _, c := range a.columns {
 			if c.ready() {
 				c.fail(errors.New("it has too many values"))
 			}
 		}
 	}
-	if err := r.failure(); err != nil || r.fault == nil {
+	return a.failure()
+}
+
+func (a *assembler) startRow() { a.fault, a.items, a.row = nil, 0, a.row+1 }
+
+// rows implements files.Rows for structs.
+type rows struct {
+	*assembler
+	elem     reflect.Type
+	assemble filler
+}
+
+func (r *rows) Read(into *batch.Batch, _ int) (int64, error) {
+	err := r.Next(into.Push())
+	if err != nil {
+		into.Truncate(into.Len() - 1)
+	}
+	return 1, err
+}
+
+// Next fills in a zero value.
+func (r *rows) Next(into unsafe.Pointer) error {
+	for r.left == 0 {
+		r.openGroup()
+	}
+	r.startRow()
+	r.assemble(into)
+	if err := r.pass(1); err != nil || r.fault == nil {
 		return err
 	}
 	return &files.BadRow{Record: fmt.Sprintf("%+v", reflect.NewAt(r.elem, into).Elem().Interface()), Cause: r.fault}

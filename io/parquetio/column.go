@@ -51,7 +51,7 @@ func (c *column) take() bool {
 	return present
 }
 
-// value takes a value that is not null, as a [vector] holds it. It is valid until the column moves on.
+// value takes a value that is not null, as [values] hold it. It is valid until the column moves on.
 func (c *column) value() (v []byte, ok bool) {
 	if !c.take() {
 		c.fail(errors.New("a value is missing"))

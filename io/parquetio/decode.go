@@ -11,35 +11,48 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/encoding/rle"
 	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/penstock-go/penstock/internal/sql/vector"
 )
 
 var errManyValues = fmt.Errorf("a page claims more values than it has room for, or than the limit of %d", maxPageValues)
 
-// page is a page of a leaf, decoded into vectors whose memory the next one takes over.
+// page is a page of a leaf, decoded into slices whose memory the next one takes over.
 type page struct {
 	leaf *node
 	// reps and defs are the repetition and definition levels of all values, null or not.
 	reps, defs []byte
 	// values has those that are not null, in order or else at the places in indexes.
-	values  *vector
+	values  *values
 	indexes []int32
+	// hasNulls says that there are fewer values than levels.
+	hasNulls bool
 	// values points to one of these. The dictionary lasts for the row group.
-	own, dictionary vector
+	own, dictionary values
 }
 
-// vector holds values end to end. A number has the machine's order of bytes, and a boolean is one byte.
-type vector struct {
-	data []byte
-	// offsets bound the values if width is 0.
-	offsets      []uint32
-	width, count int
+// values lie end to end. A number has the machine's order of bytes, and a boolean is one byte.
+type values struct {
+	// data is the page itself, or else decoded.
+	data, decoded []byte
+	// offsets bound the values if width is 0, each of which then starts with gap bytes that are no part of it.
+	offsets           []uint32
+	width, gap, count int
 }
 
-func (v *vector) at(i int) []byte {
+func (v *values) at(i int) []byte {
 	if v.width == 0 {
-		return v.data[v.offsets[i]:v.offsets[i+1]]
+		return v.data[int(v.offsets[i])+v.gap : v.offsets[i+1]]
 	}
 	return v.data[i*v.width:][:v.width]
+}
+
+// offset returns where the bytes of value i start, or those of the one before it end.
+func (v *values) offset(i int) int {
+	if v.width == 0 {
+		return int(v.offsets[i])
+	}
+	return i * v.width
 }
 
 func (p *page) decode(count int, reps, defs []byte, encoding format.Encoding, body []byte) (err error) {
@@ -50,6 +63,7 @@ func (p *page) decode(count int, reps, defs []byte, encoding format.Encoding, bo
 		return err
 	}
 	count, p.indexes = bytes.Count(p.defs, []byte{byte(p.leaf.def)}), p.indexes[:0]
+	p.hasNulls = count < len(p.defs)
 	switch {
 	case count == 0:
 	case !isDictionary(encoding):
@@ -59,11 +73,25 @@ func (p *page) decode(count int, reps, defs []byte, encoding format.Encoding, bo
 	default:
 		p.values = &p.dictionary
 		p.indexes, err = decodeRuns(p.indexes, body[1:], int(body[0]), count, (*rle.Encoding).DecodeInt32)
-		if err == nil && slices.ContainsFunc(p.indexes, func(i int32) bool { return uint(i) >= uint(p.dictionary.count) }) {
+		if err == nil && !allBelow(p.indexes, int32(p.dictionary.count)) {
 			err = errors.New("an index lies outside its dictionary")
 		}
 	}
 	return err
+}
+
+// allBelow reports whether the numbers are from 0 to before limit. It has no branch for each.
+func allBelow(numbers []int32, limit int32) bool {
+	var signs int32
+	last := limit - 1
+	for ; len(numbers) >= 4; numbers = numbers[4:] {
+		a, b, c, d := numbers[0], numbers[1], numbers[2], numbers[3]
+		signs |= (a | b | c | d) | ((last - a) | (last - b) | (last - c) | (last - d))
+	}
+	for _, n := range numbers {
+		signs |= n | (last - n)
+	}
+	return signs >= 0
 }
 
 func isDictionary(encoding format.Encoding) bool {
@@ -97,13 +125,16 @@ func decodeRuns[N byte | int32](into []N, runs []byte, width, count int, decode 
 	return into[:min(count, len(into))], err
 }
 
-func (v *vector) decode(leaf *node, encoding format.Encoding, body []byte, count int) (err error) {
+var littleEndian = binary.NativeEndian.Uint16([]byte{1, 0}) == 1
+
+// decode may leave the values in body.
+func (v *values) decode(leaf *node, encoding format.Encoding, body []byte, count int) (err error) {
 	t := leaf.physical()
 	if leaf.Kind == parquet.Int32 && encoding == format.DeltaBinaryPacked {
 		// DuckDB writes deltas of 33 bits, which only the wider decoder reads. A value's low half is the number.
 		t = parquet.Int64Type
 	}
-	v.count, v.width = count, t.Length()
+	v.count, v.width, v.gap = count, t.Length(), 0
 	if leaf.Kind != parquet.FixedLenByteArray {
 		v.width = (v.width + 7) / 8
 	}
@@ -113,23 +144,53 @@ func (v *vector) decode(leaf *node, encoding format.Encoding, body []byte, count
 		return errManyValues
 	case leaf.Kind == parquet.Boolean && encoding == format.RLE:
 		body, _ = cutSized(body)
-		v.data, err = decodeRuns(v.data, body, 1, count, (*rle.Encoding).DecodeLevels)
+		v.decoded, err = decodeRuns(v.decoded, body, 1, count, (*rle.Encoding).DecodeLevels)
+		v.data = v.decoded
 		return err
 	case leaf.Kind == parquet.Boolean && encoding == format.Plain:
-		for v.data = v.data[:0]; len(v.data) < min(count, 8*len(body)); {
-			v.data = append(v.data, body[len(v.data)/8]>>(len(v.data)%8)&1)
+		v.decoded = vector.Resize(v.decoded, min(count, 8*len(body)))
+		for i := range v.decoded {
+			v.decoded[i] = body[i/8] >> (i % 8) & 1
 		}
+		v.data = v.decoded
+	case leaf.Kind == parquet.ByteArray && encoding == format.Plain:
+		return v.findStrings(body)
+	case encoding == format.Plain && v.width > 0 && littleEndian:
+		v.data = body
 	default:
 		if encoding == format.Plain && v.width > 0 {
 			body = body[:min(size, len(body))] // Some writers pad a page.
 		}
-		values, err := t.Decode(t.NewValues(v.data[:0], v.offsets[:0]), body, parquet.LookupEncoding(encoding))
+		decoded, err := t.Decode(t.NewValues(v.decoded[:0], v.offsets[:0]), body, parquet.LookupEncoding(encoding))
 		if err != nil {
 			return err
 		}
-		v.data, v.offsets = values.Data()
+		v.decoded, v.offsets = decoded.Data()
+		v.data = v.decoded
 	}
 	if len(v.data) < size || v.width == 0 && len(v.offsets) <= count {
+		return errManyValues
+	}
+	return nil
+}
+
+// findStrings leaves plain strings where they are, each after its length.
+func (v *values) findStrings(body []byte) error {
+	const gap = 4
+	if v.count > len(body)/gap {
+		return errManyValues
+	}
+	v.data, v.gap, v.offsets = body, gap, vector.Resize(v.offsets, v.count+1)
+	v.offsets[0] = 0
+	at, size, ends := uint64(0), uint64(len(body)), v.offsets[1:]
+	for i := range ends {
+		if at+gap > size {
+			return errManyValues
+		}
+		at += gap + uint64(binary.LittleEndian.Uint32(body[at:at+gap]))
+		ends[i] = uint32(at)
+	}
+	if at > size {
 		return errManyValues
 	}
 	return nil

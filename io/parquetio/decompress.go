@@ -56,7 +56,9 @@ func decompress(codec format.CompressionCodec, plain, stored []byte) (err error)
 	} else if len(decoded) != len(plain) {
 		return errPageSize
 	}
-	copy(plain, decoded) // A decoder may have wanted other memory.
+	if len(plain) > 0 && &plain[0] != &decoded[0] {
+		copy(plain, decoded)
+	}
 	return nil
 }
 

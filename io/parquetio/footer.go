@@ -28,6 +28,24 @@ const errEncrypted = unsupported("the file is encrypted, which is not supported"
 
 var errCounts = errors.New("its counts of rows, columns and values disagree")
 
+// contents are what the footer of a file says. They never change.
+type contents struct {
+	footer *format.FileMetaData
+	root   *node
+	groups []files.Group
+}
+
+func readContents(file io.ReaderAt, size int64) (_ *contents, err error) {
+	c := new(contents)
+	if c.footer, err = readFooter(file, size); err == nil {
+		c.root, err = parseSchema(c.footer.Schema)
+	}
+	if err == nil {
+		c.groups, err = groupsOf(c.footer, len(c.root.leaves))
+	}
+	return c, err
+}
+
 func readFooter(file io.ReaderAt, size int64) (*format.FileMetaData, error) {
 	room := min(size-int64(len(magic))-trailerBytes, maxFooterBytes)
 	if room < 0 {

@@ -7,16 +7,19 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
-	"slices"
 
 	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/penstock-go/penstock/internal/sql/vector"
 )
 
 const (
 	// readBufferBytes is held for each column that is read. In a store, it is the least that a request fetches of a large column.
 	readBufferBytes = 512 << 10
-	maxPageBytes    = 1 << 30
-	maxPageValues   = 1 << 26
+	// Many columns share allBufferBytes, down to leastBufferBytes for each.
+	allBufferBytes, leastBufferBytes = 32 * readBufferBytes, 16 << 10
+	maxPageBytes                     = 1 << 30
+	maxPageValues                    = 1 << 26
 )
 
 var errBeyondChunk = errors.New("a page lies outside the column's part of the file")
@@ -27,11 +30,17 @@ type pages struct {
 	in    *bufio.Reader
 	chunk *format.ColumnMetaData
 	// promised is how many more values the footer counts. No checksum covers a page's own counts.
-	promised      int64
-	stored, plain []byte
+	promised int64
+	// stored is the page as the file has it, in the memory of in or of scratch, which all the columns of a reader share.
+	stored  []byte
+	scratch *[]byte
+	// plain and dictionaryPlain are pages without compression.
+	plain, dictionaryPlain []byte
+	// dictionaries counts those that have been read.
+	dictionaries int
 }
 
-func (p *pages) open(file io.ReaderAt, size int64, chunk *format.ColumnMetaData) error {
+func (p *pages) open(file io.ReaderAt, size int64, chunk *format.ColumnMetaData, columns int) error {
 	start, length := chunk.DataPageOffset, chunk.TotalCompressedSize
 	if dictionary := chunk.DictionaryPageOffset; dictionary > 0 && dictionary < start {
 		start = dictionary
@@ -39,9 +48,25 @@ func (p *pages) open(file io.ReaderAt, size int64, chunk *format.ColumnMetaData)
 	if chunk.NumValues > 0 && (min(start, length) < 0 || length > size-start) {
 		return errBeyondChunk
 	}
-	p.in = bufio.NewReaderSize(io.NewSectionReader(file, start, length), int(min(length, readBufferBytes)))
+	most := min(readBufferBytes, max(allBufferBytes/columns, leastBufferBytes))
+	if size := int(min(length, int64(most))); p.in == nil || p.in.Size() < size {
+		p.in = bufio.NewReaderSize(nil, min(size+size/4, most))
+	}
+	p.in.Reset(io.NewSectionReader(file, start, length))
 	p.chunk, p.promised, p.dictionary.count = chunk, chunk.NumValues, 0
 	return nil
+}
+
+// held returns the bytes of the buffers.
+func (p *pages) held() int {
+	bytes := cap(p.plain) + cap(p.dictionaryPlain) + cap(p.reps) + cap(p.defs) + 4*cap(p.indexes)
+	for _, v := range []*values{&p.own, &p.dictionary} {
+		bytes += cap(v.decoded) + 4*cap(v.offsets)
+	}
+	if p.in != nil {
+		bytes += p.in.Size()
+	}
+	return bytes
 }
 
 // next replaces the page with the one that follows, which has no levels unless it is one of data.
@@ -71,6 +96,7 @@ func (p *pages) next() (err error) {
 			dictionary.Encoding = format.Plain
 		}
 		err = p.dictionary.decode(p.leaf, dictionary.Encoding, p.plain, int(dictionary.NumValues))
+		p.plain, p.dictionaryPlain, p.dictionaries = p.dictionaryPlain, p.plain, p.dictionaries+1
 	default:
 	}
 	return err
@@ -92,8 +118,16 @@ func (p *pages) fetch() (*format.PageHeader, error) {
 	case int64(count) > min(p.promised, maxPageValues):
 		return nil, errManyValues
 	}
-	p.stored, p.plain = slices.Grow(p.stored[:0], stored)[:stored], slices.Grow(p.plain[:0], plain)[:plain]
-	if _, err := io.ReadFull(p.in, p.stored); err != nil {
+	p.plain = vector.Resize(p.plain, plain)
+	if stored <= p.in.Size() {
+		p.stored, err = p.in.Peek(stored)
+		_, _ = p.in.Discard(len(p.stored)) // They are in the buffer.
+	} else {
+		*p.scratch = vector.Resize(*p.scratch, stored)
+		p.stored = *p.scratch
+		_, err = io.ReadFull(p.in, p.stored)
+	}
+	if err != nil {
 		return nil, errBeyondChunk
 	}
 	if header.CRC != 0 && uint32(header.CRC) != crc32.ChecksumIEEE(p.stored) {

@@ -7,9 +7,10 @@
 //   - optional: a file may lack the column or have null in it, and the field then stays zero;
 //   - date or nanos: a time.Time is written as its date, or to the nanosecond and not the microsecond.
 //
-// A file is read with the packages that parquet-go has for Thrift and for each encoding, a page at a time, into vectors
-// of levels and values from which rows are put together. Its reader of whole files is not used: that misreads
-// DuckDB's widest deltas, and allocates whatever size a damaged page claims.
+// A file is read with the packages that parquet-go has for Thrift and for each encoding, a page at a time, into slices
+// of levels and values. Structs and nested values are put together from those row by row. SQL's other columns become vectors
+// a stretch of a page at a time, and keep their dictionaries. The reader of whole files in parquet-go is not used: that
+// misreads DuckDB's widest deltas, and allocates whatever size a damaged page claims.
 package parquetio
 
 import (
@@ -42,7 +43,7 @@ func structFormat(p *sdk.Pipeline, t reflect.Type) files.Format {
 	return files.Format{Kind: "ReadParquet", Elem: t, OpenRows: func(file files.File) (files.Rows, error) { return openStructs(file, t) }}
 }
 
-func openStructs(file files.File, t reflect.Type) (files.Rows, error) {
+func openStructs(file files.File, t reflect.Type) (*rows, error) {
 	a, err := newAssembler(file)
 	if err != nil {
 		return nil, err

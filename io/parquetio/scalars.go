@@ -17,6 +17,8 @@ const (
 	secondsPerDay = 24 * 60 * 60
 	// julianEpoch is the number of 1970-01-01 in an INT96.
 	julianEpoch = 2440588
+	// maxExactPower is the highest power of ten that a float64 holds exactly.
+	maxExactPower = 22
 )
 
 func (n *node) is(classes ...class) bool { return slices.Contains(classes, n.Class) }
@@ -104,7 +106,7 @@ func (n *node) float(v []byte) (float64, error) {
 		return halfFloat(binary.LittleEndian.Uint16(v)), nil
 	}
 	// Both operands are exact, so the quotient is rounded once.
-	if x, fits := n.integer(v); fits && x > -1<<53 && x < 1<<53 && n.Scale <= 22 {
+	if x, fits := n.integer(v); fits && x > -1<<53 && x < 1<<53 && n.Scale <= maxExactPower {
 		return float64(x) / math.Pow10(n.Scale), nil
 	}
 	return strconv.ParseFloat(n.text(v), 64)

@@ -1,8 +1,6 @@
 package parquetio
 
 import (
-	"errors"
-	"fmt"
 	"reflect"
 	"unsafe"
 
@@ -23,41 +21,13 @@ func declare(t connector.Table) sqlformat.Format {
 	t.Options.OneOf("parquet.utc-timezone", "", "true")
 	t.Options.OneOf("parquet.write.int64.timestamp", "", "true")
 	return sqlformat.Format{
-		OpenRows: func(file files.File, wanted []int, given sqlformat.Given) (files.Rows, error) {
-			return openRecords(file, t.Columns, wanted, given)
+		OpenRows: func(file files.File, scan connector.Scan, given sqlformat.Given) (files.Rows, error) {
+			return openVectors(file, t.Columns, scan, given)
 		},
+		Describe:     func(file files.File) ([]connector.Statistics, error) { return describe(file, t.Columns) },
 		Layout:       func() (files.Layout, error) { return recordLayout(t.Columns) },
 		WriteOptions: []sdk.Option{files.Setting[files.WriteSettings]{Name: "Compression", Apply: func(s *files.WriteSettings) { s.Compression = compression }}},
 	}
-}
-
-func openRecords(file files.File, columns []row.Column, wanted []int, given sqlformat.Given) (files.Rows, error) {
-	a, err := newAssembler(file)
-	if err != nil {
-		return nil, err
-	}
-	var read []row.Column
-	var slots []int
-	for slot, number := range wanted {
-		if number >= len(columns) {
-			continue
-		}
-		if _, err := a.root.child(columns[number].Name); !errors.Is(err, errNoColumn) || given.Folders[number] == nil {
-			read, slots = append(read, columns[number]), append(slots, slot)
-		} else if given.Row[slot], err = sqlformat.FolderValue(&columns[number], given.Folders[number]); err != nil {
-			return nil, err
-		} else if given.Row[slot].IsNull() && columns[number].Type.NotNull {
-			return nil, fmt.Errorf("column %q is NOT NULL, and the file is in the folder of NULL", columns[number].Name)
-		}
-	}
-	fillers := a.bindColumns(a.root, read)
-	return &rows{assembler: a, elem: reflect.TypeFor[connector.Record](), assemble: func(into unsafe.Pointer) {
-		r := append(make(row.Row, 0, len(given.Row)), given.Row...)
-		for i, fill := range fillers {
-			fill(unsafe.Pointer(&r[slots[i]]))
-		}
-		(*connector.Record)(into).Row = r
-	}}, a.misfit
 }
 
 func recordLayout(columns []row.Column) (files.Layout, error) {

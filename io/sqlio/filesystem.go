@@ -127,7 +127,11 @@ func (f *fileTable) given(wanted []int, origin *files.Origin) (given sqlformat.G
 }
 
 func (f *fileTable) source() (connector.Source, error) {
-	return connector.Source{Changelog: f.Reads, Finite: f.watch == 0 && f.path != files.Standard, Location: f.location(), Metadata: f.WithMetadata(fileFacts), Read: f.read}, f.checkPartitions()
+	source := connector.Source{Changelog: f.Reads, Finite: f.watch == 0 && f.path != files.Standard, Location: f.location(), Metadata: f.WithMetadata(fileFacts), Read: f.read}
+	if f.Describe != nil && source.Finite {
+		source.Estimate = f.estimateByFooters
+	}
+	return source, f.checkPartitions()
 }
 
 // root is the path or, of a pattern, the folders before any wildcard.
@@ -172,7 +176,7 @@ func (f *fileTable) read(p *sdk.Pipeline, scan connector.Scan) sdk.PCollection[c
 		defer sqlformat.SetAside(scan, dead)
 	}
 	wanted := scan.Columns
-	scan.Columns = f.wantedInFiles(wanted)
+	scan.Columns, scan.Filters = f.wantedInFiles(wanted), f.filtersInFiles(scan.Filters)
 	reading, more := f.Reading(scan, func(origin *files.Origin) (sqlformat.Given, error) { return f.given(wanted, origin) })
 	return f.Finish(sdk.PCollection[connector.Record](files.Read(p, f.path, reading, append(opts, more...))), scan)
 }

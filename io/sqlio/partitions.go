@@ -61,6 +61,16 @@ func (f *fileTable) wantedInFiles(wanted []int) []int {
 	return wanted
 }
 
+// filtersInFiles returns the filters of the format's columns, numbered as it does.
+func (f *fileTable) filtersInFiles(filters []connector.Filter) (kept []connector.Filter) {
+	for _, filter := range filters {
+		if filter.Column = slices.Index(f.stored, filter.Column); filter.Column >= 0 {
+			kept = append(kept, filter)
+		}
+	}
+	return kept
+}
+
 // withoutPartitions makes a layout of the files' columns take whole rows.
 func (f *fileTable) withoutPartitions(layout files.Layout) files.Layout {
 	if newEncoder := layout.NewEncoder; len(f.stored) < len(f.Columns) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"sync/atomic"
 
 	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/internal/engine/source"
@@ -33,6 +34,8 @@ type input struct {
 	ReadSettings
 	finder
 	lines lineCounter
+	// lastOpened is for a format that has OpenRows.
+	lastOpened atomic.Pointer[lastOpened]
 	// setName may be nil.
 	setName func(v mem.Pointer, name string)
 }

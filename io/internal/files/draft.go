@@ -142,7 +142,7 @@ func (o *output) digestShard(ctx context.Context, name string, d *digest) error 
 		return err
 	}
 	defer file.Close() //nolint:errcheck // It was only read.
-	seal, err := o.container.Seal(File{file, Origin{File: name, Info: info}})
+	seal, err := o.container.Seal(File{ReaderAt: file, Origin: Origin{File: name, Info: info}})
 	if err != nil {
 		return err
 	}

@@ -54,7 +54,7 @@ func (f Format) Reading(scan connector.Scan, givenBy func(*files.Origin) (Given,
 			if err != nil {
 				return nil, err
 			}
-			return f.OpenRows(file, scan.Columns, given)
+			return f.OpenRows(file, scan, given)
 		}}, nil
 	}
 	reading := files.Format{Kind: "Files", Elem: recordType, LimitOption: "'" + f.declared.prefix + "max-record-bytes'"}

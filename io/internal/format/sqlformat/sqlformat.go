@@ -22,8 +22,11 @@ type Format struct {
 	Suffix string
 	// ExactKeys makes JSON's keys match only the columns of just their names, and lets an object match none.
 	ExactKeys bool
-	// OpenRows and Layout are set only by a [Plugin], whose files are not text. See [Format.NewDecoder] for wanted.
-	OpenRows func(file files.File, wanted []int, given Given) (files.Rows, error)
+	// OpenRows, Describe and Layout are set only by a [Plugin], whose files are not text. The scan numbers columns as
+	// [Format.NewDecoder] does.
+	OpenRows func(file files.File, scan connector.Scan, given Given) (files.Rows, error)
+	// Describe returns the statistics of each stretch of a file's rows.
+	Describe func(file files.File) ([]connector.Statistics, error)
 	Layout   func() (files.Layout, error)
 	// WriteOptions go with the layout.
 	WriteOptions []sdk.Option
