@@ -77,6 +77,16 @@ func (j *Job) Compare() func(a, b row.Row) int {
 	return plan.Compare(j.order)
 }
 
+// Sort adds the steps that put out rows of [Job.Table], such as those from [table.ToFinal], once they have all come. One task
+// does so, by [Job.Compare] and then by their values. They need not fit in memory.
+func (j *Job) Sort(rows sdk.PCollection[row.Row]) sdk.PCollection[row.Row] {
+	if j.kind != QueryJob {
+		rows.Pipeline().Errorf("the statement is no SELECT, so it has no rows to sort")
+		return rows
+	}
+	return lower.SortedAtEnd(rows, j.order, j.plans[0].Width())
+}
+
 // visible returns a query's plan without the columns that only its ORDER BY reads.
 func (j *Job) visible() *plan.Node { return plan.Pick(j.plans[0], plan.Span(0, len(j.columns))) }
 

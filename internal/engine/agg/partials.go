@@ -1,6 +1,9 @@
 package agg
 
 import (
+	"math"
+	"runtime/debug"
+
 	"github.com/penstock-go/penstock/internal/engine/batch"
 	"github.com/penstock-go/penstock/internal/engine/codec"
 	"github.com/penstock-go/penstock/internal/engine/index"
@@ -17,6 +20,8 @@ const (
 	maxLocalBuckets = 1 << 12
 	maxGrowingRows  = 1 << 22
 	maxSpareBuckets = 4
+	// limitPerGrowingRow is in bytes of the runtime's memory limit.
+	limitPerGrowingRow = 2 << 10
 )
 
 // Bucket names the rows that a local fold may sum up, by the stamp that their accumulators will have. It is emitted
@@ -39,7 +44,8 @@ type partial struct {
 // Its caller decides which bucket each row goes to, and adds the rows.
 type Partials struct {
 	shape *index.Shape
-	grows bool
+	// mostRows is how many rows the fold takes before it passes everything on.
+	mostRows int
 	// emit is given each table in the end.
 	emit func(accs *index.Table, stamp *driver.Stamp)
 
@@ -56,8 +62,13 @@ type Partials struct {
 
 // NewPartials returns an empty fold that emits to out.
 func NewPartials(keys, accs *codec.Type, out *op.Outlet) *Partials {
+	mostRows := math.MaxInt
+	if accs.Mutable() {
+		// An accumulator is later moved and decoded whole, so it must stay a small part of the memory.
+		mostRows = int(min(debug.SetMemoryLimit(-1)/limitPerGrowingRow, maxGrowingRows))
+	}
 	return &Partials{
-		shape: index.NewShape(keys, accs.Go()), grows: accs.Mutable(), open: map[Bucket]*partial{},
+		shape: index.NewShape(keys, accs.Go()), mostRows: mostRows, open: map[Bucket]*partial{},
 		emit: func(accs *index.Table, stamp *driver.Stamp) {
 			for pairs := range accs.Pairs() {
 				out.EmitAll(pairs, stamp)
@@ -71,7 +82,7 @@ func (p *Partials) DoFn(add func(ctx *op.Context, in *batch.Batch)) op.DoFn {
 	return op.DoFn{
 		Process: func(ctx *op.Context, in *batch.Batch, _ *op.Outlet) error {
 			add(ctx, in)
-			if p.held >= maxLocalAccs || len(p.open) >= maxLocalBuckets || p.grows && p.rows >= maxGrowingRows {
+			if p.held >= maxLocalAccs || len(p.open) >= maxLocalBuckets || p.rows >= p.mostRows {
 				return p.flush()
 			}
 			return nil

@@ -72,19 +72,41 @@ type reducer struct {
 func (g *aggregation) reduce(groups graph.Collection, how reduction, out reflect.Type, opts []graph.Option) graph.Collection {
 	return state.Keyed(groups, g.group, out, opts, func(ctx *op.Context, key *state.Store) (state.Fn, error) {
 		r := &reducer{how, g.open(ctx), ctx, key, newPairEmitter(ctx.Out(), out), g.results.Layout().New(), g.results.Layout().New()}
-		return state.Fn{ProcessDue: r.apply, OnTimer: r.close}, nil
+		return state.Fn{ProcessDue: r.apply, ProcessMany: r.applyMany, OnTimer: r.close}, nil
 	})
 }
 
 func (r *reducer) apply(values *mem.Slice) error {
 	group, due := r.key.State(), r.groups.View(values)
-	had := *rowsIn(group) > 0
-	if had && r.final == nil {
-		r.read(r.before, accIn(group))
-	}
+	had := r.begin(group)
 	for i := range due.Len() {
 		r.absorb(group, due.At(i))
 	}
+	return r.end(group, had)
+}
+
+func (r *reducer) applyMany(rows state.Rows) error {
+	group := r.key.State()
+	had := r.begin(group)
+	for row := range rows {
+		r.absorb(group, row.Value)
+	}
+	return r.end(group, had)
+}
+
+// begin reports whether a group has rows before a tick, and reads its result.
+func (r *reducer) begin(group mem.Pointer) (had bool) {
+	had = *rowsIn(group) > 0
+	if had && r.final == nil {
+		r.read(r.before, accIn(group))
+	}
+	r.key.Gather()
+	return had
+}
+
+// end emits what the tick has done to a group's result.
+func (r *reducer) end(group mem.Pointer, had bool) error {
+	r.key.CatchUp()
 	has := *rowsIn(group) > 0
 	switch {
 	case *rowsIn(group) < 0:

@@ -46,13 +46,14 @@ type bagStore struct {
 	// Compare is the order of the rows, in which only equal ones tie.
 	Compare Order
 	change  *mem.Layout
+	changes *codec.Type
 	weight  weightAt
 }
 
 // newBagStore takes the name of the sorted map, and the order of the rows or nil. Rows that tie go in their order as keys.
 func newBagStore(p *graph.Pipeline, name string, row reflect.Type, order Order) *bagStore {
 	rows, change := p.KeyType(row), ChangeOf(row)
-	s := &bagStore{state.NewMap(p, name, row, int64Type, order), rows, rows.Compare, mem.LayoutOf(change), weightIn(change)}
+	s := &bagStore{state.NewMap(p, name, row, int64Type, order), rows, rows.Compare, mem.LayoutOf(change), p.Type(change), weightIn(change)}
 	if order != nil {
 		s.Compare = func(a, b mem.Pointer) int {
 			if sign := order(a, b); sign != 0 {

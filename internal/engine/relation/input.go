@@ -163,8 +163,8 @@ func FromRetractions(in graph.Collection, out reflect.Type, opts []graph.Option)
 	opts = applyOptions(opts, input.endless, "every row; see table.Retention")
 	changes := state.Keyed(weights, int64Type, out, opts, func(ctx *op.Context, key *state.Store) (state.Fn, error) {
 		emit := rowEmitter(ctx.Out(), out)
-		apply := func(due *mem.Slice) error {
-			count, sum := (*int64)(key.State()), total(due)
+		apply := func(sum int64, inserted bool) error {
+			count := (*int64)(key.State())
 			after := *count + sum
 			for ; after < 0; after++ {
 				input.reportUnmatched(ctx, row, key.Key())
@@ -176,7 +176,7 @@ func FromRetractions(in graph.Collection, out reflect.Type, opts []graph.Option)
 			if after == 0 {
 				key.Clear()
 				key.ClearTimer(0)
-			} else if inserted := sum > -int64(due.Len()); inserted {
+			} else if inserted {
 				input.renew(ctx, key)
 			}
 			return nil
@@ -188,17 +188,31 @@ func FromRetractions(in graph.Collection, out reflect.Type, opts []graph.Option)
 			}
 			return nil
 		}
-		return state.Fn{ProcessDue: apply, OnTimer: expire}, nil
+		return summing(apply, expire), nil
 	})
 	return Table{changes, Traits{Endless: input.endless}}
 }
 
-// total sums a []int64.
-func total(weights *mem.Slice) (sum int64) {
-	for _, weight := range *(*[]int64)(mem.Pointer(weights)) {
-		sum += weight
+// summing returns the code of a step whose values are weights. apply gets the sum of those that are due, and whether any is positive.
+func summing(apply func(sum int64, inserted bool) error, onTimer func(state.Timer) error) state.Fn {
+	return state.Fn{
+		ProcessDue: func(weights *mem.Slice) error {
+			sum, inserted := int64(0), false
+			for _, weight := range *(*[]int64)(mem.Pointer(weights)) {
+				sum, inserted = sum+weight, inserted || weight > 0
+			}
+			return apply(sum, inserted)
+		},
+		ProcessMany: func(rows state.Rows) error {
+			sum, inserted := int64(0), false
+			for row := range rows {
+				weight := *(*int64)(row.Value)
+				sum, inserted = sum+weight, inserted || weight > 0
+			}
+			return apply(sum, inserted)
+		},
+		OnTimer: onTimer,
 	}
-	return sum
 }
 
 // rowEmitter is [newPairEmitter] for rows that need not be pairs.

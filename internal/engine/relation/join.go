@@ -82,9 +82,9 @@ func join(kind string, left, right Table, shape Shape, opts []graph.Option) Tabl
 		// Rows that keep their stamps cannot be netted, so each of many equal ones would visit all its partners.
 		if (traits.AppendOnly || leftFixed && rightFixed) && stampsRead() != lineage.NoStamps {
 			j.firstStamps = stampsRead() == lineage.FirstStamps
-			return state.Fn{ProcessDue: j.applyInserts}, nil
+			return state.Fn{ProcessDue: j.applyInserts, ProcessMany: j.applyManyInserts}, nil
 		}
-		return state.Fn{ProcessDue: j.apply}, nil
+		return state.Fn{ProcessDue: j.apply, ProcessMany: j.applyMany, Order: byValue(j.bySide)}, nil
 	})
 	stampsRead = lineage.StampsRead(changes)
 	return Table{changes, traits}

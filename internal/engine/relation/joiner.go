@@ -5,9 +5,13 @@ import (
 
 	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/internal/engine/op"
+	"github.com/penstock-go/penstock/internal/engine/spool"
 	"github.com/penstock-go/penstock/internal/engine/state"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
+
+// manyPartners is the most rows of a side that are copied at once for a pass of the other.
+const manyPartners = 4 * state.PieceRows
 
 // joiner applies the changes of a join's two tables, in one task. A key's state is a bag of tallied values for each.
 type joiner struct {
@@ -48,6 +52,8 @@ type joinSide struct {
 	// gained says how many partners each of the side's rows has got in a pass, and retallied has copies of those that have.
 	gained    []int64
 	retallied mem.Slice
+	// aside, unless it is nil, has more of singles, where those may exceed memory.
+	aside *spool.Spool
 }
 
 // begin turns to the current key.
@@ -98,6 +104,9 @@ func (j *joiner) apply(values *mem.Slice) error {
 
 // pass applies the deletes or the inserts of one side, from an index on, and reports false if a deleted row was not there.
 func (j *joiner) pass(own, other *joinSide, inserts bool, from int) bool {
+	if other.bag.Moved && other.rows.large.Len() > manyPartners {
+		return j.passMany(own, other, inserts, from)
+	}
 	var partners mem.View
 	var stamp *driver.Stamp
 	fetched := false
@@ -195,6 +204,10 @@ func (j *joiner) emitSingles(s *joinSide, stamp *driver.Stamp) {
 	emit := func(c Change, stamp *driver.Stamp) {
 		s.single(j.out.push(j.key.Key(), c.Weight), c.Row)
 		stampLast(j.out.out, stamp)
+	}
+	if s.aside != nil {
+		j.emitAside(s, emit, stamp)
+		return
 	}
 	singles := net(s.singles, s.compare)
 	for i := 0; i < len(s.stamps) && len(singles) > 0; i++ {

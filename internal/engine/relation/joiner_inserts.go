@@ -19,7 +19,20 @@ type arrival struct {
 // a pair gets the stamp of the one that completes it.
 func (j *joiner) applyInserts(values *mem.Slice) error {
 	j.begin()
-	order := j.arrange(j.input.View(values))
+	if err := j.insert(j.arrange(j.input.View(values))); err != nil {
+		return err
+	}
+	// A left row that has waited for a partner shows from the time of that.
+	var found *driver.Stamp
+	if len(j.right.stamps) > 0 {
+		found = &j.right.stamps[0]
+	}
+	j.end(found)
+	return nil
+}
+
+// insert applies rows in the order given.
+func (j *joiner) insert(order []arrival) error {
 	if j.firstStamps && len(order) > 2 {
 		order = j.netIntoFirsts(order)
 	}
@@ -41,12 +54,6 @@ func (j *joiner) applyInserts(values *mem.Slice) error {
 			return errImpure
 		}
 	}
-	// A left row that has waited for a partner shows from the time of that.
-	var found *driver.Stamp
-	if len(j.right.stamps) > 0 {
-		found = &j.right.stamps[0]
-	}
-	j.end(found)
 	return nil
 }
 
@@ -62,10 +69,7 @@ func (j *joiner) arrange(due mem.View) []arrival {
 		}
 		j.arrivals = append(j.arrivals, arrival{c, int32(i), side == &j.left})
 	}
-	leftLast, bySide := 2*lefts >= due.Len(), false
-	if j.left.single != nil || j.right.single != nil {
-		leftLast, bySide = j.left.single != nil, true
-	}
+	leftLast, bySide := j.precedence(2*lefts >= due.Len())
 	slices.SortFunc(j.arrivals, func(a, b arrival) int {
 		side := 0
 		if a.isLeft != b.isLeft {
@@ -81,6 +85,14 @@ func (j *joiner) arrange(due mem.View) []arrival {
 		return cmp.Or(cmp.Compare(first.Time, second.Time), side, first.Origin.Compare(second.Origin))
 	})
 	return j.arrivals
+}
+
+// precedence says which side goes last, and whether it does so whatever the times.
+func (j *joiner) precedence(leftIsLarger bool) (leftLast, bySide bool) {
+	if j.left.single != nil || j.right.single != nil {
+		return j.left.single != nil, true
+	}
+	return leftIsLarger, false
 }
 
 // netIntoFirsts moves the weights of equal rows to the first of them, and returns those that remain.

@@ -1,6 +1,7 @@
 package relation
 
 import (
+	"iter"
 	"reflect"
 
 	"github.com/penstock-go/penstock/internal/engine/batch"
@@ -9,6 +10,7 @@ import (
 	"github.com/penstock-go/penstock/internal/engine/lineage"
 	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/internal/engine/op"
+	"github.com/penstock-go/penstock/internal/engine/spool"
 	"github.com/penstock-go/penstock/internal/engine/state"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
@@ -145,7 +147,11 @@ func publish(t Table, out reflect.Type, kind string, opts []graph.Option, emit f
 	}
 	return state.Keyed(bySlot(t, spreadBy), emptyType, out, applyOptions(opts, false, ""), func(ctx *op.Context, _ *state.Store) (state.Fn, error) {
 		var changes []Change
-		return state.Fn{ProcessDue: func(values *mem.Slice) error {
+		many := func(rows state.Rows) error {
+			publishMany(ctx, netted(weight.changes(rows), compare), t, keys, emit)
+			return nil
+		}
+		return state.Fn{Order: byValue(compare), ProcessMany: many, ProcessDue: func(values *mem.Slice) error {
 			changes = weight.refer(changes[:0], layout.View(values))
 			for due := net(changes, compare); len(due) > 0; {
 				run := 1
@@ -159,6 +165,32 @@ func publish(t Table, out reflect.Type, kind string, opts []graph.Option, emit f
 			return nil
 		}}, nil
 	})
+}
+
+// publishMany calls emit with the net changes of each key. If the table has none, it does for each delete, and then for each insert.
+func publishMany(ctx *op.Context, changes iter.Seq[Change], t Table, keys *codec.Type, emit func(*op.Context, []Change)) {
+	var run []Change
+	inserts, weight := spool.New(ctx, t.changes.Type(), spool.Order{}), weightIn(t.changes.Elem())
+	take := func(c Change) {
+		if len(run) > 0 && (keys == nil || !keys.Equal(run[0].Row, c.Row)) {
+			emit(ctx, run)
+			run = run[:0]
+		}
+		run = append(run, c)
+	}
+	for c := range changes {
+		if keys == nil && c.Weight > 0 && !t.Settled().traits.AppendOnly {
+			weight.keep(inserts, c)
+		} else {
+			take(c)
+		}
+	}
+	for c := range weight.changes(inserts.All()) {
+		take(c)
+	}
+	if len(run) > 0 {
+		emit(ctx, run)
+	}
 }
 
 const (
@@ -231,9 +263,9 @@ func rowsAt(t Table, opts []graph.Option, deadline func(tick driver.Time) driver
 	end := t.Ticks().Last(driver.MaxTime)
 	opts = applyOptions(opts, t.traits.Endless, "every row until the input ends")
 	return state.Keyed(t.byRow("Map", named("ByRow")), int64Type, t.Row(), opts, func(ctx *op.Context, row *state.Store) (state.Fn, error) {
-		apply := func(weights *mem.Slice) error {
+		apply := func(sum int64, _ bool) error {
 			count := (*int64)(row.State())
-			*count += total(weights)
+			*count += sum
 			switch {
 			case *count < 0:
 				return errImpure
@@ -256,6 +288,6 @@ func rowsAt(t Table, opts []graph.Option, deadline func(tick driver.Time) driver
 			}
 			return nil
 		}
-		return state.Fn{ProcessDue: apply, OnTimer: finish}, nil
+		return summing(apply, finish), nil
 	})
 }

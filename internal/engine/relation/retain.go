@@ -59,13 +59,14 @@ func Retain(t Table, at Func, d time.Duration, lateType reflect.Type, opts []gra
 			return nil
 		}}, nil
 	})
-	expired := state.Keyed(undoing.Collection(), emptyType, change, named("Expire"), func(ctx *op.Context, _ *state.Store) (state.Fn, error) {
-		return state.Fn{ProcessDue: func(due *mem.Slice) error {
+	expired := state.Keyed(undoing.Collection(), emptyType, change, named("Expire"), func(ctx *op.Context, key *state.Store) (state.Fn, error) {
+		apply := func(due *mem.Slice) error {
 			if stamp := ctx.Stamp(); !ctx.Draining() {
 				ctx.Out().EmitAll(layout.View(due), &stamp)
 			}
 			return nil
-		}}, nil
+		}
+		return state.Fn{ProcessDue: apply, ProcessMany: inPieces(key, apply)}, nil
 	})
 	return Table{op.Flatten(admitted, expired), Traits{Keyed: t.traits.Keyed, AppendOnly: t.Bounded() && t.traits.AppendOnly}}
 }

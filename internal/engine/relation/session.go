@@ -44,6 +44,7 @@ type sessioner struct {
 	// shown gathers what the current key's tick does to its results, as changes of a window and a result.
 	shown       mem.Slice
 	shownRows   *codec.Type
+	shownType   *codec.Type
 	shownLayout *mem.Layout
 	shownWeight weightAt
 
@@ -100,7 +101,7 @@ func (w *windowPlan) sessions(rule windowing.Strategy, opts []graph.Option) grap
 	shared := sessioner{
 		closing: &w.closing, late: w.late, rule: rule, gap: first.End - first.Start,
 		inputs: mem.LayoutOf(input), stragglerAt: input.Field(2).Offset, stragglerWeight: weightIn(w.In.changes.Elem()),
-		shownRows: w.p.KeyType(shown), shownLayout: mem.LayoutOf(ChangeOf(shown)), shownWeight: weightIn(ChangeOf(shown)),
+		shownRows: w.p.KeyType(shown), shownType: w.p.Type(ChangeOf(shown)), shownLayout: mem.LayoutOf(ChangeOf(shown)), shownWeight: weightIn(ChangeOf(shown)),
 	}
 	sessions := state.NewMap(w.p, "sessions", timeType, mem.StructOf(field("End", timeType), field("Group", w.group)), nil)
 	opts = append(graph.With(opts, sessions), w.late.options()...)
@@ -117,13 +118,31 @@ func (w *windowPlan) sessions(rule windowing.Strategy, opts []graph.Option) grap
 		if instants != nil {
 			s.instants = instants.Of(ctx)
 		}
-		return state.Fn{ProcessDue: s.apply, OnTimer: s.close}, nil
+		return state.Fn{ProcessDue: s.apply, ProcessMany: s.applyMany, Order: byValue(byLeadingTime), OnTimer: s.close}, nil
 	})
 }
 
+func byLeadingTime(a, b mem.Pointer) int { return cmp.Compare(timeOf(a), timeOf(b)) }
+
 func (s *sessioner) apply(values *mem.Slice) error {
-	due := s.admit(s.inputs.View(values))
-	slices.SortFunc(due, func(a, b mem.Pointer) int { return cmp.Compare(timeOf(a), timeOf(b)) })
+	all, firstStart := s.inputs.View(values), s.firstStart()
+	s.due = s.due[:0]
+	for i := range all.Len() {
+		if s.admit(all.At(i), firstStart) {
+			s.due = append(s.due, all.At(i))
+		}
+	}
+	slices.SortFunc(s.due, byLeadingTime)
+	if err := s.merge(s.due); err != nil {
+		return err
+	}
+	s.emitShown()
+	s.schedule()
+	return nil
+}
+
+// merge applies values that are in order of time, and are all that the tick has of their times.
+func (s *sessioner) merge(due []mem.Pointer) error {
 	for len(due) > 0 {
 		// Each round takes out the sessions that a run of changes touches, and puts back what they become.
 		span, run := s.alone(timeOf(due[0])), 0
@@ -146,8 +165,6 @@ func (s *sessioner) apply(values *mem.Slice) error {
 		}
 		due = due[run:]
 	}
-	s.emitShown()
-	s.schedule()
 	return nil
 }
 
@@ -156,25 +173,28 @@ func (s *sessioner) alone(t driver.Time) driver.Window {
 	return driver.Window{Start: t, End: s.clock.SessionEnd(t, s.gap)}
 }
 
-// admit returns the values that are not late, each with its group filled in.
-func (s *sessioner) admit(values mem.View) []mem.Pointer {
-	closed := *(*lastClosed)(s.key.State())
-	s.due = s.due[:0]
-	for i := range values.Len() {
-		value := values.At(i)
-		if change := *(*mem.Pointer)(mem.Add(value, s.stragglerAt)); change != nil {
-			t, weight, first := timeOf(value), *s.stragglerWeight.of(change), s.sessions.First()
-			inTime := first.Key != nil && timeOf(first.Key) <= t || s.ctx.Due() <= s.lastTick(s.alone(t).End-1)
-			if !inTime || closed.Known && t < closed.End {
-				s.late.add(s.ctx, change, weight)
-				continue
-			}
-			*rowsIn(groupAfter(value)) = weight
-			s.add(accIn(groupAfter(value)), change, weight)
-		}
-		s.due = append(s.due, value)
+// firstStart returns the start of the key's first open session, or Done.
+func (s *sessioner) firstStart() driver.Time {
+	if first := s.sessions.First(); first.Key != nil {
+		return timeOf(first.Key)
 	}
-	return s.due
+	return driver.Done
+}
+
+// admit reports whether a value is not late, and fills in its group. firstStart is from before the tick.
+func (s *sessioner) admit(value mem.Pointer, firstStart driver.Time) bool {
+	change := *(*mem.Pointer)(mem.Add(value, s.stragglerAt))
+	if change == nil {
+		return true
+	}
+	t, weight, closed := timeOf(value), *s.stragglerWeight.of(change), *(*lastClosed)(s.key.State())
+	if inTime := firstStart <= t || s.ctx.Due() <= s.lastTick(s.alone(t).End-1); !inTime || closed.Known && t < closed.End {
+		s.late.add(s.ctx, change, weight)
+		return false
+	}
+	*rowsIn(groupAfter(value)) = weight
+	s.add(accIn(groupAfter(value)), change, weight)
+	return true
 }
 
 // takeOverlapping moves into the current session the saved ones that its span overlaps, and returns its new span.

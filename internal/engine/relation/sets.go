@@ -57,7 +57,7 @@ func recount(kind string, opts []graph.Option, copies func(counts) int64, tables
 	opts = applyOptions(opts, traits.Endless, "every distinct row; see table.Retain")
 	changes := state.Keyed(in, countsType, out, opts, func(ctx *op.Context, row *state.Store) (state.Fn, error) {
 		r := &recounter{copies: copies, adds: adds, stamped: in.Bounded() || traits.AppendOnly, row: row, emit: rowEmitter(ctx.Out(), out)}
-		return state.Fn{ProcessDue: r.apply}, nil
+		return state.Fn{ProcessDue: r.apply, ProcessMany: r.applyMany}, nil
 	})
 	if max(copies(counts{2, 0}), copies(counts{2, 2})) == 1 {
 		lineage.KeepsOnly(changes, lineage.FirstStamps)
@@ -82,37 +82,67 @@ func (r *recounter) apply(values *mem.Slice) error {
 	for _, c := range due {
 		kept.Left, kept.Right = kept.Left+c.Left, kept.Right+c.Right
 	}
+	return r.settle(before, func(before counts) {
+		byTime := func(i, j int) int {
+			a, b := r.row.StampOf(i), r.row.StampOf(j)
+			return compareTimes(&a, &b)
+		}
+		for _, i := range r.sorter.sort(len(due), byTime) {
+			if gained := r.step(&before, due[i]); gained > 0 {
+				r.stamp = r.row.StampOf(i)
+				r.emit(r.row.Key(), gained, &r.stamp)
+			}
+		}
+	})
+}
+
+func (r *recounter) applyMany(rows state.Rows) error {
+	kept := (*counts)(r.row.State())
+	before := *kept
+	byTime := r.row.NewSpool(inTime)
+	for row := range rows {
+		c := (*counts)(row.Value)
+		kept.Left, kept.Right = kept.Left+c.Left, kept.Right+c.Right
+		if r.stamped {
+			byTime.Add(row)
+		}
+	}
+	defer byTime.Close()
+	return r.settle(before, func(before counts) {
+		for row := range byTime.All() {
+			if gained := r.step(&before, *(*counts)(row.Value)); gained > 0 {
+				r.stamp = r.row.StampOfRow(row)
+				r.emit(r.row.Key(), gained, &r.stamp)
+			}
+		}
+	})
+}
+
+// settle emits the copies that the row has gained or lost since it had some counts. replay gives each new copy the stamp of
+// the change that brings it about.
+func (r *recounter) settle(before counts, replay func(before counts)) error {
+	kept := *(*counts)(r.row.State())
 	if kept.Left < 0 || kept.Right < 0 {
 		return errImpure
 	}
-	switch gained := r.copies(*kept) - r.copies(before); {
+	switch gained := r.copies(kept) - r.copies(before); {
 	case gained == 0:
-	case r.stamped:
-		r.emitStamped(due, before, kept.Right)
-	default:
+	case !r.stamped:
 		r.emit(r.row.Key(), gained, nil)
+	case r.adds:
+		replay(before)
+	default:
+		replay(counts{before.Left, kept.Right}) // What is taken away counts first, so that no copy is taken back.
 	}
-	if *kept == (counts{}) {
+	if kept == (counts{}) {
 		r.row.Clear()
 	}
 	return nil
 }
 
-// emitStamped gives each new copy the stamp of the change that brings it about. right is the new count of the right table.
-func (r *recounter) emitStamped(due []counts, before counts, right int64) {
-	if !r.adds {
-		before.Right = right // What is taken away counts first, so that no copy is taken back.
-	}
-	byTime := func(i, j int) int {
-		a, b := r.row.StampOf(i), r.row.StampOf(j)
-		return compareTimes(&a, &b)
-	}
-	for _, i := range r.sorter.sort(len(due), byTime) {
-		after := counts{before.Left + due[i].Left, min(before.Right+due[i].Right, right)}
-		if gained := r.copies(after) - r.copies(before); gained > 0 {
-			r.stamp = r.row.StampOf(i)
-			r.emit(r.row.Key(), gained, &r.stamp)
-		}
-		before = after
-	}
+// step adds one of a tick's changes to some counts, and returns the copies that this gains.
+func (r *recounter) step(sum *counts, change counts) int64 {
+	before := *sum
+	*sum = counts{before.Left + change.Left, min(before.Right+change.Right, (*counts)(r.row.State()).Right)}
+	return r.copies(*sum) - r.copies(before)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/penstock-go/penstock/internal/engine/lineage"
 	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/internal/engine/op"
+	"github.com/penstock-go/penstock/internal/engine/spool"
 	"github.com/penstock-go/penstock/internal/engine/state"
 )
 
@@ -30,24 +31,24 @@ func Take(t Table, n int, compare Order, opts []graph.Option) Table {
 	changes := state.Keyed(t.byKey(), int64Type, out, opts, func(ctx *op.Context, key *state.Store) (state.Fn, error) {
 		emitter := newPairEmitter(ctx.Out(), out)
 		var s sorter
-		return state.Fn{ProcessDue: func(all *mem.Slice) error {
+		order := func(a, b spool.Row) (sign int) {
+			if compare != nil {
+				sign = compare(a.Value, b.Value)
+			}
+			if sign == 0 {
+				sign = length.compareRows(key, a, b)
+			}
+			if sign == 0 {
+				sign = values.Compare(a.Value, b.Value)
+			}
+			return sign
+		}
+		apply := func(all *mem.Slice) error {
 			due, taken := layout.View(all), (*int64)(key.State())
 			if *taken == int64(n) {
 				return nil
 			}
-			order := func(i, j int) (sign int) {
-				if compare != nil {
-					sign = compare(due.At(i), due.At(j))
-				}
-				if sign == 0 {
-					sign = length.compareArrival(key, i, j)
-				}
-				if sign == 0 {
-					sign = values.Compare(due.At(i), due.At(j))
-				}
-				return sign
-			}
-			for _, i := range s.sort(due.Len(), order) {
+			for _, i := range s.sort(due.Len(), func(i, j int) int { return order(key.Row(due, i), key.Row(due, j)) }) {
 				if copies := min(*weight.of(due.At(i)), int64(n)-*taken); copies > 0 {
 					*taken += copies
 					stamp := key.StampOf(i)
@@ -55,7 +56,8 @@ func Take(t Table, n int, compare Order, opts []graph.Option) Table {
 				}
 			}
 			return nil
-		}}, nil
+		}
+		return state.Fn{ProcessDue: apply, ProcessMany: inPieces(key, apply), Order: spool.Order{Compare: order}}, nil
 	})
 	return Table{changes, Traits{Keyed: n == 1 || t.traits.Keyed, AppendOnly: true, Endless: t.traits.Endless}}
 }
@@ -79,7 +81,12 @@ func Earliest(t Table, at Func, lateType reflect.Type, opts []graph.Option) Tabl
 	opts = applyOptions(append(slices.Concat(opts, late.options()), graph.WithOrigins{}), t.traits.Endless, "a time for every key")
 	changes := state.Keyed(rows, int64Type, out, opts, func(ctx *op.Context, key *state.Store) (state.Fn, error) {
 		emitter, timesOf := newPairEmitter(ctx.Out(), out), at.open()
-		return state.Fn{ProcessDue: func(all *mem.Slice) error {
+		tie := func(a, b spool.Row) int {
+			return cmp.Or(Ticks(0).compareRows(key, a, b), values.Compare(a.Value, b.Value))
+		}
+		exactTime := func(r spool.Row) time.Time { return *(*time.Time)(timesOf(mem.One(r.Value)).At(0)) }
+		order := func(a, b spool.Row) int { return cmp.Or(exactTime(a).Compare(exactTime(b)), tie(a, b)) }
+		apply := func(all *mem.Slice) error {
 			due, taken := layout.View(all), (*int64)(key.State())
 			times := timesOf(due)
 			if *taken != 0 {
@@ -94,7 +101,7 @@ func Earliest(t Table, at Func, lateType reflect.Type, opts []graph.Option) Tabl
 			for i := 1; i < due.Len(); i++ {
 				sign := (*time.Time)(times.At(i)).Compare(*(*time.Time)(times.At(first)))
 				if sign == 0 {
-					sign = cmp.Or(Ticks(0).compareArrival(key, i, first), values.Compare(due.At(i), due.At(first)))
+					sign = tie(key.Row(due, i), key.Row(due, first))
 				}
 				if sign < 0 {
 					first = i
@@ -104,7 +111,8 @@ func Earliest(t Table, at Func, lateType reflect.Type, opts []graph.Option) Tabl
 			stamp := key.StampOf(first)
 			emitter.Emit(key.Key(), due.At(first), 1, &stamp)
 			return nil
-		}}, nil
+		}
+		return state.Fn{ProcessDue: apply, ProcessMany: inPieces(key, apply), Order: spool.Order{Compare: order}}, nil
 	})
 	return Table{changes, Traits{Keyed: true, AppendOnly: true, Endless: t.traits.Endless}}
 }

@@ -1,6 +1,7 @@
 package relation
 
 import (
+	"cmp"
 	"errors"
 	"reflect"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/penstock-go/penstock/internal/engine/lineage"
 	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/internal/engine/op"
+	"github.com/penstock-go/penstock/internal/engine/spool"
 	"github.com/penstock-go/penstock/internal/engine/state"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
@@ -93,7 +95,7 @@ func TemporalJoin(left Table, at Func, versions Versions, shape Shape, lateType 
 	changes := state.Keyed(both, emptyType, shape.Out, opts, func(ctx *op.Context, key *state.Store) (state.Fn, error) {
 		j := shared
 		j.ctx, j.key, j.history, j.out = ctx, key, history.Of(ctx), newPairEmitter(ctx.Out(), shape.Out)
-		return state.Fn{ProcessDue: j.apply}, nil
+		return state.Fn{ProcessDue: j.apply, ProcessMany: j.applyMany, Order: spool.Order{Compare: j.versionsFirst}}, nil
 	})
 	return Table{changes, Traits{Keyed: left.traits.Keyed, AppendOnly: true, Endless: left.traits.Endless}}
 }
@@ -117,25 +119,56 @@ type temporalJoiner struct {
 }
 
 func (j *temporalJoiner) apply(values *mem.Slice) error {
-	due := j.input.View(values)
-	// Versions are dropped only before one that had begun by an earlier tick. A probe from before that may lack its own.
-	completeFrom := driver.MinTime
-	if oldest := (*revision)(j.history.First().Value); oldest != nil && j.when.due(oldest.Time) < j.ctx.Due() {
-		completeFrom = oldest.Time
+	j.take(j.input.View(values), j.completeFrom())
+	j.forget()
+	return nil
+}
+
+func (j *temporalJoiner) applyMany(rows state.Rows) error {
+	completeFrom := j.completeFrom()
+	err := j.key.InPieces(func(values *mem.Slice) error {
+		j.take(j.input.View(values), completeFrom)
+		return nil
+	}, rows)
+	j.forget()
+	return err
+}
+
+// versionsFirst orders the inputs of a key's tick for applyMany.
+func (j *temporalJoiner) versionsFirst(a, b spool.Row) int {
+	if x, y := *j.probes.weight.of(a.Value), *j.probes.weight.of(b.Value); x != 0 || y != 0 {
+		return cmp.Compare(x, y)
 	}
+	return j.revisions.compare(a.Field(j.versionAt), b.Field(j.versionAt))
+}
+
+// completeFrom returns the time before which a probe may lack its version. Versions are dropped only before one that had
+// begun by an earlier tick.
+func (j *temporalJoiner) completeFrom() driver.Time {
+	if oldest := (*revision)(j.history.First().Value); oldest != nil && j.when.due(oldest.Time) < j.ctx.Due() {
+		return oldest.Time
+	}
+	return driver.MinTime
+}
+
+// take adds the versions among some inputs, and then answers the probes.
+func (j *temporalJoiner) take(due mem.View, completeFrom driver.Time) {
 	j.addVersions(due)
 	for i := range due.Len() {
 		if probe := due.At(i); *j.probes.weight.of(probe) != 0 {
 			j.answer(probe, j.key.StampOf(i), completeFrom)
 		}
 	}
+}
+
+// forget drops the versions that no probe to come can need.
+func (j *temporalJoiner) forget() {
 	if current := j.versionAtTime(j.ctx.Due().Add(-j.when.lag)); current != nil {
 		from := current.Time
 		for oldest := j.history.First(); *(*driver.Time)(oldest.Key) < from; oldest = j.history.First() {
 			j.history.Delete(oldest.Key)
 		}
 	}
-	return nil
 }
 
 func (j *temporalJoiner) addVersions(due mem.View) {
@@ -146,7 +179,7 @@ func (j *temporalJoiner) addVersions(due mem.View) {
 		}
 	}
 	versions := due.Field(j.versionAt)
-	slices.SortFunc(j.arrived, func(a, b int) int { return j.revisions.compare(j.key, versions, a, b) })
+	slices.SortFunc(j.arrived, func(a, b int) int { return j.revisions.compare(j.key.Row(versions, a), j.key.Row(versions, b)) })
 	for _, i := range j.arrived {
 		next := (*revision)(versions.At(i))
 		// A change log dates a delete by the row that it removes, so that is nearly always old.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/penstock-go/penstock/internal/engine/graph"
+	"github.com/penstock-go/penstock/internal/engine/spool"
 	"github.com/penstock-go/penstock/internal/engine/state"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
@@ -68,7 +69,15 @@ func (t *ticker) leave(times driver.Times) driver.Times {
 // compareArrival orders the values i and j of a key's tick as they came: by event time, and then in the order of
 // their source. In a bounded table the source counts first, since nothing there is read in order of time.
 func (length Ticks) compareArrival(key *state.Store, i, j int) int {
-	a, b := key.StampOf(i), key.StampOf(j)
+	return length.compareStamps(key.StampOf(i), key.StampOf(j))
+}
+
+// compareRows is compareArrival for any two rows of a key's tick.
+func (length Ticks) compareRows(key *state.Store, a, b spool.Row) int {
+	return length.compareStamps(key.StampOfRow(a), key.StampOfRow(b))
+}
+
+func (length Ticks) compareStamps(a, b driver.Stamp) int {
 	if length == 0 {
 		return cmp.Or(a.Origin.Compare(b.Origin), cmp.Compare(a.Time, b.Time))
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/penstock-go/penstock/internal/engine/lineage"
 	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/internal/engine/op"
+	"github.com/penstock-go/penstock/internal/engine/spool"
 	"github.com/penstock-go/penstock/internal/engine/state"
 )
 
@@ -68,19 +69,23 @@ func keepOne(t Table, compare Order, last bool, opts []graph.Option) Table {
 	length, out := t.Ticks(), t.changes.Elem()
 	changes := state.Keyed(t.byKey(), BagOf(t.value()), out, append(opts, graph.WithOrigins{}), func(ctx *op.Context, key *state.Store) (state.Fn, error) {
 		emitter := newPairEmitter(ctx.Out(), out)
-		beats := func(due mem.View, i, j int) bool {
-			if sign := compare(due.At(i), due.At(j)); sign != 0 {
-				return sign > 0
+		order := func(a, b spool.Row) int {
+			if sign := compare(b.Value, a.Value); sign != 0 {
+				return sign
 			}
-			if sign := length.compareArrival(key, i, j); sign != 0 {
-				return sign > 0 == last
+			sign := length.compareRows(key, a, b)
+			if last {
+				sign = -sign
 			}
-			return store.Rows.Compare(due.At(i), due.At(j)) < 0
+			if sign == 0 {
+				sign = store.Rows.Compare(a.Value, b.Value)
+			}
+			return sign
 		}
-		return state.Fn{ProcessDue: func(values *mem.Slice) error {
+		apply := func(values *mem.Slice) error {
 			due, at := store.change.View(values), 0
 			for i := 1; i < due.Len(); i++ {
-				if beats(due, i, at) {
+				if order(key.Row(due, i), key.Row(due, at)) < 0 {
 					at = i
 				}
 			}
@@ -98,7 +103,8 @@ func keepOne(t Table, compare Order, last bool, opts []graph.Option) Table {
 			store.set(store.change.View(&bag.Inline).At(0), winner, 1)
 			emitter.Emit(key.Key(), winner, 1, &stamp)
 			return nil
-		}}, nil
+		}
+		return state.Fn{ProcessDue: apply, ProcessMany: onlyFirst(key, apply), Order: spool.Order{Compare: order}}, nil
 	})
 	return Table{changes, Traits{Keyed: true, Endless: t.traits.Endless}}
 }
@@ -115,7 +121,7 @@ func lead(kind string, t Table, out reflect.Type, n int, compare Order, opts []g
 		if place := l.out.key; place.Type() != t.key() {
 			l.keys, l.place, l.rankAt = mem.LayoutOf(t.key()), place.New(), offsetOf(place.Type(), "Rank")
 		}
-		return state.Fn{ProcessDue: l.apply}, nil
+		return state.Fn{ProcessDue: l.apply, ProcessMany: l.applyMany, Order: byValue(store.Compare)}, nil
 	})
 }
 
@@ -226,15 +232,18 @@ func (l *leaders) contenders(due, leading mem.View) []Change {
 	return kept[:min(len(kept), l.n)]
 }
 
-// insert emits the row at an index of after. The rows of a bounded ranking count as having come in their order.
-func (l *leaders) insert(key mem.Pointer, index int) {
+// insert emits the row at an index of after.
+func (l *leaders) insert(key mem.Pointer, index int) { l.insertRow(key, l.after[index], index) }
+
+// insertRow emits the row of a place. The rows of a bounded ranking count as having come in their order.
+func (l *leaders) insertRow(key, row mem.Pointer, index int) {
 	if !l.bounded {
-		l.out.Emit(key, l.after[index], 1, nil)
+		l.out.Emit(key, row, 1, nil)
 		return
 	}
 	stamp := l.ctx.Stamp()
 	stamp.Origin.Position = uint64(index) + 1
-	l.out.Emit(key, l.after[index], 1, &stamp)
+	l.out.Emit(key, row, 1, &stamp)
 }
 
 // emitDifference emits the rows that only one of the two lists has. Both are in order, so one pass finds them.

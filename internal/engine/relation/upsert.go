@@ -12,6 +12,7 @@ import (
 	"github.com/penstock-go/penstock/internal/engine/lineage"
 	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/internal/engine/op"
+	"github.com/penstock-go/penstock/internal/engine/spool"
 	"github.com/penstock-go/penstock/internal/engine/state"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
@@ -44,15 +45,15 @@ func revisionsOf(p *graph.Pipeline, row reflect.Type) revisions {
 
 func (r revisions) row(of *revision) mem.Pointer { return mem.Add(mem.Pointer(of), r.rowAt) }
 
-// compare says which is later of the revisions i and j, among all that are due for a key.
-func (r revisions) compare(key *state.Store, due mem.View, i, j int) int {
-	a, b := (*revision)(due.At(i)), (*revision)(due.At(j))
+// compare says which of two revisions that are due for a key is the later.
+func (r revisions) compare(x, y spool.Row) int {
+	a, b := (*revision)(x.Value), (*revision)(y.Value)
 	sign := cmp.Or(a.compare(b.version), cmp.Compare(a.Time, b.Time))
 	if sign == 0 {
-		sign = key.StampOf(i).Origin.Compare(key.StampOf(j).Origin)
+		sign = x.Origin().Compare(y.Origin())
 	}
 	if sign == 0 {
-		sign = r.Compare(due.At(i), due.At(j))
+		sign = r.Compare(x.Value, y.Value)
 	}
 	return sign
 }
@@ -110,7 +111,8 @@ func FromUpserts(in graph.Collection, out reflect.Type, opts []graph.Option) Tab
 	changes := state.Keyed(in, typ, out, opts, func(ctx *op.Context, key *state.Store) (state.Fn, error) {
 		u := shared
 		u.ctx, u.key, u.out = ctx, key, newPairEmitter(ctx.Out(), out)
-		return state.Fn{ProcessDue: u.apply, OnTimer: u.expire}, nil
+		newestFirst := spool.Order{Compare: func(a, b spool.Row) int { return u.revisions.compare(b, a) }}
+		return state.Fn{ProcessDue: u.apply, ProcessMany: u.applyMany, Order: newestFirst, OnTimer: u.expire}, nil
 	})
 	return Table{changes, Traits{Keyed: true, Endless: shared.endless}}
 }
@@ -132,7 +134,7 @@ func (u *upserter) apply(values *mem.Slice) error {
 	at, onlyDeletes := 0, true
 	for i := range due.Len() {
 		onlyDeletes = onlyDeletes && (*revision)(due.At(i)).Deleted
-		if i > 0 && u.revisions.compare(u.key, due, i, at) > 0 {
+		if i > 0 && u.revisions.compare(u.key.Row(due, i), u.key.Row(due, at)) > 0 {
 			at = i
 		}
 	}
@@ -158,6 +160,20 @@ func (u *upserter) apply(values *mem.Slice) error {
 	}
 	u.renew(u.ctx, u.key)
 	return nil
+}
+
+// applyMany gives apply the revisions that can matter: the newest, a rival of that, and one that is no delete.
+func (u *upserter) applyMany(rows state.Rows) error {
+	var few []spool.Row
+	rivalled, inserted := false, false
+	for row := range rows {
+		rival := len(few) > 0 && !rivalled && u.batched && u.hasRival((*revision)(few[0].Value), mem.One(row.Value))
+		insert := !inserted && !(*revision)(row.Value).Deleted
+		if len(few) == 0 || rival || insert {
+			few, rivalled, inserted = append(few, row), rivalled || rival, inserted || insert
+		}
+	}
+	return u.key.Together(u.apply, few...)
 }
 
 // hasRival reports whether another of a tick's revisions has the version of newest, and says something else.

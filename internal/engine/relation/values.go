@@ -10,6 +10,8 @@ import (
 	"github.com/penstock-go/penstock/internal/engine/codec"
 	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/internal/engine/op"
+	"github.com/penstock-go/penstock/internal/engine/spool"
+	"github.com/penstock-go/penstock/internal/engine/state"
 )
 
 // Unsaved lets package table declare a type with the fields of a [Bag].
@@ -111,7 +113,7 @@ func inBag(value, result reflect.Type, read func(values *keyBags, result mem.Poi
 				read(values.keyBags, result, (*Bag)(acc))
 			}
 			if ctx != nil {
-				values.keyBags, c.Merge, c.Release = store.Open(ctx), values.mergeIntoState, values.release
+				values.ctx, values.keyBags, c.Merge, c.Release = ctx, store.Open(ctx), values.mergeIntoState, values.release
 			}
 			return c
 		}
@@ -122,6 +124,9 @@ func inBag(value, result reflect.Type, read func(values *keyBags, result mem.Poi
 // maxInline, and takes changes at its end, where they stay out of order until it is read or has doubled.
 type bagFolder struct {
 	*keyBags
+	ctx *op.Context
+	// postponed has the changes to the current key's bag that wait to be sorted, or is nil.
+	postponed *spool.Spool
 	// The rest is memory to reuse. seen has indexes plus one, by hash.
 	row    mem.Pointer
 	spare  mem.Slice
@@ -221,6 +226,10 @@ func (f *bagFolder) mergeIntoState(acc, other mem.Pointer) {
 	all := f.change.View(changes)
 	for i := range all.Len() {
 		row, weight := all.At(i), f.Weight(all.At(i))
+		if b.Moved && f.large.Paged() && f.postpone(b) {
+			f.postponed.Add(spool.Row{Value: row})
+			continue
+		}
 		if weight > 0 && !b.Moved {
 			f.Rows.Layout().Copy(f.row, row)
 			row = f.row
@@ -231,6 +240,19 @@ func (f *bagFolder) mergeIntoState(acc, other mem.Pointer) {
 	if changes == &f.spare {
 		f.change.Truncate(changes, 0)
 	}
+}
+
+// postpone reports whether changes to a bag can wait in f.postponed. One by one, each would fetch a page from disk.
+func (f *bagFolder) postpone(b *Bag) bool {
+	if f.postponed == nil && state.StoreOf(f.ctx).Postpone(func() {
+		for c := range netted(f.weight.changes(f.postponed.All()), f.Compare) {
+			f.Add(b, c.Row, c.Weight)
+		}
+		f.postponed = nil
+	}) {
+		f.postponed = spool.New(f.ctx, f.changes, byValue(f.Compare))
+	}
+	return f.postponed != nil
 }
 
 func (f *bagFolder) release(acc mem.Pointer) {

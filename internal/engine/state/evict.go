@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 
+	"github.com/penstock-go/penstock/internal/engine/spool"
 	"github.com/penstock-go/penstock/internal/engine/timeline"
 	"github.com/penstock-go/penstock/internal/engine/wire"
 	"github.com/penstock-go/penstock/sdk/driver"
@@ -46,6 +47,7 @@ type diskState struct {
 	// names counts the pages and the blocks of held rows.
 	names      int64
 	key, value []byte
+	blocks     spool.Sizer
 }
 
 func newDiskState() diskState {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/penstock-go/penstock/internal/engine/batch"
+	"github.com/penstock-go/penstock/internal/engine/spool"
 	"github.com/penstock-go/penstock/internal/engine/wire"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
@@ -14,11 +15,10 @@ import (
 // at once, and each key still has all its rows together.
 const (
 	heldPartitions = 1 << 10
-	// heldSortedTogether rows are sorted into partitions at once, and a block has at most maxHeldBlock.
+	// heldSortedTogether rows are sorted into partitions at once.
 	heldSortedTogether = 1 << 18
-	maxHeldBlock       = 1 << 12
-	// Partitions come back until they have heldFetchBytes.
-	heldFetchBytes = 1 << 20
+	// Partitions come back until they have heldFetchBytes, and one that goes on to twice that is sorted.
+	heldFetchBytes = 1 << 19
 )
 
 func (o *operator) spillHeld() error {
@@ -54,7 +54,7 @@ func (o *operator) spillRows(held *dueRows, rows []int32, due driver.Time) error
 		slices.SortFunc(rows, func(a, b int32) int { return cmp.Or(cmp.Compare(partition(a), partition(b)), cmp.Compare(a, b)) })
 		for len(rows) > 0 {
 			n := 1
-			for n < min(len(rows), maxHeldBlock) && partition(rows[n]) == partition(rows[0]) {
+			for n < min(len(rows), o.store.disk.blocks.Rows()) && partition(rows[n]) == partition(rows[0]) {
 				n++
 			}
 			if err := o.spillBlock(block, held, rows[:n], partition(rows[0]), due); err != nil {
@@ -74,6 +74,7 @@ func (o *operator) spillBlock(block *batch.Batch, held *dueRows, rows []int32, p
 	if disk.value, err = block.Encode(disk.value[:0]); err != nil {
 		return err
 	}
+	disk.blocks.Note(len(rows), len(disk.value))
 	for _, row := range rows {
 		var serial uint64
 		if int(row) < len(held.serials) {
@@ -82,23 +83,51 @@ func (o *operator) spillBlock(block *batch.Batch, held *dueRows, rows []int32, p
 		disk.value = binary.AppendUvarint(disk.value, serial)
 	}
 	disk.names++
-	disk.key = binary.AppendVarint(binary.BigEndian.AppendUint16(disk.key[:0], partition), disk.names)
+	disk.key = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint16(disk.key[:0], partition), uint64(disk.names))
 	return disk.held.push(disk, due, disk.key, disk.value)
 }
 
 // releaseFromDisk hands over some of the rows that are due at a time.
 func (o *operator) releaseFromDisk(due driver.Time) error {
-	disk := &o.store.disk
 	if o.held.queue.Next() == due {
 		if err := o.spillRows(o.held.queue.Pop().Items[0], nil, due); err != nil {
 			return err
 		}
 	}
-	held, r := &dueRows{rows: batch.New(o.held.typ)}, new(wire.Reader)
+	held, cut, err := o.fetchHeld(due, heldFetchBytes)
+	if err != nil {
+		return err
+	} else if !cut {
+		return o.release(held, due, false)
+	}
+	sorted := spool.New(o.ctx, o.held.typ, o.byKey(due))
+	defer sorted.Close()
+	for {
+		if err := cmp.Or(o.forgetSaved(held), o.proceed()); err != nil {
+			return err
+		}
+		sorted.AddAll(held.rows)
+		if !cut {
+			return o.releaseSorted(sorted.Read(), due)
+		}
+		if held, cut, err = o.fetchHeld(due, 1); err != nil {
+			return err
+		}
+	}
+}
+
+// fetchHeld takes partitions from disk until it has so many bytes. cut says that it has had to leave a part of the last one.
+func (o *operator) fetchHeld(due driver.Time, bytes int) (held *dueRows, cut bool, err error) {
+	disk, r, shortages := &o.store.disk, new(wire.Reader), spool.ShortagesFrom(o.ctx)
+	held = &dueRows{rows: batch.New(o.held.typ)}
 	size, last := 0, uint16(0)
-	err := disk.held.pop(disk, func(t driver.Time, name, value []byte) bool {
+	err = disk.held.pop(disk, func(t driver.Time, name, value []byte) bool {
 		partition := binary.BigEndian.Uint16(name)
-		if t != due || size >= heldFetchBytes && partition != last {
+		if t != due || size >= bytes && partition != last {
+			return false
+		}
+		if size > 0 && partition == last && (size >= 2*heldFetchBytes || shortages.New()) {
+			cut = true
 			return false
 		}
 		size, last, r.Rest = size+len(value), partition, value
@@ -108,10 +137,7 @@ func (o *operator) releaseFromDisk(due driver.Time) error {
 		return r.Err == nil
 	})
 	r.Fail(err)
-	if r.Err != nil {
-		return r.Err
-	}
-	return o.release(held, due, false)
+	return held, cut, r.Err
 }
 
 // leaveOnDisk is for a release that finds memory short. The rows that it has left come back from disk.

@@ -8,6 +8,7 @@ import (
 	"github.com/penstock-go/penstock/internal/engine/codec"
 	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/internal/engine/op"
+	"github.com/penstock-go/penstock/internal/engine/spool"
 	"github.com/penstock-go/penstock/internal/engine/timeline"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
@@ -128,27 +129,14 @@ func (o *operator) release(held *dueRows, due driver.Time, mayStop bool) error {
 }
 
 func (o *operator) releaseInOrder(rows *batch.Batch, due driver.Time, mayStop bool) error {
-	h, stamps, values := &o.held, rows.Stamps(), rows.Values().Field(o.pair.ValueAt)
+	h, stamps, pairs := &o.held, rows.Stamps(), rows.Values()
 	h.order = h.order[:0]
 	for row := range rows.Len() {
 		h.order = append(h.order, int32(row))
 	}
 	slices.SortFunc(h.order, func(i, j int32) int {
-		// Those that come before they are due go in the order of their split, as they would if they were not held.
-		if a, b := max(stamps.TimesAt(int(i)).Due, due), max(stamps.TimesAt(int(j)).Due, due); max(a, b) > due {
-			return cmp.Or(cmp.Compare(a, b), stamps.OriginAt(int(i)).Compare(stamps.OriginAt(int(j))), cmp.Compare(i, j))
-		}
-		if a, b := stamps.TimesAt(int(i)).Event, stamps.TimesAt(int(j)).Event; a != b {
-			return cmp.Compare(a, b)
-		}
-		if order := stamps.OriginAt(int(i)).Compare(stamps.OriginAt(int(j))); order != 0 {
-			return order
-		}
-		if order := o.pair.Value.Compare(values.At(int(i)), values.At(int(j))); order != 0 {
-			return order
-		}
-		a, b := stamps.FrameAt(int(i)), stamps.FrameAt(int(j))
-		return cmp.Or(cmp.Compare(a.Window.Start, b.Window.Start), cmp.Compare(a.Window.End, b.Window.End), cmp.Compare(a.Pane.Index, b.Pane.Index))
+		a, b := spool.Row{Value: pairs.At(int(i)), Stamps: stamps, Index: int(i)}, spool.Row{Value: pairs.At(int(j)), Stamps: stamps, Index: int(j)}
+		return cmp.Or(o.compareInOrder(a, b, due), int(i-j))
 	})
 	for i, row := range h.order {
 		if mayStop && (i+1)%op.CheckEvery == 0 && o.ctx.MemoryShort() {
@@ -162,6 +150,26 @@ func (o *operator) releaseInOrder(rows *batch.Batch, due driver.Time, mayStop bo
 		}
 	}
 	return nil
+}
+
+// compareInOrder orders pairs that are released at one time for Process.
+func (o *operator) compareInOrder(x, y spool.Row, due driver.Time) int {
+	a, b := x.Times(), y.Times()
+	// Those that come before they are due go in the order of their split, as they would if they were not held.
+	if a, b := max(a.Due, due), max(b.Due, due); max(a, b) > due {
+		return cmp.Or(cmp.Compare(a, b), x.Origin().Compare(y.Origin()))
+	}
+	if a.Event != b.Event {
+		return cmp.Compare(a.Event, b.Event)
+	}
+	if order := x.Origin().Compare(y.Origin()); order != 0 {
+		return order
+	}
+	if order := o.pair.Value.Compare(o.pair.ValueOf(x.Value), o.pair.ValueOf(y.Value)); order != 0 {
+		return order
+	}
+	p, q := x.Frame(), y.Frame()
+	return cmp.Or(cmp.Compare(p.Window.Start, q.Window.Start), cmp.Compare(p.Window.End, q.Window.End), cmp.Compare(p.Pane.Index, q.Pane.Index))
 }
 
 func (o *operator) releaseByKey(rows *batch.Batch, due driver.Time, mayStop bool) error {

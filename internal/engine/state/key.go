@@ -6,6 +6,7 @@ import (
 
 	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/internal/engine/op"
+	"github.com/penstock-go/penstock/internal/engine/spool"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 
@@ -71,9 +72,7 @@ func (s *Store) Hold() bool {
 
 // StampOf returns the stamp of values[i], within [Fn.ProcessDue].
 func (s *Store) StampOf(i int) driver.Stamp {
-	row := int(s.dueRows[i])
-	frame := s.due.FrameAt(row)
-	return driver.Stamp{Time: s.due.TimesAt(row).Event, Due: s.ctx.Due(), Window: frame.Window, Pane: frame.Pane, Origin: s.due.OriginAt(row)}
+	return s.StampOfRow(spool.Row{Stamps: s.due, Index: int(s.dueRows[i])})
 }
 
 // Reaching returns the watermark for which timers are firing. It may be far past the current one's time.

@@ -5,7 +5,8 @@
 // by that time. At one time, elements go first, then timers, then the expiry of windows.
 //
 // A durable operator lists the cells that have changed, and saves only those. When memory is short it evicts all its
-// cells to disk, and takes each back when it is next needed.
+// cells to disk, and takes each back when it is next needed. Held rows come back by partitions of their keys, and a partition that is
+// too large passes through an external sort.
 //
 // User code and the engine's own transforms see the current key through a [Store], of which sdk.Key is a conversion.
 package state
@@ -22,6 +23,7 @@ import (
 	"github.com/penstock-go/penstock/internal/engine/index"
 	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/internal/engine/op"
+	"github.com/penstock-go/penstock/internal/engine/spool"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 
@@ -31,6 +33,10 @@ type Fn struct {
 	Process func(value mem.Pointer) error
 	// ProcessDue gets a []V, which it may change but not keep.
 	ProcessDue func(values *mem.Slice) error
+	// ProcessMany, if set, takes the place of ProcessDue where a key's values may be more than memory holds, and must give
+	// the same results. They come in Order, and it need not read them all. Only a step with one key may give Order a Prefix.
+	ProcessMany func(rows Rows) error
+	Order       spool.Order
 	// ProcessAllDue is ProcessDue for a step that has no state and no timers. It gets the rows of many keys and
 	// windows at once, each key's rows of that time among them, and groups them itself. No key is current.
 	ProcessAllDue func(rows *batch.Batch) error

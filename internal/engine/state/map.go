@@ -136,6 +136,9 @@ func (e *Entries) seek(data *mapData, key mem.Pointer) (index.Cursor, bool) {
 // Len returns the number of entries.
 func (e *Entries) Len() int { return e.data().len() }
 
+// Paged reports whether some of the entries are on disk.
+func (e *Entries) Paged() bool { return e.data().paged > 0 }
+
 // Get returns the value of a key, or nil. To change it, call [Entries.Put].
 func (e *Entries) Get(key mem.Pointer) mem.Pointer {
 	data := e.data()

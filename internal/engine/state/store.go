@@ -103,6 +103,9 @@ type Store struct {
 	// due are the stamps of the rows that are being released, and dueRows those among them that ProcessDue has.
 	due     *driver.Stamps
 	dueRows []int32
+	// postponed is the work for [Store.CatchUp], which is taken only while gathering.
+	gathering bool
+	postponed []func()
 	// reaching is the watermark that the timers are firing for, and paused says that the runner wants Advance to end before that.
 	reaching driver.Time
 	paused   bool

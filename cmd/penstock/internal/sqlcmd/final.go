@@ -3,6 +3,7 @@ package sqlcmd
 import (
 	"bufio"
 	"io"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -20,6 +21,8 @@ import (
 const (
 	holdFor  = time.Second
 	holdRows = 1 << 16
+	// They also take no more than this share of the memory limit, at valueBytes and its text for each value.
+	holdShare, valueBytes = 8, 32
 )
 
 // finalTable prints the rows that a query ends with.
@@ -29,12 +32,13 @@ type finalTable struct {
 	onTerminal bool
 	order      func(a, b row.Row) int
 
-	mu      sync.Mutex
-	out     *bufio.Writer
-	grid    *grid
-	held    []row.Row
-	timer   *time.Timer
-	started bool
+	mu        sync.Mutex
+	out       *bufio.Writer
+	grid      *grid
+	held      []row.Row
+	heldBytes int
+	timer     *time.Timer
+	started   bool
 }
 
 func newFinalTable(job *sql.Job, format string, out io.Writer) *finalTable {
@@ -44,17 +48,40 @@ func newFinalTable(job *sql.Job, format string, out io.Writer) *finalTable {
 
 func (f *finalTable) build(p *sdk.Pipeline) {
 	result := f.job.Table(p)
-	passes := result.AppendOnly() && f.job.Compare() == nil
-	receive(table.ToFinal(result, sdk.Named("Result")), &f.mu, func(_ *sdk.Context, rows []row.Row) error {
+	rows := table.ToFinal(result, sdk.Named("Result"))
+	if !result.AppendOnly() || f.job.Compare() != nil {
+		f.buildSorted(p, rows)
+		return
+	}
+	receive(rows, &f.mu, func(_ *sdk.Context, rows []row.Row) error {
+		for _, r := range rows {
+			for _, v := range r {
+				f.heldBytes += valueBytes + len(v.Text())
+			}
+		}
 		f.held = append(f.held, rows...)
-		if passes && len(f.held) >= holdRows {
+		if len(f.held) >= holdRows || int64(f.heldBytes) > debug.SetMemoryLimit(-1)/holdShare {
 			return f.flush()
 		}
-		if passes && f.timer == nil {
+		if f.timer == nil {
 			f.timer = time.AfterFunc(holdFor, f.flushLate)
 		}
 		return nil
 	})
+}
+
+// buildSorted prints rows in order once they have all come, and a table's columns as wide as any of them needs.
+func (f *finalTable) buildSorted(p *sdk.Pipeline, rows sdk.PCollection[row.Row]) {
+	if f.format != "jsonl" && f.format != "csv" {
+		receive(rows, &f.mu, func(_ *sdk.Context, rows []row.Row) error {
+			for _, r := range rows {
+				f.grid.cells(r)
+			}
+			return nil
+		})
+	}
+	defer p.Scope("Sorted")()
+	receive(f.job.Sort(rows), &f.mu, func(_ *sdk.Context, rows []row.Row) error { return f.print(rows) })
 }
 
 func (f *finalTable) flushLate() {
@@ -67,10 +94,17 @@ func (f *finalTable) flushLate() {
 }
 
 func (f *finalTable) flush() error {
-	columns := f.job.Columns()
 	slices.SortFunc(f.held, f.order)
+	err := f.print(f.held)
+	clear(f.held)
+	f.held, f.heldBytes = f.held[:0], 0
+	return err
+}
+
+func (f *finalTable) print(rows []row.Row) error {
+	columns := f.job.Columns()
 	var lines [][]string
-	for _, r := range f.held {
+	for _, r := range rows {
 		switch f.format {
 		case "jsonl":
 			f.write(append(appendJSON(f.out.AvailableBuffer(), columns, r), '\n'))
@@ -81,11 +115,10 @@ func (f *finalTable) flush() error {
 			lines = append(lines, f.grid.cells(r))
 		}
 	}
-	if len(lines) > 0 {
-		f.write(f.grid.appendRows(nil, lines, !f.started))
+	for i := range lines {
+		f.write(f.grid.appendRows(f.out.AvailableBuffer(), lines[i:i+1], !f.started))
 		f.started = true
 	}
-	f.held = f.held[:0]
 	return f.out.Flush()
 }
 
