@@ -86,7 +86,7 @@ func (j *execution) addNodes(s *stage) {
 	for i, w := range j.workers {
 		envs[i] = &driver.Env{
 			Context: ctx, RunID: j.runID, Task: i, Metrics: &j.metrics, Clock: j.config.clock,
-			Wake: w.wake, BatchSize: j.config.batchSize,
+			Wake: w.wake, BatchSize: j.config.batchSize, MemoryLimit: j.config.memoryLimit,
 			View:    func(v *driver.View) (driver.ViewValue, error) { return j.views[v.ID].value() },
 			Outputs: make([]driver.Receiver, len(s.step.Outputs)),
 			Durable: j.coordinator != nil, Volatile: j.coordinator == nil, Spill: j.spill, Retry: j.config.retry, Draining: j.drainBegun.Load,
@@ -144,5 +144,20 @@ func (s *stage) paused() bool {
 			return true
 		}
 	}
-	return !needed && anyUnready(s.awaits)
+	return anyUnready(s.awaits) && !s.feedsFirst()
+}
+
+// feedsFirst reports whether a source fills the first of the views that are not ready. Its rows then meet no other such view on
+// their way there, and some source is always read.
+func (s *stage) feedsFirst() bool {
+	if len(s.feeds) == 0 {
+		return false
+	}
+	var first *view
+	for _, v := range s.feeds[0].job.views {
+		if v.missing.Load() > 0 && (first == nil || v.of.Of.Producer.ID < first.of.Of.Producer.ID) {
+			first = v
+		}
+	}
+	return slices.Contains(s.feeds, first)
 }

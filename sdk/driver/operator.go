@@ -40,6 +40,8 @@ type Env struct {
 	Volatile bool
 	// Spill is nil if all state stays in memory. With it, Save is never asked for all entries.
 	Spill Spill
+	// MemoryLimit is the bytes that the process should keep to, or 0 if the runner does not know.
+	MemoryLimit int64
 	// Stage is set if the run is Durable and has a Spill. It takes changes ahead of the next Save, as
 	// a part of it, so that the operator can let go of them.
 	Stage func(Entry) error

@@ -28,6 +28,9 @@ func hashWord(x, seed uint64) uint64 {
 	return fold(fold(x^(seed*root5+root2), root3), root7)
 }
 
+// HashText is the hash of a string, which is the same in every process and every release.
+func HashText(s string, seed uint64) uint64 { return hashString(s, seed) }
+
 func hashString(s string, seed uint64) uint64 {
 	return hashBytes(mem.StringBytes(s), seed)
 }

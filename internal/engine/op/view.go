@@ -51,6 +51,9 @@ func NewView(in graph.Collection, build func(all *batch.Batch) (mem.Pointer, err
 	return &View{p, view}
 }
 
+// OptionName implements [graph.Option].
+func (*View) OptionName() string { return "View" }
+
 func (v *View) attach(b *Builder) {
 	if b.Owns(v.p) && !slices.Contains(b.Step.Views, v.view) {
 		b.Step.Views = append(b.Step.Views, v.view)

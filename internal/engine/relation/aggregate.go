@@ -3,6 +3,7 @@ package relation
 import (
 	"reflect"
 
+	"github.com/penstock-go/penstock/internal/engine/batch"
 	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/internal/engine/op"
@@ -18,13 +19,13 @@ func Aggregate(t Table, key Func, a Aggregator, out reflect.Type, opts []graph.O
 	p := t.Pipeline()
 	opts, leave := p.Composite("Aggregate", opts)
 	defer leave()
-	g := planAggregation(p, a, !t.traits.AppendOnly, resultIn(out))
+	g, opts := planFolding(t, a, resultIn(out), opts)
 	keeps := "a result for every key; see table.Retain"
 	if len(g.maps) > 0 {
 		keeps = "the distinct values of every key; see table.Retain"
 	}
 	groups := g.foldLocally(t, key.Result, func(*op.Context) placer {
-		return func(changes, keys mem.View, _ []driver.Time) { key.Apply(keys, changes) }
+		return func(_ *batch.Batch, changes, keys mem.View, _ []driver.Time) { key.Apply(keys, changes) }
 	})
 	return New(g.reduce(groups, reduction{}, out, applyOptions(opts, t.traits.Endless, keeps, g.maps...)), Traits{Keyed: true, Endless: t.traits.Endless})
 }
@@ -34,14 +35,14 @@ func Total(t Table, a Aggregator, out reflect.Type, opts []graph.Option) Table {
 	p, result := t.Pipeline(), out.Field(0).Type
 	opts, leave := p.Composite("Total", opts)
 	defer leave()
-	g := planAggregation(p, a, !t.traits.AppendOnly, result)
+	g, opts := planFolding(t, a, result, opts)
 
 	// The group has one row more than the table, so it is never empty. The key takes no room, so a pair is laid out as its group.
 	pairs := mem.LayoutOf(mem.PairOf(emptyType, g.group))
 	var first mem.Slice
 	*rowsIn(pairs.Push(&first)) = 1
 	seed := op.Create(p, pairs.Type(), first, graph.Named("Seed"))
-	groups := g.foldLocally(t, emptyType, func(*op.Context) placer { return func(_, _ mem.View, _ []driver.Time) {} })
+	groups := g.foldLocally(t, emptyType, func(*op.Context) placer { return func(*batch.Batch, mem.View, mem.View, []driver.Time) {} })
 
 	keyed := ChangeOf(mem.PairOf(emptyType, result))
 	opts = applyOptions(opts, t.traits.Endless && len(g.maps) > 0, "every distinct value; see table.Retain", g.maps...)

@@ -26,6 +26,8 @@ type aggregation struct {
 	opener     opener
 	acc, group reflect.Type
 	results    *codec.Type
+	// local is how the local fold, if there is one, reads its input.
+	local *StandIns
 }
 
 // planAggregation takes the type of the results as the operator's output declares it.
@@ -72,16 +74,19 @@ func (a *accumulator) read(result, acc mem.Pointer) {
 }
 
 // A placer sets the key of each change of a batch, and the tick to apply it in. The ticks start as the changes' own.
-type placer func(changes, keys mem.View, ticks []driver.Time)
+// changes are the [StandIns] of those that in has.
+type placer func(in *batch.Batch, changes, keys mem.View, ticks []driver.Time)
 
 // leftOut is the tick of a change that is in no group.
 const leftOut = 2 * driver.MinTime
 
 // foldLocally sums up the changes of each key and tick that one task sees, so that only those groups cross the exchange.
 func (g *aggregation) foldLocally(t Table, key reflect.Type, newPlacer func(*op.Context) placer, opts ...graph.Option) graph.Collection {
-	keyType, groupType, weight := g.p.KeyType(key), g.p.Type(g.group), weightIn(t.changes.Elem())
+	keyType, groupType, weight := g.p.KeyType(key), g.p.Type(g.group), weightIn(g.local.Change)
+	open := (&query{p: g.p, retracts: g.retracts}).plan(g.local.Aggregator)
 	groups := op.ParDo(t.changes, mem.PairOf(key, g.group), graph.With(opts, graph.Named("Local")), func(ctx *op.Context) (op.DoFn, error) {
-		partials, place, change, room := agg.NewPartials(keyType, groupType, ctx.Out()), newPlacer(ctx), g.opener(nil).Change, newColumn(key)
+		partials, place, change, room := agg.NewPartials(keyType, groupType, ctx.Out()), newPlacer(ctx), open(nil).Change, newColumn(key)
+		changesIn := g.local.Open()
 		addRun := func(tick driver.Time, changes, keys mem.View) {
 			stamp, weights := tickStamp(tick), changes.Field(uintptr(weight))
 			accs := partials.Accumulators(agg.Bucket{Time: stamp.Time, Due: stamp.Due, Window: stamp.Window}, keys)
@@ -93,12 +98,12 @@ func (g *aggregation) foldLocally(t Table, key reflect.Type, newPlacer func(*op.
 		}
 		var ticks []driver.Time
 		return partials.DoFn(func(_ *op.Context, in *batch.Batch) {
-			changes, keys, stamps := in.Values(), room.take(in.Len()), in.Stamps()
+			changes, keys, stamps := changesIn(in), room.take(in.Len()), in.Stamps()
 			ticks = slices.Grow(ticks[:0], in.Len())[:in.Len()]
 			for i := range ticks {
 				ticks[i] = stamps.TimesAt(i).Due
 			}
-			place(changes, keys, ticks)
+			place(in, changes, keys, ticks)
 			for start, end := 0, 0; start < len(ticks); start = end {
 				for end < len(ticks) && ticks[end] == ticks[start] {
 					end++

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/penstock-go/penstock/internal/engine/agg"
+	"github.com/penstock-go/penstock/internal/engine/batch"
 	"github.com/penstock-go/penstock/internal/engine/codec"
 	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/internal/engine/lineage"
@@ -66,11 +67,11 @@ func (w *windowPlan) foldInstants() graph.Collection {
 	key, change := w.Key.Result, w.In.changes.Type()
 	value := mem.StructOf(field("Time", timeType), field("Value", w.group), field("Straggler", reflect.PointerTo(change.Go())))
 	pair, instant := mem.PairOf(key, value), bothOf(key, timeType)
-	valueAt, stragglerAt, instantAt, keyLayout := pair.Field(1).Offset, value.Field(2).Offset, instant.Field(1).Offset, mem.LayoutOf(key)
+	valueAt, stragglerAt, instantAt, keyType := pair.Field(1).Offset, value.Field(2).Offset, instant.Field(1).Offset, w.p.KeyType(key)
 	stragglers := op.NewOutput(pair)
 	groups := w.foldLocally(w.In, instant, func(ctx *op.Context) placer {
 		timesOf, out := w.At.open(), stragglers.Of(ctx)
-		return func(changes, keys mem.View, ticks []driver.Time) {
+		return func(in *batch.Batch, changes, keys mem.View, ticks []driver.Time) {
 			w.Key.Apply(keys, changes)
 			times := timesOf(changes)
 			for i, due := range ticks {
@@ -82,9 +83,10 @@ func (w *windowPlan) foldInstants() graph.Collection {
 				ticks[i] = leftOut
 				ctx.Select(i)
 				straggler := out.Push()
-				keyLayout.Copy(straggler, keys.At(i))
+				keyType.Layout().Copy(straggler, keys.At(i))
+				keyType.Canonicalize(straggler)
 				*(*driver.Time)(mem.Add(straggler, valueAt)) = t
-				*(*mem.Pointer)(mem.Add(straggler, valueAt+stragglerAt)) = change.Layout().Box(changes.At(i))
+				*(*mem.Pointer)(mem.Add(straggler, valueAt+stragglerAt)) = change.Layout().Box(in.Values().At(i))
 				out.Inherit()
 			}
 		}

@@ -113,7 +113,7 @@ func (q WindowQuery) build(kind string, windows windowing.Spec, opts []graph.Opt
 	} else if w.lateness > 0 {
 		w.late.judge = op.NewLateness(p, true)
 	}
-	w.aggregation = planAggregation(p, q.Aggregator, !q.In.traits.AppendOnly, resultIn(q.Out))
+	w.aggregation, opts = planFolding(q.In, q.Aggregator, resultIn(q.Out), opts)
 	p.KeyType(w.windowed)
 	rule, err := windows.ByTime(p)
 	if err != nil {
@@ -133,7 +133,7 @@ func (q WindowQuery) build(kind string, windows windowing.Spec, opts []graph.Opt
 func (w *windowPlan) sliced(slicer windowing.Slicer, opts []graph.Option) graph.Collection {
 	windowless := op.NewMetric(w.p, op.MetricWindowlessRows, driver.Counter)
 	groups := w.foldLocally(w.In, w.windowed, func(ctx *op.Context) placer {
-		return (&slicePlacer{windowPlan: w, ctx: ctx, slicer: slicer, windowless: windowless, timesOf: w.At.open(), weight: weightIn(w.In.changes.Elem())}).place
+		return (&slicePlacer{windowPlan: w, ctx: ctx, slicer: slicer, windowless: windowless, timesOf: w.At.open(), weight: weightIn(w.local.Change)}).place
 	}, w.late.options()...)
 	if slicer.Overlaps() && w.quiet {
 		return w.overlapping(groups, slicer, opts)
@@ -192,7 +192,7 @@ type slicePlacer struct {
 	inWindow     bool
 }
 
-func (s *slicePlacer) place(changes, keys mem.View, ticks []driver.Time) {
+func (s *slicePlacer) place(in *batch.Batch, changes, keys mem.View, ticks []driver.Time) {
 	s.Key.Apply(keys.Field(s.keyAt), changes)
 	times := s.timesOf(changes)
 	for i, due := range ticks {
@@ -209,7 +209,7 @@ func (s *slicePlacer) place(changes, keys mem.View, ticks []driver.Time) {
 			ticks[i] = leftOut
 		case due > s.sliceTick:
 			s.ctx.Select(i)
-			if !s.admit(changes.At(i), t, due) {
+			if !s.admit(in, i, *s.weight.of(changes.At(i)), t, due) {
 				ticks[i] = leftOut
 			}
 		case s.quiet:
@@ -220,14 +220,14 @@ func (s *slicePlacer) place(changes, keys mem.View, ticks []driver.Time) {
 }
 
 // admit reports whether a change that comes after its slice still has an open window. It counts what the change has missed.
-func (s *slicePlacer) admit(change mem.Pointer, t, due driver.Time) bool {
-	closed, last, weight := int64(0), s.closedBy(due), *s.weight.of(change)
+func (s *slicePlacer) admit(in *batch.Batch, row int, weight int64, t, due driver.Time) bool {
+	closed, last := int64(0), s.closedBy(due)
 	span, open := s.slicer.FirstAfter(t, t)
 	for ; open && span.End <= last; span, open = s.slicer.FirstAfter(t, span.End) {
 		closed++
 	}
 	if !open {
-		s.late.add(s.ctx, change, weight)
+		s.late.add(s.ctx, in.Values().At(row), weight)
 	} else if closed > 0 {
 		s.late.judge.Missed(s.ctx, closed*max(weight, -weight))
 	}

@@ -66,8 +66,14 @@ func (b *Batch) Make(i int, tag raw.Tag) *Vector {
 func (b *Batch) MakeCoded(i int, dictionary *Vector) []int32 {
 	c := &b.columns[i]
 	c.ownCodes = Resize(c.ownCodes, b.length)
-	c.values, c.dictionary, c.codes = nil, dictionary, c.ownCodes
+	b.SetCoded(i, dictionary, c.ownCodes)
 	return c.codes
+}
+
+// SetCoded is [Batch.MakeCoded] for indexes that the caller has already.
+func (b *Batch) SetCoded(i int, dictionary *Vector, codes []int32) {
+	c := &b.columns[i]
+	c.values, c.dictionary, c.codes = nil, dictionary, codes
 }
 
 // Set sets a column to a vector, without a copy.
@@ -84,7 +90,7 @@ func (b *Batch) Share(i int, from *Batch, theirs int) {
 
 // Truncate keeps the first n rows of a batch whose columns were set by [Batch.Make] and [Batch.MakeCoded].
 func (b *Batch) Truncate(n int) {
-	b.length, b.Weights = n, part(b.Weights, 0, n)
+	b.length, b.Weights = n, Part(b.Weights, 0, n)
 	for i := range b.columns {
 		c := &b.columns[i]
 		if c.dictionary != nil {

@@ -59,26 +59,45 @@ var valueType = reflect.TypeFor[row.Value]()
 // Aggregator computes a row with a column for each call. A result that cannot be, such as a SUM that overflows,
 // fails the step by a panic with an error.
 func Aggregator(calls []Call) table.Aggregator[row.Row, State, row.Row] {
-	return table.Aggregator[row.Row, State, row.Row](relation.ByInput(func(retracts bool) relation.Aggregator {
+	return table.Aggregator[row.Row, State, row.Row](aggregator(calls, byRows{}))
+}
+
+// changeFunc adds rows with their weights to accumulators.
+type changeFunc = func(accs []mem.Pointer, rows, weights mem.View)
+
+// input is a form in which an aggregator takes its rows. Its methods return a function for one task.
+type input interface {
+	// adding adds rows to cells.
+	adding(s *cells) changeFunc
+	// selecting gives change a value of each row that a call takes.
+	selecting(c *Call, value func(row.Row) row.Value, change changeFunc) changeFunc
+}
+
+func aggregator(calls []Call, in input) relation.Aggregator {
+	return relation.ByInput(func(retracts bool) relation.Aggregator {
 		var inline cells
 		var bags []relation.Aggregator
 		var bagPlaces []int
 		for i, c := range calls {
 			if c.Distinct || c.needs == sorted || retracts && !c.invertible || c.ordered && len(c.Order) > 0 {
-				bags, bagPlaces = append(bags, c.bagged()), append(bagPlaces, i)
+				bags, bagPlaces = append(bags, c.bagged(in)), append(bagPlaces, i)
 			} else {
 				inline.calls, inline.places = append(inline.calls, c), append(inline.places, i)
 			}
 		}
 		inline.width = len(calls)
-		both := relation.And(relation.Linear(inline.combiner()), relation.Each(relation.BagOf(valueType), valueType, bags))
+		inCells := relation.Linear(inline.combiner()).Adapt(func(c engine.Combiner) engine.Combiner {
+			c.Change = in.adding(&inline)
+			return c
+		})
+		both := relation.And(inCells, relation.Each(relation.BagOf(valueType), valueType, bags))
 		return both.Finish(relation.NewFunc(func(results table.Pair[row.Row, []row.Value]) row.Row {
 			for i, place := range bagPlaces {
 				results.First[place] = results.Second[i]
 			}
 			return results.First
 		}))
-	}))
+	})
 }
 
 func (c *Call) takes(r row.Row) bool {
@@ -125,11 +144,6 @@ type cells struct {
 func (s *cells) combiner() engine.Combiner {
 	return engine.Combiner{
 		Acc: reflect.TypeFor[[]cell](), Result: reflect.TypeFor[row.Row](),
-		Change: func(accs []mem.Pointer, rows, weights mem.View) {
-			for i, acc := range accs {
-				s.add((*[]cell)(acc), *(*row.Row)(rows.At(i)), *(*int64)(weights.At(i)))
-			}
-		},
 		Merge:   func(acc, other mem.Pointer) { s.merge((*[]cell)(acc), (*[]cell)(other)) },
 		Extract: func(result, acc mem.Pointer) { *(*row.Row)(result) = s.result((*[]cell)(acc)) },
 	}
@@ -142,15 +156,12 @@ func (s *cells) of(acc *[]cell) []cell {
 	return *acc
 }
 
-func (s *cells) add(acc *[]cell, r row.Row, weight int64) {
-	for i := range s.of(acc) {
-		switch c := &s.calls[i]; {
-		case !c.takes(r):
-		case c.byArrival():
-			c.addArrived(&(*acc)[i], r[c.Arrival], c.value(r), weight)
-		default:
-			c.take(&(*acc)[i], c.value(r), weight)
-		}
+// addRow adds a row that the call takes.
+func (c *Call) addRow(to *cell, r row.Row, weight int64) {
+	if c.byArrival() {
+		c.addArrived(to, r[c.Arrival], c.value(r), weight)
+	} else {
+		c.take(to, c.value(r), weight)
 	}
 }
 
@@ -179,7 +190,7 @@ func (s *cells) result(acc *[]cell) row.Row {
 }
 
 // bagged keeps the call's values, each behind those that order it.
-func (c Call) bagged() relation.Aggregator {
+func (c Call) bagged(in input) relation.Aggregator {
 	stored, unwrap := c.value, func(v row.Value) row.Value { return v }
 	if c.ordered && len(c.Order) > 0 {
 		stored = func(r row.Row) row.Value {
@@ -215,42 +226,7 @@ func (c Call) bagged() relation.Aggregator {
 		})
 	}
 	return bag.Adapt(func(inner engine.Combiner) engine.Combiner {
-		inner.Change = c.selecting(stored, inner.Change)
+		inner.Change = in.selecting(&c, stored, inner.Change)
 		return inner
 	})
-}
-
-// selecting returns the function that gives change a value of each row that the call takes, for one task. It does the work
-// of table.Where and table.Of in one pass, since a query can have many such calls.
-func (c *Call) selecting(value func(row.Row) row.Value, change func([]mem.Pointer, mem.View, mem.View)) func([]mem.Pointer, mem.View, mem.View) {
-	type weighted struct {
-		value  row.Value
-		weight int64
-	}
-	var takenAccs []mem.Pointer
-	var taken []weighted
-	// recent guesses, by a value's low bits, where it is among those taken. That sums up most repeats for far less than a bag would spend.
-	var recent [256]int
-	layout := mem.LayoutOf(reflect.TypeFor[weighted]())
-	weightAt := layout.Type().Field(1).Offset
-	return func(accs []mem.Pointer, rows, weights mem.View) {
-		for i, acc := range accs {
-			r := *(*row.Row)(rows.At(i))
-			if !c.takes(r) {
-				continue
-			}
-			v, weight := value(r), *(*int64)(weights.At(i))
-			last := &recent[uint8(v.Int())]
-			if *last < len(taken) && taken[*last].value == v && takenAccs[*last] == acc && min(weight, taken[*last].weight) > 0 {
-				taken[*last].weight += weight
-				continue
-			}
-			*last = len(taken)
-			takenAccs, taken = append(takenAccs, acc), append(taken, weighted{v, weight})
-		}
-		values := layout.View((*mem.Slice)(mem.Pointer(&taken)))
-		change(takenAccs, values, values.Field(weightAt))
-		clear(takenAccs)
-		takenAccs, taken = takenAccs[:0], taken[:0]
-	}
 }

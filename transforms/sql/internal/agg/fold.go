@@ -47,7 +47,9 @@ type fold struct {
 	// ordered says that the result depends on the order of the rows, and unique that only the first of equal values counts.
 	ordered, unique bool
 	keepsNulls      bool
-	needs           need
+	// sumsExactly says that add only keeps the sum of integers or decimals.
+	sumsExactly bool
+	needs       need
 }
 
 // A need is how much of a bag of values a function must read.

@@ -51,7 +51,7 @@ func mergeSums(c, other *cell) {
 
 // summing keeps the exact sum of values of kind k.
 func summing(k row.Kind, result func(*cell) row.Value) fold {
-	f := fold{add: addExact, merge: mergeSums, result: result, invertible: true}
+	f := fold{add: addExact, merge: mergeSums, result: result, invertible: true, sumsExactly: !k.IsFloat()}
 	if k.IsFloat() {
 		f.add = func(c *cell, v row.Value, weight int64) { c.more().Floats.AddTimes(v.Float(), weight) }
 	}
@@ -151,6 +151,7 @@ func (s spread) of(t row.Type) (row.Type, fold) {
 		return s.ofDecimals(c, t)
 	})
 	addToSum := f.add
+	f.sumsExactly = false
 	f.add = func(c *cell, v row.Value, weight int64) {
 		addToSum(c, v, weight)
 		if !t.Kind.IsFloat() {

@@ -1,8 +1,12 @@
 package lower
 
 import (
+	"reflect"
 	"slices"
+	"time"
 
+	"github.com/penstock-go/penstock/internal/engine/relation"
+	"github.com/penstock-go/penstock/internal/engine/windowing"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/sql/internal/agg"
 	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
@@ -69,21 +73,29 @@ func (l *Lowerer) aggregate(in *plan.Node, a plan.Aggregate, t rows) rows {
 	if t.AppendOnly() {
 		t = inOrderFor(calls, in, t)
 	}
-	aggregator, key, width := agg.Aggregator(calls), keyOf(plan.Indexes(a.Keys)), len(a.Keys)+len(a.Calls)
+	width, vectors := len(a.Keys)+len(a.Calls), agg.Vectors(calls)
+	q := relation.WindowQuery{
+		In: relation.Table(t), Key: agg.Key(plan.Indexes(a.Keys)), Aggregator: relation.Aggregator(agg.Aggregator(calls)),
+		Out: relation.ChangeOf(reflect.TypeFor[windowed[row.Row]]()), Late: reflect.TypeFor[table.Change[row.Row]](),
+	}
 	switch end := plan.WindowEndAmong(a.Keys, in); {
 	case a.Window != nil:
 		w := newWindower(*a.Window, in)
-		opts := l.lateWindowRows(l.current.Inputs[0], w.clock)
-		return reshape(table.AggregateWindows(t, key, w.at, w.windows, aggregator, opts...), width+3, func(dst row.Row, g windowed[row.Row]) row.Row {
+		q.At = agg.Time(w.Time.Index, w.of)
+		groups := q.Windows(windowing.Handle(w.windows).Spec(), append(l.lateWindowRows(l.current.Inputs[0], w.clock), vectors))
+		return reshape(table.Table[windowed[row.Row]](groups), width+3, func(dst row.Row, g windowed[row.Row]) row.Row {
 			return w.appendBounds(append(g.Key.Key.AppendTo(dst), g.Value...), w.loaded(g.Key.Window))
 		})
 	case end != nil:
-		opts := l.lateWindowRows(in, in.Columns[end.Index].WallClock())
-		return reshape(table.AggregateInstants(t, key, windowEndAt(end, in), aggregator, opts...), width, func(dst row.Row, g windowed[row.Row]) row.Row {
+		column := in.Columns[end.Index]
+		q.At = agg.Time(end.Index, func(millis int64) time.Time { return time.UnixMilli(millis + column.Delay - 1) })
+		groups := q.Instants(append(l.lateWindowRows(in, column.WallClock()), vectors))
+		return reshape(table.Table[windowed[row.Row]](groups), width, func(dst row.Row, g windowed[row.Row]) row.Row {
 			return append(g.Key.Key.AppendTo(dst), g.Value...)
 		})
 	case len(a.Keys) == 0:
-		return table.Total(t, aggregator)
+		return table.Total(t, agg.Aggregator(calls), vectors)
 	}
-	return reshape(table.Aggregate(t, key, aggregator), width, func(dst row.Row, g pair) row.Row { return append(g.Key.AppendTo(dst), g.Value...) })
+	groups := relation.Aggregate(q.In, q.Key, q.Aggregator, relation.ChangeOf(reflect.TypeFor[pair]()), []sdk.Option{vectors})
+	return reshape(pairs(groups), width, func(dst row.Row, g pair) row.Row { return append(g.Key.AppendTo(dst), g.Value...) })
 }

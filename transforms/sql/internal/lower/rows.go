@@ -47,6 +47,11 @@ func projector(exprs []*expr.Expr) func(row.Row) (row.Row, error) {
 }
 
 func (l *Lowerer) project(t rows, exprs []*expr.Expr) rows {
+	return l.projectOf(l.current.Inputs[0].Columns, t, exprs)
+}
+
+// projectOf is project for a table that need not be the first input of the current node.
+func (l *Lowerer) projectOf(columns []plan.Column, t rows, exprs []*expr.Expr) rows {
 	return table.FlatMapWith(t, func(emit func(row.Row)) func(row.Row) error {
 		compute := projector(exprs)
 		return func(in row.Row) error {
@@ -56,10 +61,14 @@ func (l *Lowerer) project(t rows, exprs []*expr.Expr) rows {
 			}
 			return err
 		}
-	}, append(computing(l, plainRows(l.current.Inputs[0].Columns), "Compute", exprs...), projecting(exprs))...)
+	}, append(computing(l, plainRows(columns), "Compute", exprs...), projecting(exprs))...)
 }
 
 func (l *Lowerer) filter(t rows, cond *expr.Expr) rows {
+	return l.filterOf(l.current.Inputs[0].Columns, t, cond)
+}
+
+func (l *Lowerer) filterOf(columns []plan.Column, t rows, cond *expr.Expr) rows {
 	eval := cond.Compile()
 	return table.FlatMapWith(t, func(emit func(row.Row)) func(row.Row) error {
 		return func(in row.Row) error {
@@ -69,7 +78,7 @@ func (l *Lowerer) filter(t rows, cond *expr.Expr) rows {
 			}
 			return err
 		}
-	}, append(computing(l, plainRows(l.current.Inputs[0].Columns), "Test", cond), filtering(cond))...)
+	}, append(computing(l, plainRows(columns), "Test", cond), filtering(cond))...)
 }
 
 // reshape makes a row of so many values from each element of a table. fill appends them.

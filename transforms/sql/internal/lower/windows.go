@@ -48,8 +48,11 @@ func newWindower(w plan.Window, in *plan.Node) *windower {
 	return made
 }
 
-func (w *windower) at(r row.Row) time.Time {
-	t := w.zone.Reading(sdk.Time(r[w.Time.Index].Int()))
+func (w *windower) at(r row.Row) time.Time { return w.of(r[w.Time.Index].Int()) }
+
+// of returns the time of a row with so many milliseconds in its time column.
+func (w *windower) of(millis int64) time.Time {
+	t := w.zone.Reading(sdk.Time(millis))
 	if w.Kind == plan.Session {
 		t = w.zone.Last(t)
 	}

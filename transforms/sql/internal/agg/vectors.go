@@ -1,0 +1,157 @@
+package agg
+
+import (
+	"slices"
+
+	"github.com/penstock-go/penstock/internal/engine/mem"
+	"github.com/penstock-go/penstock/internal/format/arena"
+	"github.com/penstock-go/penstock/internal/sql/raw"
+	"github.com/penstock-go/penstock/internal/sql/vector"
+	"github.com/penstock-go/penstock/transforms/sql/row"
+)
+
+// byVectors is the input of a local fold, which takes a run of rows through one call after another.
+type byVectors struct{}
+
+// run is the rows of a batch that one call is working on, in one task. Rows are numbered from the run's first.
+type run struct {
+	in            *folding
+	start, length int
+	weights       mem.View
+	// taken are the rows that the call takes, and arg has its argument if that is one column of words.
+	taken []int32
+	arg   vector.Vector
+
+	room    []int32
+	scratch row.Row
+}
+
+func (r *run) enter(standIns, weights mem.View) {
+	r.in, r.start = runOf(standIns)
+	r.length, r.weights = standIns.Len(), weights
+}
+
+func (r *run) column(i int) vector.Vector { return r.in.Column(i).Range(r.start, r.start+r.length) }
+
+func (r *run) weight(i int32) int64 { return *(*int64)(r.weights.At(int(i))) }
+
+// choose is [Call.takes] for all the rows. It reports whether the call's argument is one column of words.
+func (r *run) choose(c *Call) bool {
+	r.taken, r.room = vector.All(r.length), vector.Resize(r.room, r.length)
+	if c.Filter != NoFilter {
+		n := 0
+		for i, holds := range r.column(c.Filter).Words {
+			r.room[n] = int32(i)
+			n += int(holds & 1)
+		}
+		r.taken = r.room[:n]
+	}
+	for _, column := range c.Columns {
+		r.arg = r.column(column)
+		if len(r.arg.Nulls) > 0 && !c.keepsNulls {
+			r.taken = slices.DeleteFunc(append(r.room[:0], r.taken...), func(i int32) bool { return r.arg.Nulls[i] })
+		}
+	}
+	return len(c.Columns) == 1 && r.arg.Plain() && !c.keepsNulls
+}
+
+// row returns a row with the values that a call reads, which is valid until the next.
+func (r *run) row(c *Call, i int32) row.Row {
+	r.scratch = vector.Resize(r.scratch, r.in.Width())
+	for _, columns := range [...][]int{c.Columns, c.Order, []int{c.Arrival}[:min(c.Arrival, 1)]} {
+		for _, column := range columns {
+			r.scratch[column] = r.in.Column(column).Value(r.start + int(i))
+		}
+	}
+	return r.scratch
+}
+
+func (byVectors) adding(s *cells) changeFunc {
+	var r run
+	var memory arena.Slices[cell]
+	return func(accs []mem.Pointer, standIns, weights mem.View) {
+		if len(s.calls) == 0 {
+			return
+		}
+		for _, acc := range accs {
+			if own := (*[]cell)(acc); len(*own) == 0 {
+				*own = memory.Take(len(s.calls))
+			}
+		}
+		r.enter(standIns, weights)
+		for place := range s.calls {
+			switch c, words := &s.calls[place], r.choose(&s.calls[place]); {
+			case c.add == nil:
+				r.count(accs, place)
+			case words && c.sumsExactly && !r.in.weighted:
+				r.sum(accs, place)
+			case words && !c.ordered && (c.needs == least || c.needs == greatest) && !r.in.weighted:
+				r.keepBest(accs, place, c.needs == greatest)
+			default:
+				for _, i := range r.taken {
+					c.addRow(cellOf(accs[i], place), r.row(c, i), r.weight(i))
+				}
+			}
+		}
+	}
+}
+
+func cellOf(acc mem.Pointer, place int) *cell { return &(*(*[]cell)(acc))[place] }
+
+func (r *run) count(accs []mem.Pointer, place int) {
+	for _, i := range r.taken {
+		cellOf(accs[i], place).Count += r.weight(i)
+	}
+}
+
+func (r *run) sum(accs []mem.Pointer, place int) {
+	words := r.arg.Words
+	for _, i := range r.taken {
+		c, n := cellOf(accs[i], place), words[i]
+		c.Count++
+		if sum := c.Sum + n; (c.Sum^sum)&(n^sum) >= 0 {
+			c.Sum = sum
+		} else {
+			c.addWord(n)
+		}
+	}
+}
+
+// keepBest goes by words, which sort as their values do. A kept value with a text beside its word is the greater of two with one word.
+func (r *run) keepBest(accs []mem.Pointer, place int, greatest bool) {
+	words, tag := r.arg.Words, r.arg.Tag
+	for _, i := range r.taken {
+		c, n := cellOf(accs[i], place), words[i]
+		if kept := c.Value.Int(); c.Count == 0 || greatest && n > kept || !greatest && (n < kept || n == kept && c.Value.Text() != "") {
+			c.Value = row.Value(raw.Of(tag, n, ""))
+		}
+		c.Count++
+	}
+}
+
+func (byVectors) selecting(c *Call, value func(row.Row) row.Value, change changeFunc) changeFunc {
+	var r run
+	var taken selected
+	// recent guesses, by a hash, where a value is among those taken. That sums up most repeats for far less than a bag would spend.
+	var recent [1 << 10]int32
+	return func(accs []mem.Pointer, standIns, weights mem.View) {
+		r.enter(standIns, weights)
+		words := r.choose(c) && len(c.Order) == 0 && r.arg.Tag != raw.Float
+		for _, i := range r.taken {
+			var v row.Value
+			if words {
+				v = row.Value(raw.Of(r.arg.Tag, r.arg.Words[i], ""))
+			} else {
+				v = value(r.row(c, i))
+			}
+			weight, last := r.weight(i), &recent[(uint64(v.Int())+uint64(uintptr(accs[i])))*0x9e3779b97f4a7c15>>54]
+			if at := int(*last); at < len(taken.values) && taken.values[at].value == v && taken.accs[at] == accs[i] && min(weight, taken.values[at].weight) > 0 {
+				taken.values[at].weight += weight
+				continue
+			}
+			*last = int32(len(taken.values))
+			taken.add(accs[i], v, weight)
+		}
+		taken.giveTo(change)
+	}
+}
