@@ -18,7 +18,7 @@ const endless = math.MaxInt64
 func Datagen() connector.Connector {
 	return connector.Connector{Name: "datagen", Source: func(t connector.Table) (connector.Source, error) {
 		g := newGenerator(t)
-		return connector.Source{Finite: g.perSecond == 0, Read: g.read}, nil
+		return connector.Source{Finite: g.perSecond == 0, Estimate: g.estimate, Read: g.read}, nil
 	}}
 }
 
@@ -47,6 +47,10 @@ func newGenerator(t connector.Table) *generator {
 		g.perSecond = defaultRate
 	}
 	return g
+}
+
+func (g *generator) estimate(context.Context) (connector.Statistics, error) {
+	return connector.Statistics{Rows: g.rows}, nil
 }
 
 // between reads a whole number that, if it is given, must lie in a range.

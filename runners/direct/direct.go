@@ -9,8 +9,10 @@
 package direct
 
 import (
+	"cmp"
 	"context"
 
+	"github.com/penstock-go/penstock/internal/memo"
 	"github.com/penstock-go/penstock/sdk"
 )
 
@@ -45,8 +47,13 @@ func (r *Runner) Start(ctx context.Context, build func(*sdk.Pipeline)) (*Job, er
 	if err := r.config.check(); err != nil {
 		return nil, err
 	}
-	graph, err := sdk.Build(build, r.config.settings)
-	if err != nil {
+	var unread error
+	m := &memo.Memo{Recall: func() (past memo.Past) {
+		past, unread = r.config.past()
+		return past
+	}}
+	graph, err := sdk.Build(m.Attach(build), r.config.settings)
+	if err := cmp.Or(err, unread); err != nil {
 		return nil, err
 	}
 	if r.config.checkpointDir == "" {
@@ -54,5 +61,5 @@ func (r *Runner) Start(ctx context.Context, build func(*sdk.Pipeline)) (*Job, er
 			return nil, err
 		}
 	}
-	return startJob(ctx, graph, r.config)
+	return startJob(ctx, graph, m.Notes, r.config)
 }

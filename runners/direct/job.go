@@ -15,6 +15,7 @@ import (
 // plan is what the executions of a job share.
 type plan struct {
 	graph   *driver.Graph
+	notes   map[string]string
 	config  config
 	metrics driver.Metrics
 	// stopping and draining end to ask for that.
@@ -63,8 +64,8 @@ type Job struct {
 	err  error
 }
 
-func startJob(ctx context.Context, graph *driver.Graph, c config) (*Job, error) {
-	j := &Job{plan: plan{graph: graph, config: c, requests: make(chan request), taps: make([]tap, len(graph.Steps))}, done: make(chan struct{})}
+func startJob(ctx context.Context, graph *driver.Graph, notes map[string]string, c config) (*Job, error) {
+	j := &Job{plan: plan{graph: graph, notes: notes, config: c, requests: make(chan request), taps: make([]tap, len(graph.Steps))}, done: make(chan struct{})}
 	j.plan.config.retry.Notify = j.plan.noteRetry
 	j.plan.stopping, j.stop = context.WithCancel(context.WithoutCancel(ctx))
 	j.plan.draining, j.drain = context.WithCancel(context.WithoutCancel(ctx))

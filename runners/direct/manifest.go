@@ -22,6 +22,8 @@ type manifest struct {
 	Savepoint string `json:",omitempty"`
 	// Edits are the drops and moves that the last start was given, so that a restart does not repeat them.
 	Edits []edit `json:",omitempty"`
+	// Notes are what the build of the last start went by, besides the program.
+	Notes map[string]string `json:",omitempty"`
 	// Holders are by name.
 	Holders map[string]*saved
 	// Commits may not have been run.

@@ -6,14 +6,39 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 
+	"github.com/penstock-go/penstock/internal/memo"
 	"github.com/penstock-go/penstock/runners/direct/internal/checkpoint"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 
 func (c *config) openStore() (*checkpoint.Store, error) {
 	return checkpoint.Open(c.checkpointDir, checkpoint.Options{FS: c.checkpointFS, MemoryBytes: c.memoryLimit / 16})
+}
+
+// past returns what a build has to know of the checkpoint or the savepoint that the job will start from.
+func (c *config) past() (memo.Past, error) {
+	if c.checkpointDir == "" {
+		return memo.Past{}, nil
+	}
+	store, err := c.openStore()
+	if err != nil {
+		return memo.Past{}, err
+	}
+	text := store.Manifest()
+	if text == nil && c.savepoint != "" {
+		text, err = store.ManifestOf(c.savepoint)
+	}
+	if err := errors.Join(err, store.Close()); err != nil {
+		return memo.Past{}, err
+	}
+	m, err := parseManifest(text)
+	if err != nil {
+		return memo.Past{}, fmt.Errorf("the saved state for %s cannot be read: %w", c.checkpointDir, err)
+	}
+	return memo.Past{Notes: m.Notes, Saved: memo.Within(slices.Collect(maps.Keys(m.Holders)))}, nil
 }
 
 // openCoordinator takes the job's folder, and fits its checkpoint to the graph.
@@ -64,7 +89,7 @@ func (co *coordinator) resume() (err error) {
 			s.Runs[j.runID] = driver.MinTime
 		}
 	}
-	co.Starts++
+	co.Starts, co.Notes = co.Starts+1, j.notes
 	j.drainBegun.Store(co.Draining)
 	return co.write([]*checkpoint.Changes{u.changes}, u.unused)
 }

@@ -114,7 +114,7 @@ func (r *runner) Run(ctx context.Context, build func(*sdk.Pipeline)) (*sdk.Resul
 	if err != nil {
 		return nil, err
 	}
-	job, err := jobapi.NewJob(build, o.engine(), jobapi.Options(o.Options.Options))
+	job, err := o.newJob(build)
 	if err != nil {
 		return nil, err
 	}

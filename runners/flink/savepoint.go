@@ -11,7 +11,10 @@ import (
 
 	"github.com/twmb/murmur3"
 
+	"github.com/penstock-go/penstock/internal/memo"
 	"github.com/penstock-go/penstock/runners/internal/jobapi"
+	"github.com/penstock-go/penstock/runners/internal/lower"
+	"github.com/penstock-go/penstock/sdk"
 )
 
 // metadata is the file that describes a savepoint, or nil if the launcher cannot read it, as with one in an object
@@ -64,6 +67,42 @@ func (m metadata) maxParallelism(job *jobapi.Job, environmentURN string) int {
 		}
 	}
 	return 0
+}
+
+// keyedSteps returns the names of those of a job's keyed steps that the savepoint has.
+func (m metadata) keyedSteps(job *jobapi.Job) (names []string) {
+	for _, step := range job.Graph.Steps {
+		if m.after([]byte(lower.KeyedInput(step)+"/"+job.EnvironmentURN()+":0")) != nil {
+			names = append(names, step.Name)
+		}
+	}
+	return names
+}
+
+// newJob builds the pipeline. If that asks which steps the savepoint has, it is built twice, since the savepoint has only hashes
+// of their names: the first build is told that it has all, and gives the names to look for.
+func (o *launch) newJob(build func(*sdk.Pipeline)) (*jobapi.Job, error) {
+	engine, asked := o.engine(), false
+	if o.Savepoint != "" {
+		engine.Past.Saved = func(string) bool {
+			asked = true
+			return true
+		}
+	}
+	job, err := jobapi.NewJob(build, engine, jobapi.Options(o.Options.Options))
+	if err != nil || !asked || !job.Streaming() {
+		return job, err
+	}
+	saved, err := o.readMetadata()
+	if err != nil {
+		return nil, err
+	}
+	if saved == nil {
+		return nil, errors.New("a query of this job has two plans, and only the savepoint can tell which of them it has the state of; " +
+			"copy its file _metadata here, and name that with --savepoint_metadata")
+	}
+	engine.Past.Saved = memo.Within(saved.keyedSteps(job))
+	return jobapi.NewJob(build, engine, jobapi.Options(o.Options.Options))
 }
 
 // checkDroppedState refuses to let Flink drop state if that of the sources could go with it. They would then be started

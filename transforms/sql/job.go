@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/penstock-go/penstock/internal/memo"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/sql/connector"
 	"github.com/penstock-go/penstock/transforms/sql/internal/lower"
@@ -28,12 +29,12 @@ const (
 type Job struct {
 	kind     JobKind
 	settings settings
-	// plans has that of a query, or one for each of targets.
-	plans   []*plan.Node
-	targets []plan.Target
-	columns []row.Column
-	order   []plan.SortKey
-	text    string
+	// bound has the plan of a query, or one for each of targets, as it is written. plans has the first plan for each.
+	bound, plans []*plan.Node
+	targets      []plan.Target
+	columns      []row.Column
+	order        []plan.SortKey
+	text         string
 }
 
 // Kind says how to run the job.
@@ -42,13 +43,13 @@ func (j *Job) Kind() JobKind { return j.kind }
 // Text returns what a [TextJob] shows.
 func (j *Job) Text() string { return j.text }
 
-// Explain returns the job's plan, as EXPLAIN shows it.
+// Explain returns the job's plan, as EXPLAIN shows it. For a join of bounded tables it asks their connectors for statistics.
 func (j *Job) Explain() string {
 	titles := plan.Map(j.targets, func(t plan.Target) string { return "Insert into " + t.Name + ", as " + t.Sink.Changelog.String() })
 	if j.kind == QueryJob {
 		titles = []string{"Select " + strings.Join(plan.Map(j.columns, func(c row.Column) string { return c.Name }), ", ")}
 	}
-	return plan.Explain(titles, j.plans)
+	return plan.Explain(titles, j.choosePlans(new(memo.Memo)))
 }
 
 // Parallelism returns the number of workers that the script has set, or 0.
@@ -90,7 +91,14 @@ func (j *Job) Sort(rows sdk.PCollection[row.Row]) sdk.PCollection[row.Row] {
 // visible returns a query's plan without the columns that only its ORDER BY reads.
 func (j *Job) visible() *plan.Node { return plan.Pick(j.plans[0], plan.Span(0, len(j.columns))) }
 
-func (j *Job) lowerer(p *sdk.Pipeline, want JobKind) (*lower.Lowerer, bool) {
+// lowering is a job in one pipeline, with the plans that it runs there.
+type lowering struct {
+	*lower.Lowerer
+	plans []*plan.Node
+}
+
+func (j *Job) lowerer(p *sdk.Pipeline, want JobKind) (*lowering, bool) {
+	start := func() *lowering { return &lowering{lower.New(p, j.settings.Settings), j.choosePlans(memo.Of(p))} }
 	switch {
 	case j.kind == want:
 	case want == InsertJob:
@@ -99,15 +107,15 @@ func (j *Job) lowerer(p *sdk.Pipeline, want JobKind) (*lower.Lowerer, bool) {
 		p.Errorf("the statement is no SELECT, so it has no rows; use Session.Exec")
 	}
 	if j.kind != QueryJob {
-		return lower.New(p, j.settings.Settings), j.kind == want
+		return start(), j.kind == want
 	}
 	// A query's steps are added to a pipeline once, however its result is taken.
-	all := sdk.PerPipeline[map[*Job]*lower.Lowerer](p)
+	all := sdk.PerPipeline[map[*Job]*lowering](p)
 	if *all == nil {
-		*all = map[*Job]*lower.Lowerer{}
+		*all = map[*Job]*lowering{}
 	}
 	if (*all)[j] == nil {
-		(*all)[j] = lower.New(p, j.settings.Settings)
+		(*all)[j] = start()
 	}
 	return (*all)[j], j.kind == want
 }
@@ -116,7 +124,7 @@ func (j *Job) lowerer(p *sdk.Pipeline, want JobKind) (*lower.Lowerer, bool) {
 func (j *Job) Build(p *sdk.Pipeline) {
 	if l, ok := j.lowerer(p, InsertJob); ok {
 		for i, target := range j.targets {
-			l.Write(j.plans[i], target)
+			l.Write(l.plans[i], target)
 		}
 		l.WriteLetters()
 	}
@@ -126,7 +134,7 @@ func (j *Job) Build(p *sdk.Pipeline) {
 func (j *Job) Table(p *sdk.Pipeline) table.Table[row.Row] {
 	if l, ok := j.lowerer(p, QueryJob); ok {
 		defer l.WriteLetters()
-		return l.Table(j.plans[0])
+		return l.Table(l.plans[0])
 	}
 	return table.FromStream(sdk.Empty[row.Row](p))
 }
@@ -137,7 +145,7 @@ func (j *Job) Table(p *sdk.Pipeline) table.Table[row.Row] {
 func (j *Job) Changes(p *sdk.Pipeline, changelog connector.Changelog) sdk.PCollection[connector.Record] {
 	if l, ok := j.lowerer(p, QueryJob); ok {
 		defer l.WriteLetters()
-		return l.Changes(j.plans[0], len(j.columns), j.order, changelog)
+		return l.Changes(l.plans[0], len(j.columns), j.order, changelog)
 	}
 	return sdk.Empty[connector.Record](p)
 }

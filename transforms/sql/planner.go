@@ -71,12 +71,12 @@ func (p *planner) add(statement syntax.Statement) error {
 	if err != nil {
 		return err
 	}
-	return p.finish(&Job{kind: QueryJob, plans: []*plan.Node{query.Node}, columns: query.Columns, order: query.Order})
+	return p.finish(&Job{kind: QueryJob, bound: []*plan.Node{query.Node}, columns: query.Columns, order: query.Order})
 }
 
 func (p *planner) finish(job *Job) (err error) {
 	job.settings = p.settings
-	if job.plans, err = optimize.Plans(job.plans); err != nil {
+	if job.plans, err = optimize.Plans(job.bound, optimize.Settings{FirstPlan: true}); err != nil {
 		return err
 	}
 	for i, target := range job.targets {
@@ -115,7 +115,7 @@ func (p *planner) insert(insert *syntax.Insert, mayWait bool) error {
 		}
 		return p.insert(insert, false)
 	}
-	p.inserts.plans, p.inserts.targets = append(p.inserts.plans, node), append(p.inserts.targets, target)
+	p.inserts.bound, p.inserts.targets = append(p.inserts.bound, node), append(p.inserts.targets, target)
 	return nil
 }
 
@@ -181,6 +181,6 @@ func (p *planner) list(names []string, lines [][]string) {
 	for i, line := range lines {
 		values.Rows = append(values.Rows, append(plan.Map(line, row.TextValue), row.IntValue(int64(i))))
 	}
-	node := plan.New(values)
-	p.jobs = append(p.jobs, &Job{kind: QueryJob, plans: []*plan.Node{node}, columns: columns, order: []plan.SortKey{{Column: node.Ref(len(names))}}, settings: p.settings})
+	plans := []*plan.Node{plan.New(values)}
+	p.jobs = append(p.jobs, &Job{kind: QueryJob, bound: plans, plans: plans, columns: columns, order: []plan.SortKey{{Column: plans[0].Ref(len(names))}}, settings: p.settings})
 }

@@ -57,7 +57,7 @@ func RegisterTable[T any](s *Session, name string, t table.Table[T], opts ...sdk
 }
 
 func (s *Session) register(t *plan.Table, of relation.Table) error {
-	t.Finite = of.Changes().Finite()
+	t.Finite, t.Bounded = of.Changes().Finite(), of.Bounded()
 	if t.Time != plan.None && of.Traits().AppendOnly && !of.Bounded() {
 		t.CheckTime = func(p *sdk.Pipeline) { checkTime(p, t) }
 	}
@@ -144,7 +144,7 @@ func Query[T any](p *sdk.Pipeline, s *Session, text string, params ...Param) tab
 	}
 	l, _ := job.lowerer(p, QueryJob)
 	defer l.WriteLetters()
-	rows := l.Table(job.plans[0])
+	rows := l.Table(l.plans[0])
 	return table.FlatMapWith(rows, func(emit func(T)) func(row.Row) error {
 		return func(r row.Row) error {
 			v, err := read(r)
@@ -153,7 +153,7 @@ func Query[T any](p *sdk.Pipeline, s *Session, text string, params ...Param) tab
 			}
 			return err
 		}
-	}, append(l.Reading(job.plans[0]), sdk.Kind("Query"))...)
+	}, append(l.Reading(l.plans[0]), sdk.Kind("Query"))...)
 }
 
 func (s *Session) onlyQuery(text string, params []Param) (*Job, error) {

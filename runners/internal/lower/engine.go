@@ -3,11 +3,14 @@ package lower
 import (
 	"slices"
 
+	"github.com/penstock-go/penstock/internal/memo"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 
 // Engine says what a runner can do. The zero value refuses all that is optional.
 type Engine struct {
+	// Past is what is known of the job whose state this one takes over.
+	Past memo.Past
 	Name string
 	// Refuse, if set, returns why a step cannot run, or "".
 	Refuse func(graph *driver.Graph, step *driver.Step) string

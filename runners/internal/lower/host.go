@@ -9,6 +9,7 @@ import (
 
 	"github.com/penstock-go/penstock/internal/cli/setaside"
 	"github.com/penstock-go/penstock/internal/engine/lineage"
+	"github.com/penstock-go/penstock/internal/memo"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/driver"
 )
@@ -45,7 +46,8 @@ func NewHost(rebuild func(args []string) (func(*sdk.Pipeline), error)) *Host {
 		if err != nil {
 			return nil, fmt.Errorf("a worker cannot take the launcher's arguments: %w", err)
 		}
-		graph, err := sdk.Build(build, job.Settings)
+		m := &memo.Memo{Recall: func() memo.Past { return memo.Past{Notes: job.Notes} }}
+		graph, err := sdk.Build(m.Attach(build), job.Settings)
 		if err != nil {
 			return nil, fmt.Errorf("a worker cannot build the pipeline: %w", err)
 		}

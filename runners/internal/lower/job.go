@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/penstock-go/penstock/internal/memo"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/driver"
 	"github.com/penstock-go/penstock/sdk/secret"
@@ -36,6 +37,7 @@ type description struct {
 	Fingerprint              string
 	Settings                 sdk.Settings
 	Args                     []string
+	Notes                    map[string]string
 	KeyGroups, DefaultGroups int
 	// FlinkKeyGroups, if positive, is the job's maximum parallelism in Flink, by which that places keys.
 	FlinkKeyGroups int
@@ -60,7 +62,8 @@ func NewJob(build func(*sdk.Pipeline), engine Engine, opts Options) (*Job, error
 		return nil, fmt.Errorf("the number of key groups is %d, and must be from 1 to %d", opts.KeyGroups, maxKeyGroups)
 	}
 	opts.Settings.Distributed = true
-	graph, err := sdk.Build(build, opts.Settings)
+	m := &memo.Memo{Recall: func() memo.Past { return engine.Past }}
+	graph, err := sdk.Build(m.Attach(build), opts.Settings)
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +75,7 @@ func NewJob(build func(*sdk.Pipeline), engine Engine, opts Options) (*Job, error
 	}
 	j := &Job{Graph: graph, RunID: driver.NewRunID(), engine: engine}
 	j.description = description{
-		RunID: j.RunID, Fingerprint: graph.Fingerprint(), Settings: opts.Settings,
+		RunID: j.RunID, Fingerprint: graph.Fingerprint(), Settings: opts.Settings, Notes: m.Notes,
 		KeyGroups: opts.KeyGroups, DefaultGroups: opts.DefaultGroups, Habits: engine.Habits,
 	}
 	j.description.Volatile = engine.NeverRestores != nil && engine.NeverRestores(graph)
@@ -85,6 +88,9 @@ func NewJob(build func(*sdk.Pipeline), engine Engine, opts Options) (*Job, error
 	engine.logWithheldProgress(graph)
 	return j, nil
 }
+
+// Notes returns what the build has gone by, besides the program.
+func (j *Job) Notes() map[string]string { return j.description.Notes }
 
 // Streaming reports whether any collection is unbounded.
 func (j *Job) Streaming() bool { return !j.Graph.Bounded() }

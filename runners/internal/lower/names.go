@@ -25,6 +25,9 @@ func (j *Job) SourceInputs() (names []string) {
 	return names
 }
 
+// KeyedInput returns the name of the collection that a keyed step of a stream reads.
+func KeyedInput(step *driver.Step) string { return url.PathEscape(step.Name) + "/lower.keyedFn.i0" }
+
 // nameAfterSteps replaces the serial numbers that Beam has given out. Flink finds saved state by the name
 // of a stage's input and timers by the ID of their transform, so after an edit of the pipeline a serial
 // number would hand one step the state of another.

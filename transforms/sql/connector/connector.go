@@ -81,6 +81,9 @@ type Source struct {
 	Changelog Changelog
 	// Finite says that the input is all there, as a file is, and so ends as soon as it has been read.
 	Finite bool
+	// Cheap says that the table is files of columns, or the like: it gives the same rows each time, and reading some columns again
+	// costs less than holding them. A bounded job may then read it once for each use.
+	Cheap bool
 	// Watermarked says that the records come with watermarks, which a table can take with SOURCE_WATERMARK().
 	Watermarked bool
 	// Location, if set, says where the rows are. A job waits for an earlier INSERT whose [Sink.Location] starts it, or starts with it.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/penstock-go/penstock/internal/memo"
 	"github.com/penstock-go/penstock/internal/testing/staterecord"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/sql"
@@ -18,12 +19,16 @@ import (
 func TestStateIsSavedAsRecorded(t *testing.T) {
 	var lines []string
 	record := func(build func(*sdk.Pipeline)) {
-		graph, err := sdk.Build(build, sdk.Settings{})
-		if err != nil {
-			t.Fatal(err)
-		}
-		for _, line := range staterecord.Describe(graph) {
-			lines = append(lines, strings.ReplaceAll(line, `\\`, "/")) // A path on Windows has backslashes.
+		// A job that resumes from the state of its first plan keeps that plan.
+		for _, resumes := range []bool{true, false} {
+			m := &memo.Memo{Recall: func() memo.Past { return memo.Past{Saved: func(string) bool { return resumes }} }}
+			graph, err := sdk.Build(m.Attach(build), sdk.Settings{})
+			if err != nil {
+				t.Fatal(err)
+			}
+			for _, line := range staterecord.Describe(graph) {
+				lines = append(lines, strings.ReplaceAll(line, `\\`, "/")) // A path on Windows has backslashes.
+			}
 		}
 	}
 	record(func(p *sdk.Pipeline) { newSession("nats://127.0.0.1:1").Exec(p, textOf(t, "testdata/state.sql")) })

@@ -110,6 +110,18 @@ func (s *Store) Import(path string, edit func(manifest []byte) ([]byte, error)) 
 	return s.explain(s.guard.Check(s.commit(manifest, []*Changes{changes}, nil)))
 }
 
+// ManifestOf returns the manifest of a savepoint, and reads no further.
+func (s *Store) ManifestOf(path string) (manifest []byte, _ error) {
+	err := readFramed(s.disk, path, savepointMagic, func(payload []byte) error {
+		manifest = bytes.Clone(payload)
+		return fs.SkipAll
+	})
+	if err != nil && !errors.Is(err, fs.SkipAll) {
+		return nil, explainSavepoint(path, err)
+	}
+	return manifest, nil
+}
+
 func explainSavepoint(path string, err error) error {
 	switch {
 	case errors.As(err, new(versionError)):

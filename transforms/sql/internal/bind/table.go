@@ -153,7 +153,7 @@ func (b *Binder) source(at syntax.Node, t *syntax.CreateTable, params *Params) *
 	defer func(own *Params) { b.Params = own }(b.Params)
 	b.Params = params
 	spec, defs := b.stored(t, false)
-	table := &plan.Table{Name: t.Name.Name, Time: plan.None, Stored: plan.Map(defs, definedName), PartitionBy: spec.PartitionBy}
+	table := &plan.Table{Name: t.Name.Name, Time: plan.None, Stored: plan.Map(defs, definedName), Metadata: len(spec.Metadata), PartitionBy: spec.PartitionBy}
 	if !b.checking {
 		b.connect(t, &spec, func(c connector.Connector) (err error) {
 			if c.Source == nil {

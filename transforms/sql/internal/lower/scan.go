@@ -74,7 +74,7 @@ func (l *Lowerer) scan(scan plan.Scan) rows {
 		return registered
 	}
 	r := l.newReading(scan)
-	request := connector.Scan{Columns: r.stored, Replay: !l.Batch && t.Time != plan.None, InOrder: r.clocks != nil, Partitions: partitionConditions(scan)}
+	request := connector.Scan{Columns: r.stored, Replay: !l.Batch && t.Time != plan.None, InOrder: r.clocks != nil, Partitions: partitionConditions(scan), Filters: scan.Filters}
 	if r.time != nil && !t.SourceWatermark {
 		eval := r.time.Compile()
 		request.Options = []sdk.Option{eventTime(r.time, t.Disorder)}

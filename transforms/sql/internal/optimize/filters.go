@@ -11,19 +11,32 @@ import (
 type pusher struct {
 	uses map[*plan.Node]int
 	done map[*plan.Node]*plan.Node
+	// gentle is set in place of those to move only conditions that cannot fail, and only through nodes that cannot. It has
+	// the shared nodes, which are left as they are.
+	gentle sharing
 }
 
 func pushFilters(roots []*plan.Node) []*plan.Node {
-	p := pusher{plan.Uses(roots...), map[*plan.Node]*plan.Node{}}
+	p := pusher{uses: plan.Uses(roots...), done: map[*plan.Node]*plan.Node{}}
 	return plan.Map(roots, func(root *plan.Node) *plan.Node { return p.filter(root, nil) })
+}
+
+// pushGently moves a filter on, now that what held it back may be gone.
+func pushGently(n *plan.Node, shared sharing) *plan.Node {
+	if _, ok := n.Op.(plan.Filter); !ok || !harmless(n) {
+		return n
+	}
+	return pusher{gentle: shared}.into(n, nil)
 }
 
 // filter returns the rows of n for which conds hold.
 func (p pusher) filter(n *plan.Node, conds []*expr.Expr) *plan.Node {
-	if p.uses[n] == 1 {
+	switch {
+	case p.gentle != nil && (len(conds) == 0 || p.gentle[n] || !harmless(n)):
+		return plan.Where(n, conds...)
+	case p.gentle != nil || p.uses[n] == 1:
 		return p.into(n, conds)
-	}
-	if p.done[n] == nil {
+	case p.done[n] == nil:
 		p.done[n] = p.into(n, nil)
 	}
 	return plan.Where(p.done[n], conds...)

@@ -1,4 +1,9 @@
 // Package optimize rewrites plans into ones that give the same rows for less work.
+//
+// A job's first plan joins its tables as they are written. Saved state is named after a plan, so the rules that make the
+// first plan never change. The best plan is made from it. There, joins take another order if that avoids a cross product, and
+// if all input is bounded, they take the order that is estimated to cost least. An expression that can fail is never given
+// a row that the first plan keeps from it, and which rows it gets does not depend on statistics.
 package optimize
 
 import (
@@ -9,9 +14,21 @@ import (
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
 )
 
+// Settings are those of a job.
+type Settings struct {
+	// FirstPlan asks for the plan that the first release made, whose state a job may be resuming from. A rule that
+	// changes any such plan must not be applied with it. The other settings are not read then.
+	FirstPlan bool
+	Batch     bool
+	// Statistics returns those of a bounded table, or nil.
+	Statistics func(*plan.Table) *Statistics
+	// InOrder has the numbers of the roots whose readers depend on the order in which rows come.
+	InOrder []int
+}
+
 // Plans returns a plan for each root, with the same columns. What they have in common they share.
 // The error is that of a temporal join with a table that has no versions.
-func Plans(roots []*plan.Node) (_ []*plan.Node, err error) {
+func Plans(roots []*plan.Node, s Settings) (_ []*plan.Node, err error) {
 	roots = rewrite(rewrite(roots, findTopN), findTemporalCond)
 	roots = rewrite(roots, func(n *plan.Node, _ sharing) *plan.Node {
 		if err == nil {
@@ -24,19 +41,60 @@ func Plans(roots []*plan.Node) (_ []*plan.Node, err error) {
 	}
 	roots = share(pushFilters(roots))
 	roots = rewrite(rewrite(rewrite(roots, joinWithinWindows), mergeProjects), fuseWindows)
-	return skipPartitions(share(rewrite(prune(roots), mergeProjects))), nil
+	roots = share(tidy(roots))
+	switch {
+	case s.FirstPlan:
+	case s.Bounded(roots):
+		roots = planBounded(roots, s)
+	default:
+		if connected := avoidCrossProducts(roots); !slices.Equal(connected, roots) {
+			roots = share(tidy(connected))
+		}
+	}
+	return skipPartitions(roots), nil
 }
+
+// Bounded reports whether no table that the plans read is a stream.
+func (s Settings) Bounded(roots []*plan.Node) bool {
+	return !slices.ContainsFunc(plan.Sorted(roots...), func(n *plan.Node) bool {
+		scan, ok := n.Op.(plan.Scan)
+		if !ok {
+			return false
+		}
+		t := scan.Table
+		return !t.Bounded && (t.Rows != nil || !s.Batch && (!t.Source.Finite || t.Time != plan.None))
+	})
+}
+
+func tidy(roots []*plan.Node) []*plan.Node { return rewrite(prune(roots), mergeProjects) }
 
 // sharing holds the nodes that more than one other reads.
 type sharing map[*plan.Node]bool
 
+func sharedBy(roots []*plan.Node) sharing {
+	shared := sharing{}
+	for n, uses := range plan.Uses(roots...) {
+		shared[n] = uses > 1
+	}
+	return shared
+}
+
 // rewrite replaces each node, inputs first, by what rule makes of it.
 func rewrite(roots []*plan.Node, rule func(*plan.Node, sharing) *plan.Node) []*plan.Node {
-	uses, shared, done := plan.Uses(roots...), sharing{}, map[*plan.Node]*plan.Node{}
+	uses, shared := plan.Uses(roots...), sharing{}
+	return replace(roots, func(old *plan.Node, inputs []*plan.Node) *plan.Node {
+		n := rule(withInputs(old, inputs...), shared)
+		shared[n] = shared[n] || uses[old] > 1
+		return n
+	})
+}
+
+// replace calls with for each node, inputs first, with what its inputs have become.
+func replace(roots []*plan.Node, with func(old *plan.Node, inputs []*plan.Node) *plan.Node) []*plan.Node {
+	done := map[*plan.Node]*plan.Node{}
 	replacement := func(n *plan.Node) *plan.Node { return done[n] }
 	for _, n := range plan.Sorted(roots...) {
-		done[n] = rule(withInputs(n, plan.Map(n.Inputs, replacement)...), shared)
-		shared[done[n]] = shared[done[n]] || uses[n] > 1
+		done[n] = with(n, plan.Map(n.Inputs, replacement))
 	}
 	return plan.Map(roots, replacement)
 }

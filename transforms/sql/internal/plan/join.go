@@ -42,6 +42,8 @@ type Join struct {
 	// Lookup, if set, is where the join asks for the right table as of the time of processing. That must be bounded.
 	Lookup syntax.Pos
 	Method JoinMethod
+	// Untimed keeps a join whose condition bounds times from being an interval join, which would set late rows aside.
+	Untimed bool
 }
 
 // JoinMethod says how a join finds partners.
@@ -148,7 +150,7 @@ type Interval struct {
 // IntervalOf returns the interval of the join n, or nil if it has none.
 func IntervalOf(n *Node) *Interval {
 	j, left, right := n.Op.(Join), n.Inputs[0], n.Inputs[1]
-	if !left.AppendOnly || !right.AppendOnly || j.Kind == Semi || j.isLookup() {
+	if !left.AppendOnly || !right.AppendOnly || j.Kind == Semi || j.isLookup() || j.Untimed || j.Method != Symmetric {
 		return nil
 	}
 	equal, _ := SplitCond(j.Cond, left.Width())
@@ -166,6 +168,12 @@ func IntervalOf(n *Node) *Interval {
 	l, r := left.Columns[found.Times[0]], right.Columns[found.Times[1]]
 	found.Either = Column{Delay: max(l.Delay, r.Delay), lag: max(l.lag, r.lag), closing: l.closing.or(r.closing)}
 	return found
+}
+
+// IsPlainJoin reports whether n is a join in which time plays no part.
+func (n *Node) IsPlainJoin() bool {
+	j, ok := n.Op.(Join)
+	return ok && !j.isLookup() && IntervalOf(n) == nil
 }
 
 // maxReach keeps an interval within a time.Duration.
@@ -247,7 +255,8 @@ func (j Join) Rewrite(fn func(*expr.Expr) *expr.Expr) Op {
 func (j Join) isLookup() bool { return j.Lookup.Source != nil }
 
 func (j Join) describe(names []string) string {
-	return fmt.Sprintf("Join %v%s%s", j.Kind, onlyIf(j.isLookup(), " lookup"), onlyIf(!j.Cond.IsTrue(), " on "+j.Cond.Format(names)))
+	return fmt.Sprintf("Join %v%s%s%s%s", j.Kind, onlyIf(j.isLookup(), " lookup"), onlyIf(!j.Cond.IsTrue(), " on "+j.Cond.Format(names)),
+		[...]string{BuildLeft: ", hashing the left", BuildRight: ", hashing the right"}[j.Method], onlyIf(j.Untimed, ", untimed"))
 }
 
 func (j Join) derive(n *Node) {

@@ -28,8 +28,9 @@ type Table struct {
 	Columns []row.Column
 	// Exprs compute each column from those that the source stores. That of a PROCTIME() column is nil.
 	Exprs []*expr.Expr
-	// Stored has the names of the columns that the source stores.
-	Stored []string
+	// Stored has the names of the columns that the source stores. So many of them, at the end, are Metadata.
+	Stored   []string
+	Metadata int
 	// Key has the columns of the primary key, or is nil.
 	Key []int
 	// PartitionBy has the stored columns of PARTITIONED BY, or is nil.
@@ -42,10 +43,15 @@ type Table struct {
 	// Source gives the stored columns, or else Rows does, for a table of the Go program's.
 	Source connector.Source
 	Rows   func(p *sdk.Pipeline, stored []int) table.Table[row.Row]
-	// The rest is for a table of the Go program's. Finite says that its input ends.
-	Finite bool
+	// The rest is for a table of the Go program's. Finite says that its input ends, and Bounded that it is no stream.
+	Finite, Bounded bool
 	// CheckTime, if set, adds the steps that fail the run if Time is not the rows' event time.
 	CheckTime func(p *sdk.Pipeline)
+}
+
+// StoredType returns the type of a stored column that is not metadata.
+func (t *Table) StoredType(column int) row.Type {
+	return t.Exprs[slices.IndexFunc(t.Exprs, func(e *expr.Expr) bool { return e != nil && e.IsColumn() && e.Index == column })].Type
 }
 
 // Arrivals makes the values of PROCTIME(). It is safe for concurrent use.
@@ -71,6 +77,8 @@ type Scan struct {
 	Versions bool
 	// Partitions, if set, is a condition on the stored partition columns. The rows that fail it may be left out.
 	Partitions *expr.Expr
+	// Filters are on stored columns. The rows that fail one may be left out.
+	Filters []connector.Filter
 }
 
 // Rewrite implements Op.
@@ -109,6 +117,9 @@ func (s Scan) describe([]string) string {
 	}
 	if s.Partitions != nil {
 		text += " of the partitions where " + s.Partitions.Format(s.Table.Stored)
+	}
+	if s.Filters != nil {
+		text += ", skipping by " + strings.Join(slices.Compact(Map(s.Filters, func(f connector.Filter) string { return s.Table.Stored[f.Column] })), ", ")
 	}
 	return text
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
+	"github.com/penstock-go/penstock/transforms/sql/row"
 )
 
 // The names of the scopes and steps that hold state within those of a [Namer], or beside them.
@@ -47,8 +48,26 @@ func (m *Namer) Node(n *plan.Node) string {
 	} else if scan.Partitions != nil {
 		id = hash(text(id), text(expression(scan.Partitions, nil)))
 	}
+	// A position may count only the rows that pass the filters.
+	for _, f := range scan.Filters {
+		of := t.StoredType(f.Column)
+		id = hash(text(id), text(t.Stored[f.Column]), text(string(f.Op)), texts(plan.Map(f.Values, func(v row.Value) string { return literal(v, of) })))
+	}
 	return word + " " + t.Name + " " + id[:nameDigits]
 }
+
+// Scopes returns the names of the scopes of all the nodes of some plans, sorted. A name is there once for each node that has it.
+func (m *Namer) Scopes(roots []*plan.Node) []string {
+	return slices.Sorted(slices.Values(plan.Map(plan.Sorted(roots...), func(n *plan.Node) string { return withoutMarks.Replace(m.Node(n)) })))
+}
+
+// PlanNote returns the key of the note that says which of its plans a job runs, given the first.
+func (m *Namer) PlanNote(first []*plan.Node) string {
+	return "Plan " + hash(texts(plan.Map(first, m.fingerprint)))
+}
+
+// StatisticsNote returns the key of the note that has a table's statistics.
+func StatisticsNote(t *plan.Table) string { return "Statistics " + t.Identity }
 
 // Insert returns the name of the scope that writes the rows of n to a table.
 func (m *Namer) Insert(table string, n *plan.Node) string {

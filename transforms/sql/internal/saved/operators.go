@@ -11,6 +11,7 @@ import (
 
 var (
 	joinKinds   = map[plan.JoinKind]string{plan.Inner: "inner", plan.Left: "left", plan.Right: "right", plan.Full: "full", plan.Semi: "semi", plan.Anti: "anti"}
+	joinMethods = map[plan.JoinMethod]string{plan.BuildLeft: ", build left", plan.BuildRight: ", build right"}
 	windowKinds = map[plan.WindowKind]string{plan.Tumble: "TUMBLE", plan.Hop: "HOP", plan.Cumulate: "CUMULATE", plan.Session: "SESSION"}
 )
 
@@ -39,7 +40,8 @@ func operator(op plan.Op, in columns) (word, encoded string) {
 	case plan.SetOp:
 		return "SetOp", "plan.SetOp{Except:" + string(boolean(op.Except)) + ", All:" + string(boolean(op.All)) + "}"
 	case plan.Join:
-		return "Join", "Join " + joinKinds[op.Kind] + onlyIf(op.Lookup.Source != nil, " lookup") + onlyIf(!op.Cond.IsTrue(), " on "+in.one(op.Cond))
+		return "Join", "Join " + joinKinds[op.Kind] + onlyIf(op.Lookup.Source != nil, " lookup") + onlyIf(!op.Cond.IsTrue(), " on "+in.one(op.Cond)) +
+			joinMethods[op.Method] + onlyIf(op.Untimed, ", untimed")
 	case plan.TemporalJoin:
 		return "TemporalJoin", "Temporal join" + onlyIf(op.Outer, " left") + " as of " + in.one(op.Time) + " on " + in.one(op.Cond) + in.after(", versions by ", op.Versions)
 	case plan.Aggregate:
