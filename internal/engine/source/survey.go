@@ -76,7 +76,8 @@ func (s *stream) surveySplit(ctx context.Context, split *streamSplit) (_ span, e
 		if err := errors.Join(err, ctx.Err()); err != nil {
 			return found, err
 		}
-		found.add(fetch.rows.Stamps().Times)
+		times := fetch.rows.Stamps().Times
+		found.add(times[:min(left, len(times))]) // A reader may give more than it was asked for.
 		left -= fetch.rows.Len()
 	}
 	return found, nil

@@ -3,6 +3,7 @@ package files
 import (
 	"reflect"
 
+	"github.com/penstock-go/penstock/internal/engine/batch"
 	"github.com/penstock-go/penstock/internal/engine/mem"
 )
 
@@ -12,11 +13,20 @@ type Batch struct {
 	Records []Record
 	// From has the index of the record of each value. The values are in the order of the records.
 	From []int
+	// Columns takes the place of values in a format that has them. It holds those of earlier batches too.
+	Columns Columns
 
 	layout *mem.Layout
 	// values is zero beyond its length, and typed is its address as a *[]T.
 	values mem.Slice
 	typed  any
+}
+
+// Columns collects the values of one fetch as [batch.Columns].
+type Columns interface {
+	Len() int
+	// GiveTo adds the values to a batch, and is the last use of the Columns.
+	GiveTo(rows *batch.Batch)
 }
 
 // NewBatch returns a batch for values of type elem.
@@ -35,18 +45,26 @@ func (b *Batch) Push(record int) mem.Pointer {
 // Pop removes the last value.
 func (b *Batch) Pop() { b.truncate(len(b.From) - 1) }
 
-// OneEach gives each record of a batch that has no values yet a zero one.
-func (b *Batch) OneEach() {
-	b.layout.Extend(&b.values, len(b.Records))
-	for i := range b.Records {
-		b.From = append(b.From, i)
-	}
-}
-
 // Reset empties the batch, and keeps its memory.
 func (b *Batch) Reset() {
 	b.Records = b.Records[:0]
 	b.truncate(0)
+}
+
+// held returns the number of values in the columns.
+func (b *Batch) held() int {
+	if b.Columns == nil {
+		return 0
+	}
+	return b.Columns.Len()
+}
+
+// giveColumns adds the values of the columns, if there are any, to a fetch's.
+func (b *Batch) giveColumns(rows *batch.Batch) {
+	if b.held() > 0 {
+		b.Columns.GiveTo(rows)
+		b.Columns = nil
+	}
 }
 
 func (b *Batch) truncate(n int) {

@@ -1,6 +1,7 @@
 package files
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -10,7 +11,6 @@ import (
 	"sync/atomic"
 
 	"github.com/penstock-go/penstock/internal/engine/mem"
-	"github.com/penstock-go/penstock/internal/engine/source"
 	"github.com/penstock-go/penstock/io/internal/untyped"
 )
 
@@ -44,14 +44,14 @@ type input struct {
 type cursor struct {
 	*input
 	split
-	text    *text
-	scanner scanner
-	parser  Parser
-	file    Origin
-	// batch has been given up to the indexes record and value. stop is the error that comes after it.
-	batch         *Batch
-	record, value int
-	stop          error
+	decoder
+	text *text
+	file Origin
+	// stop is the error that the next record has given.
+	stop error
+	// head and top are what the parser has been made from, and ahead has the sections that others like it read.
+	head, top []byte
+	ahead     readAhead
 
 	// What is left to do before the split's first record.
 	skip             int
@@ -63,7 +63,7 @@ type cursor struct {
 }
 
 func (in *input) openCursor(ctx context.Context, s split) (*cursor, error) {
-	c := &cursor{input: in, split: s, batch: NewBatch(in.Elem), skip: in.SkipLines, file: Origin{File: s.Name, Rank: s.Rank}}
+	c := &cursor{input: in, split: s, skip: in.SkipLines, file: Origin{File: s.Name, Rank: s.Rank}}
 	if s.Stdin {
 		c.text = openStandardInput(in.Encoding)
 	} else {
@@ -73,7 +73,7 @@ func (in *input) openCursor(ctx context.Context, s split) (*cursor, error) {
 		}
 		c.Version, c.file.Info = c.text.version, c.text.info
 	}
-	c.scanner = scanner{in: c.text, limit: in.MaxRecordBytes}
+	c.scanner, c.batch = scanner{in: c.text, limit: in.MaxRecordBytes}, NewBatch(in.Elem)
 	return c, nil
 }
 
@@ -105,7 +105,7 @@ func (c *cursor) passTop() error {
 		if c.parser, err = c.NewParser(&c.file, head); err != nil {
 			return err
 		}
-		c.inHeader, c.scanner.surveyed = c.parser.Top != nil, false
+		c.head, c.inHeader, c.scanner.surveyed = bytes.Clone(head), c.parser.Top != nil, false
 	}
 	for c.inHeader {
 		record, err := c.scanner.next(c.parser.Framer)
@@ -119,7 +119,7 @@ func (c *cursor) passTop() error {
 		if err != nil {
 			return err
 		}
-		c.inHeader = role == AboveHeader
+		c.top, c.inHeader = append(c.top[:0], record.Text...), role == AboveHeader
 	}
 	return nil
 }
@@ -167,16 +167,13 @@ func (c *cursor) Position() position {
 	if !c.placed {
 		return position{c.Name, c.Start, c.Version}
 	}
-	if c.record < len(c.batch.Records) {
-		return position{c.Name, c.batch.Records[c.record].Offset, c.Version}
-	}
 	return position{c.Name, c.scanner.offset, c.Version}
 }
 
-func (c *cursor) Close() error { return c.text.close() }
-
-// maxBatchRecords keeps the cells of a batch in the processor's cache.
-const maxBatchRecords = 256
+func (c *cursor) Close() error {
+	c.ahead.close()
+	return c.text.close()
+}
 
 func (c *cursor) Fill(ctx context.Context, fetch *untyped.Fetch) error {
 	if c.caughtUp {
@@ -185,70 +182,40 @@ func (c *cursor) Fill(ctx context.Context, fetch *untyped.Fetch) error {
 		}
 		c.stop, c.caughtUp = nil, false
 	}
-	b := c.batch
-	for size := 0; size < maxFetchBytes && !fetch.Full(); {
-		if c.record == len(b.Records) {
-			c.caughtUp = errors.Is(c.stop, errNotYet)
-			if c.caughtUp || atEnd(c.stop) {
-				return c.stop
-			} else if c.stop != nil {
-				return c.fail(ctx, c.stop)
-			}
-			c.parseBatch()
-			continue
+	if !c.placed && c.stop == nil {
+		c.stop = c.reachStart()
+	}
+	if s := c.nextSection(); s != nil {
+		return c.giveSection(ctx, fetch, s)
+	}
+	rows, limit, start, records := untyped.Rows(fetch), untyped.Room(fetch), c.scanner.offset, 0
+	defer c.batch.giveColumns(rows)
+	for c.scanner.offset-start < maxFetchBytes && untyped.Room(fetch) > c.batch.held() {
+		c.caughtUp = errors.Is(c.stop, errNotYet)
+		switch {
+		case c.caughtUp || atEnd(c.stop):
+			return c.stop
+		case c.stop != nil:
+			return c.fail(ctx, c.stop)
+		case c.scanner.offset >= c.End:
+			return io.EOF
+		case c.scanner.offset >= c.ahead.from():
+			return nil
 		}
-		record := &b.Records[c.record]
-		if record.Fault != nil {
-			if err := c.reject(ctx, fetch, record); err != nil {
-				return err
+		c.stop = c.decode(c.input, c.Name, untyped.Room(fetch)-c.batch.held(), min(c.End, c.ahead.from()), rows.Slice())
+		records += len(c.batch.Records)
+		for i := range c.batch.Records {
+			if record := &c.batch.Records[i]; record.Fault != nil {
+				if err := c.reject(ctx, fetch, record); err != nil {
+					return err
+				}
 			}
 		}
-		size += c.giveRun((*source.Fetch)(fetch), maxFetchBytes-size)
+	}
+	if c.stop == nil {
+		c.readAhead(limit, c.scanner.offset-start, records)
 	}
 	return nil
-}
-
-// giveRun adds the values of the current record to a fetch, and those of the records after it that fit, up to the next
-// one with a fault. It returns the length of their text.
-func (c *cursor) giveRun(fetch *source.Fetch, maxBytes int) (size int) {
-	b, record, value, full := c.batch, c.record, c.value, c.value+fetch.Room()
-	for more := true; more; more = record < len(b.Records) && b.Records[record].Fault == nil && size < maxBytes && value < full {
-		for value < len(b.From) && b.From[value] == record {
-			value++
-		}
-		size += len(b.Records[record].Text) + 1
-		record++
-	}
-	b.layout.Append(fetch.Rows().Slice(), b.layout.View(&b.values).Range(c.value, value))
-	c.record, c.value = record, value
-	return size
-}
-
-// parseBatch parses the next record, and those after it that the scanner has at hand. Reading more would move their text.
-func (c *cursor) parseBatch() {
-	b := c.batch
-	b.Reset()
-	c.record, c.value = 0, 0
-	for c.stop == nil && len(b.Records) < maxBatchRecords {
-		c.scanner.pinned = len(b.Records) > 0
-		if c.scanner.pinned && c.scanner.plainLines(c.parser.Framer, &b.Records, c.End) {
-			continue
-		}
-		record, err := c.next()
-		if errors.Is(err, errPinned) {
-			break
-		}
-		c.stop = err
-		if err == nil {
-			b.Records = append(b.Records, record)
-		}
-	}
-	if len(b.Records) > 0 {
-		c.parser.Parse(b)
-	}
-	for i := 0; c.setName != nil && i < len(b.From); i++ {
-		c.setName(b.layout.View(&b.values).At(i), c.Name)
-	}
 }
 
 func (c *cursor) reject(ctx context.Context, fetch *untyped.Fetch, record *Record) error {

@@ -15,6 +15,11 @@ type Format struct {
 	Elem reflect.Type
 	// NewParser is called for each split, with the first bytes of the file's first line that is not blank.
 	NewParser func(file *Origin, head []byte) (Parser, error)
+	// NewColumns, if set, makes what the parsers add to in place of values.
+	NewColumns func() Columns
+	// Concurrent says that a record's values depend only on its text and on the last record that Top was given, and that parsing has
+	// no side effect. Several parsers may then read one file at once, and be given text that turns out to be no record.
+	Concurrent bool
 	// OpenRows takes the place of NewParser in a format that is not text.
 	OpenRows func(file File) (Rows, error)
 	// describe and whole do so in a format that has one value for each file.

@@ -105,7 +105,7 @@ func (p *planner) nextEnd(ctx context.Context) (int64, error) {
 	err := c.passTop()
 	for err == nil && c.parser.Framer != nil && c.scanner.offset < end {
 		c.batch.Reset()
-		if !c.placed || !c.scanner.plainLines(c.parser.Framer, &c.batch.Records, end) {
+		if !c.placed || !c.scanner.plainLines(c.parser.Framer, &c.batch.Records, maxBatchRecords, end) {
 			_, err = c.next()
 		}
 	}

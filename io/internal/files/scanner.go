@@ -100,14 +100,14 @@ func (s *scanner) next(framer Framer) (Record, error) {
 	}
 }
 
-// plainLines appends the whole lines that start before the offset end, up to a full batch, if the buffer is plain.
-// It reports whether there were any.
-func (s *scanner) plainLines(framer Framer, records *[]Record, end int64) bool {
+// plainLines appends the whole lines that start before the offset end, until there are most records, if the buffer
+// is plain. It reports whether there were any.
+func (s *scanner) plainLines(framer Framer, records *[]Record, most int, end int64) bool {
 	if !s.surveyed {
 		s.survey(framer)
 	}
-	list, before := slices.Grow(*records, maxBatchRecords-len(*records)), s.offset
-	for s.plain && s.scanned == 0 && s.offset < end && len(list) < maxBatchRecords {
+	list, before := slices.Grow(*records, most-len(*records)), s.offset
+	for s.plain && s.scanned == 0 && s.offset < end && len(list) < most {
 		rest := s.buf[s.start:]
 		lf := bytes.IndexByte(rest, '\n')
 		if lf < 0 || lf > s.limit {

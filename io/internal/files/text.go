@@ -24,6 +24,8 @@ type text struct {
 	// seeker is set if offsets in the text are offsets in the file, whose size is then known.
 	seeker io.Seeker
 	size   int64
+	// local is set if the file is on this machine too, so that reading it in several places at once costs nothing more.
+	local io.ReaderAt
 	// pipe is set if reads may have to wait for another program.
 	pipe  *pipe
 	close func() error
@@ -66,7 +68,11 @@ func (f *finder) openText(ctx context.Context, name, version string, from encodi
 		if same, err := decodesToItself(file); err != nil {
 			return nil, errors.Join(err, file.Close())
 		} else if same {
-			return &text{Reader: file, info: file.info, version: file.version, seeker: file, size: file.info.Size(), close: file.Close}, nil
+			t := &text{Reader: file, info: file.info, version: file.version, seeker: file, size: file.info.Size(), close: file.Close}
+			if _, isLocal := file.openFile.(*os.File); isLocal {
+				t.local = file
+			}
+			return t, nil
 		}
 	}
 	plain, err := decompress(file, compression)

@@ -33,6 +33,9 @@ func ReadEach[S, P any](splits sdk.PCollection[S], elem reflect.Type, src sdk.So
 // Rows returns the records that a fetch has so far.
 func Rows(fetch *Fetch) *batch.Batch { return (*source.Fetch)(fetch).Rows() }
 
+// Room returns how many more records would make a fetch full.
+func Room(fetch *Fetch) int { return (*source.Fetch)(fetch).Room() }
+
 // Add adds a record. It panics if T is not the true type.
 func Add[T any](fetch *Fetch, v T) {
 	records := Rows(fetch).Typed().(*[]T)

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/penstock-go/penstock/internal/format/usual"
 )
 
 // ErrRange is wrapped by the error for a number that its type cannot hold.
@@ -23,11 +25,11 @@ var errSyntax = errors.New("bad syntax")
 func (t Type) Parse(s string) (Value, error) {
 	switch t.Kind {
 	case Int, BigInt:
-		if n, ok := digits(s); ok && (t.Kind == BigInt || n <= math.MaxInt32) {
+		if n, ok := usual.Digits(s); ok && (t.Kind == BigInt || n <= math.MaxInt32) {
 			return IntValue(n), nil
 		}
 	case Timestamp, TimestampLTZ:
-		if millis, ok := usualTimestamp(s); ok && (t.Precision >= 3 || millis%1000 == 0) {
+		if millis, ok := new(usual.Timestamps).Read(s); ok && (t.Precision >= 3 || millis%1000 == 0) {
 			return IntValue(millis), nil
 		}
 	default:

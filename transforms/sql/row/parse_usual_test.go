@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/penstock-go/penstock/internal/format/usual"
 )
 
 func checkAgainstGeneralCode(t *testing.T, text string) {
@@ -24,7 +26,7 @@ func TestEveryUsualDateIsReadAsByTheGeneralCode(t *testing.T) {
 			}
 		}
 	}
-	if millis, ok := usualTimestamp("2024-02-29T12:00:01"); !ok || millis != time.Date(2024, 2, 29, 12, 0, 1, 0, time.UTC).UnixMilli() {
+	if millis, ok := new(usual.Timestamps).Read("2024-02-29T12:00:01"); !ok || millis != time.Date(2024, 2, 29, 12, 0, 1, 0, time.UTC).UnixMilli() {
 		t.Errorf("a leap day gives %d, %t", millis, ok)
 	}
 }

@@ -42,7 +42,7 @@ func csvFormat(t declaration) Format {
 		o.Refuse(t.prefix+"thousands-separator", "is also the decimal mark; see '%sdecimal-comma'", t.prefix)
 	}
 	o.OneOf(t.prefix+"write-bigdecimal-in-scientific-notation", "", "false")
-	f := Format{Lenient: s.KeepRagged, Suffix: ".csv", newParser: s.newParser, encode: s.appendRow}
+	f := Format{Lenient: s.KeepRagged, Suffix: ".csv", inVectors: true, newParser: s.newParser, encode: s.appendRow}
 	for i, column := range t.Columns {
 		if !fitsCell(column.Type) {
 			o.Refuse(t.option, "is csv, which cannot hold the column %q of type %v; json can", column.Name, column.Type)

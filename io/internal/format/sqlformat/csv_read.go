@@ -5,14 +5,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/penstock-go/penstock/internal/format/arena"
 	"github.com/penstock-go/penstock/internal/format/spreadsheet"
 	"github.com/penstock-go/penstock/internal/sql/raw"
+	"github.com/penstock-go/penstock/internal/sql/vector"
 	"github.com/penstock-go/penstock/io/internal/files"
 	"github.com/penstock-go/penstock/io/internal/format"
 	"github.com/penstock-go/penstock/io/internal/format/csvtext"
@@ -20,12 +19,12 @@ import (
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )
 
-// csvParser turns a batch of cells into rows, a column at a time.
+// csvParser turns a batch of cells into vectors, a column at a time.
 type csvParser struct {
 	*rowBuilder
 	style  *csvStyle
 	reader *csvtext.Reader
-	values arena.Slices[row.Value]
+	usual  []usualReader
 	texts  arena.Strings
 }
 
@@ -35,7 +34,7 @@ func (s *csvStyle) newParser(_ []byte, rows *rowBuilder) files.Parser {
 	for column, slot := range rows.slots {
 		wanted[column] = slot >= 0
 	}
-	p.reader = s.NewReader(wanted, rows.folders)
+	p.reader, p.usual = s.NewReader(wanted, rows.folders), rows.usualReaders()
 	return files.Parser{Framer: s.NewFramer(), Top: p.reader.Top, Parse: p.parse}
 }
 
@@ -48,83 +47,95 @@ func (p *csvParser) parse(batch *files.Batch) {
 		records[0].Text = bytes.TrimSuffix(bytes.TrimSuffix(records[0].Text, []byte("\n")), []byte("\r"))
 	}
 	p.reader.Cut(records, true)
-	hasFacts := slices.ContainsFunc(p.blank, func(v row.Value) bool { return !v.IsNull() })
-	batch.OneEach()
-	values := files.Values[connector.Record](batch)
-	for i := range records {
-		values[i].Row = p.values.Take(len(p.blank))
-		if hasFacts {
-			copy(values[i].Row, p.blank)
+	rows := batch.Columns.(*Vectors)
+	first := rows.grow(p.tags, len(records))
+	for slot, column := range p.wanted {
+		if p.isColumn(column) && p.reader.Places[column] >= 0 {
+			continue
+		}
+		for i := range records {
+			rows.columns[slot].Set(first+i, p.blank[slot])
 		}
 	}
 	for column, slot := range p.slots {
 		if slot >= 0 && p.reader.Places[column] >= 0 {
-			p.column = &p.Columns[column]
-			p.readColumn(batch, p.reader.Cells[column], p.reader.Places[column], slot)
+			p.readColumn(records, column, &rows.columns[slot], first)
 		} else if p.unfit[column] != nil {
 			records[0].Fault = p.unfit[column]
 		}
 	}
-	files.Keep(batch, func(made *connector.Record, i int) bool {
-		if p.reader.Counts[i] == 0 || records[i].Fault != nil && !p.lenient {
-			return false
+	mayRefuse, kept := p.mayRefuse(rows), first
+	for i, count := range p.reader.Counts {
+		record := &records[i]
+		if count == 0 || record.Fault != nil && !p.lenient || mayRefuse && !p.accepts(record, rows, first+i) {
+			continue
 		}
-		err := p.checkNulls(made.Row, false)
-		if err != nil {
-			records[i].Fault = errors.Join(records[i].Fault, err)
+		if kept < first+i {
+			rows.move(kept, first+i)
 		}
-		return err == nil
-	})
+		kept++
+	}
+	rows.Truncate(kept)
 	p.reader.AdviseTop(records)
 }
 
-// readColumn reads the commonest cells itself, and leaves the others to value.
-func (p *csvParser) readColumn(batch *files.Batch, cells []string, place, slot int) {
-	values := files.Values[connector.Record](batch)
-	t, style, maxDigits := &p.column.Type, p.style, 0
-	if t.Kind.IsInteger() {
-		maxDigits = format.DigitsIn(t.Kind.Bits())
+// accepts reports whether the row of a record is to be kept, and otherwise notes why not.
+func (p *csvParser) accepts(record *files.Record, rows *Vectors, at int) bool {
+	p.scratch = rows.Row(p.scratch, at)
+	if err := p.checkNulls(p.scratch, false); err != nil {
+		record.Fault = errors.Join(record.Fault, err)
+		return false
 	}
-	// Rows in order of time often share one.
-	last, lastValue, repeats := "", row.Value{}, t.Kind.IsTimestamp() || t.Kind == row.Date
-	isText, isDouble := t.Kind.IsString(), t.Kind == row.Double && p.notation == format.Notation{}
-	for i, count := range p.reader.Counts {
-		cell, v := cells[i], &values[i].Row[slot]
-		switch {
-		case place >= count || style.hasNull && cell == style.null && t.Kind != row.Array:
-			*v = row.Value{}
-			continue
-		case cell == "":
-		case len(cell) <= maxDigits:
-			if n, err := strconv.Atoi(cell); err == nil {
-				*v = row.IntValue(int64(n))
-				continue
+	err := p.checkRow(connector.Record{Row: p.scratch})
+	record.Fault = cmp.Or(record.Fault, err)
+	return err == nil
+}
+
+// readColumn sets the values of a vector from first on. It reads runs of usual cells in a loop for their type, and leaves the others to value.
+func (p *csvParser) readColumn(records []files.Record, column int, v *vector.Vector, first int) {
+	p.column = &p.Columns[column]
+	t, style, cells, place, counts := &p.column.Type, p.style, p.reader.Cells[column], p.reader.Places[column], p.reader.Counts
+	isNull := func(i int) bool {
+		return place >= counts[i] || style.hasNull && cells[i] == style.null && t.Kind != row.Array
+	}
+	for i := 0; i < len(cells); {
+		end := i
+		for end < len(cells) && !isNull(end) {
+			end++
+		}
+		for ; i < end; i++ {
+			if t.Kind.IsString() {
+				i += p.copyTexts(v.Texts[first+i:], cells[i:end])
+			} else if len(v.Words) > 0 {
+				i += p.usual[column].readAll(v.Words[first+i:], cells[i:end])
 			}
-		case isText && cell[0] != '\'' && utf8.ValidString(cell):
-			*v = row.TextValue(p.texts.Clone(cell))
-			continue
-		case isDouble:
-			if f, err := strconv.ParseFloat(cell, 64); err == nil {
-				*v = row.FloatValue(f)
-				continue
+			if i == end {
+				break
 			}
-		case repeats && cell == last:
-			*v = lastValue
-			continue
-		case repeats && len(p.layouts) == 0:
-			if at, ok := usualMoment(t, cell); ok {
-				*v, last, lastValue = at, cell, at
-				continue
+			cell := cells[i]
+			if style.guardFormulas && (t.Kind.IsString() || t.Kind.IsNested()) {
+				cell = spreadsheet.Unguard(cell)
+			}
+			v.Set(first+i, p.value(t, cell))
+			if p.fault != nil {
+				records[i].Fault, p.fault = cmp.Or(records[i].Fault, p.fault), nil
 			}
 		}
-		if style.guardFormulas && (isText || t.Kind.IsNested()) {
-			cell = spreadsheet.Unguard(cell)
-		}
-		*v = p.value(t, cell)
-		if p.fault != nil {
-			batch.Records[i].Fault, p.fault = cmp.Or(batch.Records[i].Fault, p.fault), nil
+		for ; i < len(cells) && isNull(i); i++ {
+			v.Set(first+i, row.Value{})
 		}
 	}
+}
+
+// copyTexts copies the first cells, as long as they stand for themselves, and returns their number.
+func (p *csvParser) copyTexts(to, cells []string) int {
+	for i, cell := range cells {
+		if cell != "" && cell[0] == '\'' || !utf8.ValidString(cell) {
+			return i
+		}
+		to[i] = p.texts.Clone(cell)
+	}
+	return len(cells)
 }
 
 // value reads a cell, or an item of one. The result shares no memory with it.

@@ -60,33 +60,19 @@ func (f Format) Reading(scan connector.Scan, givenBy func(*files.Origin) (Given,
 	reading := files.Format{Kind: "Files", Elem: recordType, LimitOption: "'" + f.declared.prefix + "max-record-bytes'"}
 	reading.NewParser = func(file *files.Origin, head []byte) (files.Parser, error) {
 		given, err := givenBy(file)
-		parser := f.newParser(head, newRowBuilder(&f, scan.Columns, given, file.Rank))
-		if parse := parser.Parse; scan.Check != nil {
-			parser.Parse = func(batch *files.Batch) {
-				parse(batch)
-				f.check(batch, scan.Check)
-			}
-		}
-		return parser, err
+		rows := newRowBuilder(&f, scan.Columns, given, file.Rank)
+		rows.check = scan.Check
+		return f.newParser(head, rows), err
 	}
+	if f.inVectors {
+		reading.NewColumns = func() files.Columns { return NewVectors() }
+	}
+	reading.Concurrent = f.Reads == connector.Append
 	return reading, []sdk.Option{files.Setting[files.ReadSettings]{Name: "Format", Apply: func(s *files.ReadSettings) {
 		s.Encoding, s.SkipLines, s.MaxRecordBytes = f.charset, f.skipLines, cmp.Or(f.maxRecordBytes, s.MaxRecordBytes)
 		// Without event time to merge them by, only this keeps the changes of a key in order.
 		s.InOrder = f.Reads != connector.Append && !scan.Replay
 	}}}
-}
-
-// check rejects the records whose rows the job cannot use. A strict format's row would fail the job anyway, so there
-// only the likely ones are checked, to name their lines.
-func (f Format) check(batch *files.Batch, check func(connector.Record) error) {
-	files.Keep(batch, func(made *connector.Record, i int) bool {
-		if !f.Lenient && !slices.ContainsFunc(made.Row, row.Value.IsNull) {
-			return true
-		}
-		err := check(*made)
-		batch.Records[i].Fault = cmp.Or(batch.Records[i].Fault, err)
-		return err == nil
-	})
 }
 
 // Writing returns how files are written, so that the same table reads them back.

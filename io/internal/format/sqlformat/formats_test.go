@@ -77,8 +77,13 @@ func TestWrittenRowsAreReadBack(t *testing.T) {
 			t.Fatalf("%q is not framed as one record", text)
 		}
 		batch := files.NewBatch(recordType, files.Record{Text: text[:len(text)-1]})
+		rows := NewVectors()
+		batch.Columns = rows
 		parser.Parse(batch)
 		values := files.Values[connector.Record](batch)
+		for i := range rows.Len() {
+			values = append(values, connector.Record{Row: rows.Row(nil, i)})
+		}
 		clear(text)
 		if len(values) != 1 || !slices.Equal(values[0].Row[:len(want)], want) {
 			t.Fatalf("got %v, %v, want %v", values, batch.Records[0].Fault, want)

@@ -38,17 +38,22 @@ func newJSONParser(rows *rowBuilder) *jsonParser {
 
 // parser hands each value of a file to decode, which adds to p.records. It must check the syntax of an object itself.
 func (p *jsonParser) parser(head []byte, decode func(rawjson.Value) error) files.Parser {
-	return jsontext.NewParser(head, jsontext.Objects, func(batch *files.Batch, i int, text []byte) error {
+	return jsontext.NewParser(head, jsontext.Objects, func(batch *files.Batch, i int, text []byte) (unusable error) {
 		p.offset, p.records, p.fault = batch.Records[i].Offset, p.records[:0], nil
 		if err := p.decodeAll(string(text), decode); err != nil {
 			return jsontext.ExplainSyntax(err, p.remedies)
 		}
-		if p.fault == nil || p.lenient {
-			for _, made := range p.records {
+		if p.fault != nil && !p.lenient {
+			return p.fault
+		}
+		for _, made := range p.records {
+			if err := p.checkRow(made); err != nil {
+				unusable = cmp.Or(unusable, err)
+			} else {
 				files.Add(batch, i, made)
 			}
 		}
-		return p.fault
+		return cmp.Or(p.fault, unusable)
 	})
 }
 

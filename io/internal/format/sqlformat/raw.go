@@ -65,6 +65,9 @@ func (s *rawStyle) newParser(_ []byte, rows *rowBuilder) files.Parser {
 			}
 			record.Fault = cmp.Or(rows.fault, rows.checkNulls(r, false))
 			if record.Fault == nil {
+				record.Fault = rows.checkRow(connector.Record{Row: r})
+			}
+			if record.Fault == nil {
 				files.Add(batch, i, connector.Record{Row: r})
 			}
 		}

@@ -7,8 +7,11 @@ import (
 
 	"github.com/penstock-go/penstock/internal/engine/fault"
 	"github.com/penstock-go/penstock/internal/format/naming"
+	"github.com/penstock-go/penstock/internal/sql/raw"
+	"github.com/penstock-go/penstock/internal/sql/vector"
 	"github.com/penstock-go/penstock/io/internal/files"
 	"github.com/penstock-go/penstock/io/internal/format"
+	"github.com/penstock-go/penstock/transforms/sql/connector"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )
 
@@ -32,6 +35,11 @@ type rowBuilder struct {
 	// the file has no value of its own: ts=2024-03-01-10 may well hold files with a column ts.
 	unfit []error
 
+	// tags are those of a row's values. check, which may be nil, finds the rows that the job cannot use, and is given them in scratch.
+	tags    []raw.Tag
+	check   func(connector.Record) error
+	scratch row.Row
+
 	// column is the one being read, and fault the record's first.
 	column *row.Column
 	fault  error
@@ -51,6 +59,13 @@ func newRowBuilder(f *Format, wanted []int, given Given, rank int64) *rowBuilder
 		if slot >= 0 && b.folders != nil && b.folders[column] != nil {
 			b.blank[slot], b.unfit[column] = FolderValue(&b.Columns[column], b.folders[column])
 		}
+	}
+	for slot, column := range wanted {
+		tag := raw.Value(b.blank[slot]).IsNull
+		if b.isColumn(column) {
+			tag = vector.TagOf(b.Columns[column].Type)
+		}
+		b.tags = append(b.tags, tag)
 	}
 	return b
 }
@@ -95,4 +110,20 @@ func (b *rowBuilder) checkNulls(r row.Row, keyOnly bool) error {
 		}
 	}
 	return nil
+}
+
+// checkRow returns why the job cannot use a record. A strict format's row would fail the job anyway, so there only the
+// likely ones are checked, to name their lines.
+func (b *rowBuilder) checkRow(made connector.Record) error {
+	if b.check == nil || !b.lenient && !slices.ContainsFunc(made.Row, row.Value.IsNull) {
+		return nil
+	}
+	return b.check(made)
+}
+
+// mayRefuse reports whether checkNulls or checkRow may refuse any of some rows.
+func (b *rowBuilder) mayRefuse(rows *Vectors) bool {
+	hasNulls := func(v vector.Vector) bool { return len(v.Nulls) > 0 }
+	return b.check != nil && (b.lenient || slices.ContainsFunc(rows.columns, hasNulls)) ||
+		slices.ContainsFunc(b.notNull, func(column int) bool { return hasNulls(rows.columns[b.slots[column]]) })
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/penstock-go/penstock/internal/format/arena"
 	"github.com/penstock-go/penstock/io/internal/files"
 	"github.com/penstock-go/penstock/io/internal/format"
 	"github.com/penstock-go/penstock/sdk"
@@ -38,6 +39,8 @@ type Format struct {
 	// metadata are the facts that the format fills in, and finish is for [Format.Finish]. Both may be nil.
 	metadata map[string]row.Type
 	finish   func(Format, sdk.PCollection[connector.Record], connector.Scan) sdk.PCollection[connector.Record]
+	// inVectors says that the parsers add to [Vectors], and not records.
+	inVectors bool
 	// newParser is given no head for messages.
 	newParser func(head []byte, rows *rowBuilder) files.Parser
 	encode    func(text []byte, record connector.Record) ([]byte, error)
@@ -88,6 +91,8 @@ func declare(d declaration) (f Format) {
 // need the table's key to be wanted. Their rows have one more value, which [Format.Finish] takes off.
 func (f Format) NewDecoder(wanted []int) func(dst []connector.Record, message []byte) ([]connector.Record, error) {
 	parser, batch := f.newParser(nil, newRowBuilder(&f, wanted, Given{Row: make(row.Row, len(wanted))}, 0)), files.NewBatch(recordType)
+	rows, values := new(Vectors), new(arena.Slices[row.Value])
+	batch.Columns = rows
 	return func(dst []connector.Record, message []byte) (_ []connector.Record, err error) {
 		if f.charset != nil && message != nil {
 			if message, err = f.charset.NewDecoder().Bytes(message); err != nil {
@@ -96,7 +101,11 @@ func (f Format) NewDecoder(wanted []int) func(dst []connector.Record, message []
 		}
 		batch.Reset()
 		batch.Records = append(batch.Records, files.Record{Text: message})
+		rows.Truncate(0)
 		parser.Parse(batch)
+		for i := range rows.Len() {
+			dst = append(dst, connector.Record{Row: rows.Row(values.Take(len(wanted)), i)})
+		}
 		return append(dst, files.Values[connector.Record](batch)...), batch.Records[0].Fault
 	}
 }
