@@ -7,6 +7,11 @@ import (
 
 const maxRowItems = 1 << 24
 
+var (
+	errFewValues = errors.New("it has too few values")
+	errMissing   = errors.New("a value is missing")
+)
+
 // column walks the values of one leaf in a row group. Its failures are left in the assembler.
 type column struct {
 	pages
@@ -37,7 +42,7 @@ func (c *column) refill() bool {
 // take passes the next value, and reports whether it is not null.
 func (c *column) take() bool {
 	if !c.ready() {
-		c.fail(errors.New("it has too few values"))
+		c.fail(errFewValues)
 		return false
 	}
 	if startsRow := c.reps[c.at] == 0; startsRow == (c.row == c.owner.row) {
@@ -54,13 +59,23 @@ func (c *column) take() bool {
 // value takes a value that is not null, as [values] hold it. It is valid until the column moves on.
 func (c *column) value() (v []byte, ok bool) {
 	if !c.take() {
-		c.fail(errors.New("a value is missing"))
+		c.fail(errMissing)
 		return nil, false
 	}
-	if len(c.indexes) > 0 {
-		return c.values.at(int(c.indexes[c.taken-1])), true
+	return c.valueAt(c.taken - 1)
+}
+
+// valueAt returns one of the page's values that are not null.
+func (c *column) valueAt(i int) (v []byte, ok bool) {
+	if c.indexes.count == 0 {
+		return c.values.at(i), true
 	}
-	return c.values.at(c.taken - 1), true
+	index := c.indexes.get(i, 1)
+	if index == nil {
+		c.fail(errOutside)
+		return nil, false
+	}
+	return c.values.at(int(index[0])), true
 }
 
 func (c *column) fail(cause error) {

@@ -6,10 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"math/bits"
-	"slices"
 
 	"github.com/parquet-go/parquet-go"
-	"github.com/parquet-go/parquet-go/encoding/rle"
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/penstock-go/penstock/internal/sql/vector"
@@ -24,7 +22,7 @@ type page struct {
 	reps, defs []byte
 	// values has those that are not null, in order or else at the places in indexes.
 	values  *values
-	indexes []int32
+	indexes indexes
 	// hasNulls says that there are fewer values than levels.
 	hasNulls bool
 	// values points to one of these. The dictionary lasts for the row group.
@@ -56,13 +54,13 @@ func (v *values) offset(i int) int {
 }
 
 func (p *page) decode(count int, reps, defs []byte, encoding format.Encoding, body []byte) (err error) {
-	if p.reps, err = decodeRuns(p.reps, reps, bits.Len(uint(p.leaf.rep)), count, (*rle.Encoding).DecodeLevels); err != nil {
+	if p.reps, err = decodeLevels(p.reps, reps, bits.Len(uint(p.leaf.rep)), count); err != nil {
 		return err
 	}
-	if p.defs, err = decodeRuns(p.defs, defs, bits.Len(uint(p.leaf.def)), count, (*rle.Encoding).DecodeLevels); err != nil {
+	if p.defs, err = decodeLevels(p.defs, defs, bits.Len(uint(p.leaf.def)), count); err != nil {
 		return err
 	}
-	count, p.indexes = bytes.Count(p.defs, []byte{byte(p.leaf.def)}), p.indexes[:0]
+	count, p.indexes.count = bytes.Count(p.defs, []byte{byte(p.leaf.def)}), 0
 	p.hasNulls = count < len(p.defs)
 	switch {
 	case count == 0:
@@ -72,57 +70,13 @@ func (p *page) decode(count int, reps, defs []byte, encoding format.Encoding, bo
 		err = errors.New("its dictionary is missing, or the indexes into it are")
 	default:
 		p.values = &p.dictionary
-		p.indexes, err = decodeRuns(p.indexes, body[1:], int(body[0]), count, (*rle.Encoding).DecodeInt32)
-		if err == nil && !allBelow(p.indexes, int32(p.dictionary.count)) {
-			err = errors.New("an index lies outside its dictionary")
-		}
+		err = p.indexes.reset(body, count, p.dictionary.count)
 	}
 	return err
 }
 
-// allBelow reports whether the numbers are from 0 to before limit. It has no branch for each.
-func allBelow(numbers []int32, limit int32) bool {
-	var signs int32
-	last := limit - 1
-	for ; len(numbers) >= 4; numbers = numbers[4:] {
-		a, b, c, d := numbers[0], numbers[1], numbers[2], numbers[3]
-		signs |= (a | b | c | d) | ((last - a) | (last - b) | (last - c) | (last - d))
-	}
-	for _, n := range numbers {
-		signs |= n | (last - n)
-	}
-	return signs >= 0
-}
-
 func isDictionary(encoding format.Encoding) bool {
 	return encoding == format.RLEDictionary || encoding == format.PlainDictionary //nolint:staticcheck // Old files have it.
-}
-
-// decodeRuns decodes count numbers of so many bits. It first adds up the runs, since a few bytes can stand for billions.
-func decodeRuns[N byte | int32](into []N, runs []byte, width, count int, decode func(*rle.Encoding, []N, []byte) ([]N, error)) ([]N, error) {
-	if width == 0 {
-		return append(into[:0], make([]N, count)...), nil
-	}
-	// The last run may be padded with this many numbers, whose bytes some writers leave out.
-	const maxPadding = 1 << 16
-	total, end := 0, 0
-	for total < count {
-		header, headerBytes := binary.Uvarint(runs[min(end, len(runs)):])
-		length := int(min(header>>1, 2*maxPageValues))
-		size := min(length, 1) * ((width + 7) / 8)
-		if packed := header&1 == 1; packed {
-			length, size = length*8, length*width
-		}
-		total, end = total+length, end+headerBytes+size
-		if headerBytes <= 0 || total > count+maxPadding || end-len(runs) > int(header&1)*max(total-count, 0)*width/8 {
-			return nil, errManyValues
-		}
-	}
-	if end > len(runs) {
-		runs = slices.Concat(runs, make([]byte, end-len(runs)))
-	}
-	into, err := decode(&rle.Encoding{BitWidth: width}, into, runs[:end])
-	return into[:min(count, len(into))], err
 }
 
 var littleEndian = binary.NativeEndian.Uint16([]byte{1, 0}) == 1
@@ -144,7 +98,7 @@ func (v *values) decode(leaf *node, encoding format.Encoding, body []byte, count
 		return errManyValues
 	case leaf.Kind == parquet.Boolean && encoding == format.RLE:
 		body, _ = cutSized(body)
-		v.decoded, err = decodeRuns(v.decoded, body, 1, count, (*rle.Encoding).DecodeLevels)
+		v.decoded, err = decodeLevels(v.decoded, body, 1, count)
 		v.data = v.decoded
 		return err
 	case leaf.Kind == parquet.Boolean && encoding == format.Plain:

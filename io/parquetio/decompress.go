@@ -2,6 +2,7 @@ package parquetio
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -30,7 +31,12 @@ func decompress(codec format.CompressionCodec, plain, stored []byte) (err error)
 	case codec == format.Uncompressed || len(stored) == 0:
 		decoded = stored
 	case codec == format.Snappy:
-		if size, _ := snappy.DecodedLen(stored); size == len(plain) {
+		switch size, n := binary.Uvarint(stored); {
+		case n <= 0 || size != uint64(len(plain)):
+			return errPageSize
+		case ownSnappy:
+			decoded, err = plain, expandSnappy(plain, stored[n:])
+		default:
 			decoded, err = snappy.Decode(plain, stored)
 		}
 	case codec == format.Zstd:

@@ -2,7 +2,6 @@ package parquetio
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"unsafe"
 
@@ -26,10 +25,10 @@ type flatColumn struct {
 	converted int
 }
 
-// reach returns how many of the next rows, at most n, are in one page and have about so many bytes.
+// reach returns how many of the next rows, at most n, are in one page and have about so many bytes. It checks their levels and indexes.
 func (c *flatColumn) reach(n, budget int) int {
 	if !c.ready() {
-		c.fail(errors.New("it has too few values"))
+		c.fail(errFewValues)
 		return 0
 	}
 	n = min(n, len(c.defs)-c.at)
@@ -37,6 +36,12 @@ func (c *flatColumn) reach(n, budget int) int {
 		for n > 1 && v.offset(c.taken+c.present(n))-v.offset(c.taken) > budget {
 			n /= 2
 		}
+	}
+	switch present := c.present(n); {
+	case present < n && bytes.Count(c.defs[c.at:c.at+n], []byte{0}) < n-present:
+		c.fail(errMissing)
+	case c.indexes.count > 0 && present > 0 && c.indexes.get(c.taken, present) == nil:
+		c.fail(errOutside)
 	}
 	return n
 }
@@ -57,13 +62,13 @@ func (c *flatColumn) fill(b *vector.Batch) spoilt {
 	hasNulls := present < len(levels)
 	switch {
 	case hasNulls && c.notNull:
-	case len(c.indexes) > 0:
+	case c.indexes.count > 0:
 		entries := c.dictionaryVector(hasNulls)
 		if entries == nil {
 			break
 		}
 		codes := b.MakeCoded(c.slot, entries)
-		copy(codes, c.indexes[c.taken:c.taken+present])
+		copy(codes, c.indexes.get(c.taken, present))
 		if hasNulls {
 			spread(codes, present, levels, int32(c.dictionary.count)) //nolint:gosec // It is at most maxPageValues.
 		}
@@ -95,12 +100,8 @@ func (c *flatColumn) fillByValues(out *vector.Vector, levels []byte) (first spoi
 		switch {
 		case first.err != nil:
 		case int(level) == c.leaf.def:
-			at := taken
-			if len(c.indexes) > 0 {
-				at = int(c.indexes[taken])
-			}
-			err = c.set(unsafe.Pointer(value), c.values.at(at))
-			taken++
+			v, _ := c.valueAt(taken) // reach has checked the indexes.
+			err, taken = c.set(unsafe.Pointer(value), v), taken+1
 		case c.notNull:
 			err = errNotNull
 		}

@@ -8,6 +8,7 @@ import (
 	"hash/crc32"
 	"io"
 
+	"github.com/parquet-go/bitpack"
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/penstock-go/penstock/internal/sql/vector"
@@ -59,7 +60,7 @@ func (p *pages) open(file io.ReaderAt, size int64, chunk *format.ColumnMetaData,
 
 // held returns the bytes of the buffers.
 func (p *pages) held() int {
-	bytes := cap(p.plain) + cap(p.dictionaryPlain) + cap(p.reps) + cap(p.defs) + 4*cap(p.indexes)
+	bytes := cap(p.plain) + cap(p.dictionaryPlain) + cap(p.reps) + cap(p.defs) + 4*cap(p.indexes.window)
 	for _, v := range []*values{&p.own, &p.dictionary} {
 		bytes += cap(v.decoded) + 4*cap(v.offsets)
 	}
@@ -118,7 +119,7 @@ func (p *pages) fetch() (*format.PageHeader, error) {
 	case int64(count) > min(p.promised, maxPageValues):
 		return nil, errManyValues
 	}
-	p.plain = vector.Resize(p.plain, plain)
+	p.plain = vector.Resize(p.plain, plain+bitpack.PaddingInt32)[:plain]
 	if stored <= p.in.Size() {
 		p.stored, err = p.in.Peek(stored)
 		_, _ = p.in.Discard(len(p.stored)) // They are in the buffer.
