@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/penstock-go/penstock/benchmarks/internal/measure"
 	"github.com/penstock-go/penstock/internal/testing/nexmark"
 )
 
@@ -44,7 +45,7 @@ func check(flink, ours *engine, dir string, queries []string) error {
 			return err
 		}
 	}
-	if _, _, err := execute(dir, nil, append(flink.command, paths...)...); err != nil {
+	if _, _, err := measure.Execute(dir, nil, append(flink.command, paths...)...); err != nil {
 		return err
 	}
 	for i, path := range paths {
@@ -52,7 +53,7 @@ func check(flink, ours *engine, dir string, queries []string) error {
 		if err != nil {
 			return err
 		}
-		printed, _, err := execute(dir, nil, append(ours.command, path)...)
+		printed, _, err := measure.Execute(dir, nil, append(ours.command, path)...)
 		if err != nil {
 			return err
 		}
@@ -119,8 +120,8 @@ func compareRunners(direct, onFlink *engine, dir, query string) (nexmark.Digest,
 		directErr, flinkErr error
 		both                sync.WaitGroup
 	)
-	both.Go(func() { _, directErr = stream(&want, dir, nil, append(direct.command, path)...) })
-	both.Go(func() { _, flinkErr = stream(&got, dir, nil, append(onFlink.command, path)...) })
+	both.Go(func() { _, directErr = measure.Stream(&want, dir, nil, append(direct.command, path)...) })
+	both.Go(func() { _, flinkErr = measure.Stream(&got, dir, nil, append(onFlink.command, path)...) })
 	both.Wait()
 	if err := errors.Join(directErr, flinkErr); err != nil {
 		return nexmark.Digest{}, err

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/penstock-go/penstock/benchmarks/internal/measure"
+
 	"github.com/penstock-go/penstock/internal/testing/nexmark"
 	"github.com/penstock-go/penstock/io/sqlio"
 	"github.com/penstock-go/penstock/transforms/sql"
@@ -55,9 +57,9 @@ func TestDigestsIgnoreOrderAndNothingElse(t *testing.T) {
 
 func TestTheSummaryOnFlinkHasTheMeanAndTheLeastRatio(t *testing.T) {
 	got := onFlinkTable([]result{
-		{query: "q1", flink: cost{cpu: 16}, onFlink: cost{cpu: 2}},
-		{query: "q2", flink: cost{cpu: 3}, onFlink: cost{cpu: 6}},
-		{query: "q3", flink: cost{cpu: 1}, onFlink: cost{cpu: -0.1}},
+		{query: "q1", flink: measure.Cost{CPU: 16}, onFlink: measure.Cost{CPU: 2}},
+		{query: "q2", flink: measure.Cost{CPU: 3}, onFlink: measure.Cost{CPU: 6}},
+		{query: "q3", flink: measure.Cost{CPU: 1}, onFlink: measure.Cost{CPU: -0.1}},
 	})
 	const want = "Over 2 of 3 scripts, the geometric mean of the ratios of CPU time is 2.00, and the least is 0.50, of q2."
 	if !strings.Contains(got, want) {

@@ -3,15 +3,14 @@
 package main
 
 import (
-	"cmp"
 	_ "embed"
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"strings"
 
+	"github.com/penstock-go/penstock/benchmarks/internal/measure"
 	"github.com/penstock-go/penstock/internal/testing/nexmark"
 )
 
@@ -23,17 +22,12 @@ var runScripts []byte
 // engine runs the scripts whose paths follow its command.
 type engine struct {
 	command []string
-	startup cost
+	startup measure.Cost
 }
 
 // newPenstock builds the command unless it is given one.
 func newPenstock(dir, binary string) (_ *engine, err error) {
-	if binary == "" {
-		binary = filepath.Join(dir, "penstock")
-		_, _, err = execute("", nil, "go", "build", "-o", binary, "github.com/penstock-go/penstock/cmd/penstock")
-	} else {
-		binary, err = filepath.Abs(binary)
-	}
+	binary, err = measure.Penstock(dir, binary)
 	return &engine{command: []string{binary, "sql", "--batch_interval=2s", "--format=jsonl"}}, err
 }
 
@@ -55,7 +49,7 @@ func newFlink(dir, lib string) (_ *engine, err error) {
 	if err := os.WriteFile(source, runScripts, 0o600); err != nil {
 		return nil, err
 	}
-	_, _, err = execute(dir, nil, "javac", "-proc:none", "-cp", classpath, source)
+	_, _, err = measure.Execute(dir, nil, "javac", "-proc:none", "-cp", classpath, source)
 	return &engine{command: []string{"java", "-Xmx8g", "-XX:+UseParallelGC", "-cp", classpath, "RunScripts"}}, err
 }
 
@@ -67,7 +61,7 @@ func fetchFlink() (lib string, err error) {
 	prefix := filepath.Join(cache, "penstock", "flink-"+flinkVersion)
 	lib = filepath.Join(prefix, "pyflink", "lib")
 	if _, err = os.Stat(filepath.Join(lib, "flink-dist-"+flinkVersion+".jar")); err != nil {
-		_, _, err = execute("", nil, "micromamba", "create", "-q", "-y", "-p", prefix, "-c", "conda-forge", "--no-deps", "apache-flink-libraries="+flinkVersion)
+		_, _, err = measure.Execute("", nil, "micromamba", "create", "-q", "-y", "-p", prefix, "-c", "conda-forge", "--no-deps", "apache-flink-libraries="+flinkVersion)
 	}
 	return lib, err
 }
@@ -88,19 +82,11 @@ func (e *engine) calibrate(dir string) (err error) {
 }
 
 // time returns the run with the median CPU time.
-func (e *engine) time(dir, query string, runs int, env ...string) (cost, error) {
+func (e *engine) time(dir, query string, runs int, env ...string) (measure.Cost, error) {
 	path, err := saveScript(dir, query, func(script string) string { return script })
-	costs := make([]cost, runs)
-	for i := 0; i < runs && err == nil; i++ {
-		_, costs[i], err = execute(dir, env, append(e.command, path)...)
+	if err != nil {
+		return measure.Cost{}, err
 	}
-	slices.SortFunc(costs, func(a, b cost) int { return cmp.Compare(a.cpu, b.cpu) })
-	median := costs[runs/2]
-	return cost{median.cpu - e.startup.cpu, median.clock - e.startup.clock, median.memory}, err
-}
-
-// forgetPeakMemory is needed because Linux starts a child's peak at its parent's.
-func forgetPeakMemory() error {
-	debug.FreeOSMemory()
-	return os.WriteFile("/proc/self/clear_refs", []byte("5"), 0)
+	_, median, err := measure.Median(runs, dir, env, append(e.command, path)...)
+	return measure.Cost{CPU: median.CPU - e.startup.CPU, Clock: median.Clock - e.startup.Clock, Memory: median.Memory}, err
 }

@@ -24,6 +24,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/penstock-go/penstock/benchmarks/internal/measure"
 	"github.com/penstock-go/penstock/internal/testing/nexmark"
 )
 
@@ -68,7 +69,7 @@ func main() {
 	flag.Parse()
 	o.queries, o.parts = strings.Split(*queries, ","), strings.Split(*parts, ",")
 	log.SetFlags(0)
-	if err := errors.Join(o.check(), adoptOrphans()); err != nil {
+	if err := errors.Join(o.check(), measure.AdoptOrphans()); err != nil {
 		log.Fatal(err)
 	}
 	dir, err := os.MkdirTemp("", "nexmark")
@@ -83,8 +84,8 @@ func main() {
 // result is what one script has cost, less what starting does.
 type result struct {
 	query                string
-	flink, ours, onFlink cost
-	oneCore, ofTenth     cost
+	flink, ours, onFlink measure.Cost
+	oneCore, ofTenth     measure.Cost
 }
 
 // benchmark is one run. flink is Flink's own SQL, ours the direct runner and onFlink the Flink runner.
@@ -147,11 +148,11 @@ func (b *benchmark) measure() error {
 		results = append(results, r)
 	}
 	if b.has(directTime) {
-		fmt.Printf("\nStarting takes Flink %.1f s of CPU and Penstock %.2f s, which is taken off.\n\n", b.flink.startup.cpu, b.ours.startup.cpu)
+		fmt.Printf("\nStarting takes Flink %.1f s of CPU and Penstock %.2f s, which is taken off.\n\n", b.flink.startup.CPU, b.ours.startup.CPU)
 		fmt.Print(table(results))
 	}
 	if b.has(flinkTime) {
-		fmt.Printf("\nStarting takes Flink's SQL %.1f s of CPU and Penstock on Flink %.1f s, which is taken off.\n\n", b.flink.startup.cpu, b.onFlink.startup.cpu)
+		fmt.Printf("\nStarting takes Flink's SQL %.1f s of CPU and Penstock on Flink %.1f s, which is taken off.\n\n", b.flink.startup.CPU, b.onFlink.startup.CPU)
 		fmt.Print(onFlinkTable(results))
 	}
 	if b.chart == "" {
@@ -162,7 +163,7 @@ func (b *benchmark) measure() error {
 
 func (b *benchmark) prepare() error {
 	log.Print("timing the start")
-	err := errors.Join(forgetPeakMemory(), b.flink.calibrate(b.whole))
+	err := errors.Join(measure.ForgetPeakMemory(), b.flink.calibrate(b.whole))
 	if b.has(directTime) {
 		err = errors.Join(err, nexmark.WriteCSV(filepath.Join(b.tenth, "data"), b.events/10), b.ours.calibrate(b.whole))
 	}
@@ -176,16 +177,16 @@ func (b *benchmark) prepare() error {
 func (b *benchmark) time(query string) (result, error) {
 	r, errs := result{query: query}, make([]error, 5)
 	r.flink, errs[0] = b.flink.time(b.whole, query, 1)
-	figures := fmt.Sprintf("%.1f s of CPU in Flink's SQL", r.flink.cpu)
+	figures := fmt.Sprintf("%.1f s of CPU in Flink's SQL", r.flink.CPU)
 	if b.has(directTime) {
 		r.ours, errs[1] = b.ours.time(b.whole, query, 1)
 		r.oneCore, errs[2] = b.ours.time(b.whole, query, 1, "GOMAXPROCS=1")
 		r.ofTenth, errs[3] = b.ours.time(b.tenth, query, 3)
-		figures += fmt.Sprintf(", %.2f s on the direct runner", r.ours.cpu)
+		figures += fmt.Sprintf(", %.2f s on the direct runner", r.ours.CPU)
 	}
 	if b.has(flinkTime) {
 		r.onFlink, errs[4] = b.onFlink.time(b.whole, query, 1)
-		figures += fmt.Sprintf(", %.1f s on the Flink runner", r.onFlink.cpu)
+		figures += fmt.Sprintf(", %.1f s on the Flink runner", r.onFlink.CPU)
 	}
 	if err := errors.Join(errs...); err != nil {
 		return r, err

@@ -10,6 +10,7 @@
 package mem
 
 import (
+	"encoding/binary"
 	"reflect"
 	"sync"
 	"unsafe"
@@ -170,4 +171,13 @@ func StructOf(fields ...Field) reflect.Type {
 // PairOf returns a type with the fields and the layout of an sdk.KV.
 func PairOf(key, value reflect.Type) reflect.Type {
 	return StructOf(Field{"Key", key}, Field{"Value", value})
+}
+
+// Identical reports whether two values are known to have the same bits. It does not look at values that are not whole words.
+func (l *Layout) Identical(a, b Pointer) bool {
+	differences := uint64(l.size % 8)
+	for at := uintptr(0); at+8 <= l.size; at += 8 {
+		differences |= binary.NativeEndian.Uint64((*[8]byte)(Add(a, at))[:]) ^ binary.NativeEndian.Uint64((*[8]byte)(Add(b, at))[:])
+	}
+	return differences == 0
 }

@@ -86,19 +86,21 @@ func (g *aggregation) foldLocally(t Table, key reflect.Type, newPlacer func(*op.
 	open := (&query{p: g.p, retracts: g.retracts}).plan(g.local.Aggregator)
 	groups := op.ParDo(t.changes, mem.PairOf(key, g.group), graph.With(opts, graph.Named("Local")), func(ctx *op.Context) (op.DoFn, error) {
 		partials, place, change, room := agg.NewPartials(keyType, groupType, ctx.Out()), newPlacer(ctx), open(nil).Change, newColumn(key)
-		changesIn := g.local.Open()
-		addRun := func(tick driver.Time, changes, keys mem.View) {
+		changesIn, groups := g.local.Open(), &finder{partials: partials, keys: newColumn(key)}
+		addRun := func(tick driver.Time, changes, keys mem.View, start int, earlier []int32) {
 			stamp, weights := tickStamp(tick), changes.Field(uintptr(weight))
-			accs := partials.Accumulators(agg.Bucket{Time: stamp.Time, Due: stamp.Due, Window: stamp.Window}, keys)
+			accs := groups.find(agg.Bucket{Time: stamp.Time, Due: stamp.Due, Window: stamp.Window}, keys, start, earlier)
 			for i, group := range accs {
 				*rowsIn(group) += *(*int64)(weights.At(i))
 				accs[i] = accIn(group)
 			}
 			change(accs, changes, weights)
+			clear(accs)
 		}
 		var ticks []driver.Time
 		return partials.DoFn(func(_ *op.Context, in *batch.Batch) {
-			changes, keys, stamps := changesIn(in), room.take(in.Len()), in.Stamps()
+			changes, earlier := changesIn(in)
+			keys, stamps := room.take(in.Len()), in.Stamps()
 			ticks = slices.Grow(ticks[:0], in.Len())[:in.Len()]
 			for i := range ticks {
 				ticks[i] = stamps.TimesAt(i).Due
@@ -109,7 +111,7 @@ func (g *aggregation) foldLocally(t Table, key reflect.Type, newPlacer func(*op.
 					end++
 				}
 				if ticks[start] != leftOut {
-					addRun(ticks[start], changes.Range(start, end), keys.Range(start, end))
+					addRun(ticks[start], changes.Range(start, end), keys.Range(start, end), start, earlier[min(start, len(earlier)):])
 				}
 			}
 		}), nil

@@ -86,3 +86,27 @@ func TestAColumnOfTwoScalesIsRefused(t *testing.T) {
 		t.Error("5 and 0.5 went into one vector")
 	}
 }
+
+func TestRepeatsAreTrueAndMostAreFound(t *testing.T) {
+	var repeats vector.Repeats
+	found, there := 0, 0
+	eachBatch(func(r *rand.Rand, rows []row.Row, b *vector.Batch) {
+		// The rows are drawn from a few, so that dictionaries repeat their codes.
+		chosen, drawn, columns := make([]int32, 50), new(vector.Batch), r.Perm(b.Width())[:r.IntN(4)]
+		for i := range chosen {
+			chosen[i] = r.Int32N(int32(min(len(rows), 5)))
+		}
+		drawn.Select(b, chosen)
+		for i, earlier := range repeats.Earlier(drawn, columns) {
+			if int(earlier) > i || rows[chosen[i]].Key(columns) != rows[chosen[earlier]].Key(columns) {
+				t.Fatalf("row %d, %v, is said to repeat row %d, %v, in %v", i, rows[chosen[i]], earlier, rows[chosen[earlier]], columns)
+			}
+			if slices.Contains(chosen[:i], chosen[i]) {
+				there, found = there+1, found+min(i-int(earlier), 1)
+			}
+		}
+	})
+	if found < there*9/10 {
+		t.Errorf("%d of %d repeats were found", found, there)
+	}
+}

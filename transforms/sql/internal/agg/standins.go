@@ -30,13 +30,21 @@ type folding struct {
 	// weighted says that some stand-ins have a weight other than 1.
 	weighted bool
 
-	encoder vector.Encoder
-	keys    []*vector.Vector
+	// keyColumns are those of the key. earlier has for each row an earlier one with its key, or itself.
+	keyColumns []int
+	earlier    []int32
+
+	// The rest is memory to reuse.
+	repeats  vector.Repeats
+	firsts   []int32
+	distinct vector.Batch
+	encoder  vector.Encoder
+	keys     []*vector.Vector
 }
 
 var standInLayout = mem.LayoutOf(reflect.TypeFor[standIn]())
 
-func (f *folding) read(in *batch.Batch) mem.View {
+func (f *folding) read(in *batch.Batch) (mem.View, []int32) {
 	f.Batch = f.reader.Read(in)
 	for len(f.standIns) < f.Len() {
 		f.standIns = append(f.standIns, standIn{place{f, len(f.standIns)}, 1})
@@ -50,7 +58,8 @@ func (f *folding) read(in *batch.Batch) mem.View {
 			f.standIns[i].Weight = weight
 		}
 	}
-	return standInLayout.Array(mem.Pointer(&f.standIns[0]), f.Len())
+	f.earlier = f.repeats.Earlier(f.Batch, f.keyColumns)
+	return standInLayout.Array(mem.Pointer(&f.standIns[0]), f.Len()), f.earlier
 }
 
 // runOf returns the batch of some stand-ins, and the row of the first.
@@ -61,20 +70,32 @@ func runOf(standIns mem.View) (*folding, int) {
 
 // Vectors returns the option that makes the local fold of an [Aggregator] work on vectors. The aggregate's
 // functions for a row's key and time must then come from [Key] and [Time].
-func Vectors(calls []Call) *relation.StandIns {
+func Vectors(calls []Call, keys []int) *relation.StandIns {
 	return &relation.StandIns{
 		Change: standInLayout.Type(), Aggregator: aggregator(calls, byVectors{}),
-		Open: func() func(*batch.Batch) mem.View { return new(folding).read },
+		Open: func() func(*batch.Batch) (mem.View, []int32) { return (&folding{keyColumns: keys}).read },
 	}
 }
 
-// Key gives the key of some columns. Its bytes are borrowed, so the fold copies only a key that is new to it.
-func Key(columns []int) relation.Func {
+// Key gives the key of the columns that [Vectors] was told. Its bytes are borrowed, so the fold copies only a key that is new to it.
+func Key() relation.Func {
 	return relation.Func{Result: reflect.TypeFor[row.Key](), Apply: func(results, standIns mem.View) {
 		f, _ := runOf(standIns)
-		f.keys = f.Columns(f.keys, columns)
-		for i, key := range f.encoder.Borrow(f.keys, f.Len()) {
-			*(*row.Key)(results.At(i)) = key
+		f.firsts = f.firsts[:0]
+		for i, earlier := range f.earlier {
+			if int(earlier) == i {
+				f.firsts = append(f.firsts, earlier)
+			}
+		}
+		f.distinct.Select(f.Batch, f.firsts)
+		f.keys = f.distinct.Columns(f.keys, f.keyColumns)
+		keys := f.encoder.Borrow(f.keys, len(f.firsts))
+		for i, earlier := range f.earlier {
+			if key := (*row.Key)(results.At(i)); int(earlier) == i {
+				*key, keys = keys[0], keys[1:]
+			} else {
+				*key = *(*row.Key)(results.At(int(earlier)))
+			}
 		}
 	}}
 }

@@ -73,9 +73,9 @@ func (l *Lowerer) aggregate(in *plan.Node, a plan.Aggregate, t rows) rows {
 	if t.AppendOnly() {
 		t = inOrderFor(calls, in, t)
 	}
-	width, vectors := len(a.Keys)+len(a.Calls), agg.Vectors(calls)
+	width, vectors := len(a.Keys)+len(a.Calls), agg.Vectors(calls, plan.Indexes(a.Keys))
 	q := relation.WindowQuery{
-		In: relation.Table(t), Key: agg.Key(plan.Indexes(a.Keys)), Aggregator: relation.Aggregator(agg.Aggregator(calls)),
+		In: relation.Table(t), Key: agg.Key(), Aggregator: relation.Aggregator(agg.Aggregator(calls)),
 		Out: relation.ChangeOf(reflect.TypeFor[windowed[row.Row]]()), Late: reflect.TypeFor[table.Change[row.Row]](),
 	}
 	switch end := plan.WindowEndAmong(a.Keys, in); {
