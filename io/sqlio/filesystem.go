@@ -2,6 +2,7 @@ package sqlio
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"math"
 	"net/url"
@@ -128,10 +129,20 @@ func (f *fileTable) given(wanted []int, origin *files.Origin) (given sqlformat.G
 
 func (f *fileTable) source() (connector.Source, error) {
 	source := connector.Source{Changelog: f.Reads, Finite: f.watch == 0 && f.path != files.Standard, Location: f.location(), Metadata: f.WithMetadata(fileFacts), Read: f.read}
-	if f.Describe != nil && source.Finite {
-		source.Estimate = f.estimateByFooters
+	switch {
+	case !source.Finite:
+	case f.Describe != nil:
+		// A second scan would count and set aside each unreadable row again.
+		source.Estimate, source.Cheap = f.estimateByFooters, !f.Lenient
+	default:
+		source.Estimate = f.estimateByLines
 	}
 	return source, f.checkPartitions()
+}
+
+func (f *fileTable) estimateByLines(ctx context.Context) (connector.Statistics, error) {
+	lines, err := files.EstimateLines(ctx, f.path, f.stores)
+	return connector.Statistics{Rows: lines}, err
 }
 
 // root is the path or, of a pattern, the folders before any wildcard.

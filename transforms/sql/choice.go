@@ -65,7 +65,7 @@ func withKeys(n *plan.Node, keys [][]int) *plan.Node {
 }
 
 // estimateTimeout is how long a job waits for the statistics of a table, before it is planned without.
-const estimateTimeout = 10 * time.Second
+const estimateTimeout = 5 * time.Second
 
 // statisticsOf returns those that the job had when it first started, or nil.
 func statisticsOf(t *plan.Table, m *memo.Memo) (s *optimize.Statistics) {
