@@ -1,7 +1,6 @@
 package parquetio
 
 import (
-	"bufio"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -23,8 +22,9 @@ const (
 	rowGroupBytes = 64 << 20
 	// dictionaryBytes is where a column of strings gives up its dictionary.
 	dictionaryBytes = 1 << 20
-	rowsPerWrite    = 64
-	sealKey         = "penstock.digest"
+	// A page can end only after a write, which has at most rowsPerWrite rows and about bytesPerWrite.
+	rowsPerWrite, bytesPerWrite = 256, 128 << 10
+	sealKey                     = "penstock.digest"
 	// uncompressed is a compression besides those of package files.
 	uncompressed = "none"
 )
@@ -58,7 +58,7 @@ func (container) Pack(file io.Writer, header, compression string, shreds io.Read
 	// Plain values in pages of the first version are what every reader knows.
 	w := parquet.NewWriter(file, parquet.NewSchema("schema", root.settle().stored()), parquet.Compression(codecs[compression]),
 		parquet.DataPageVersion(1), parquet.DefaultEncoding(&parquet.Plain), parquet.DictionaryMaxBytes(dictionaryBytes))
-	in := &shredReader{in: bufio.NewReaderSize(shreds, 64<<10), leaves: root.leaves, columns: make([][]parquet.Value, len(root.leaves))}
+	in := &shredReader{in: shreds, leaves: root.leaves, columns: make([][]parquet.Value, len(root.leaves))}
 	if err := copyRows(w, in); err != nil {
 		return err
 	}
@@ -67,20 +67,20 @@ func (container) Pack(file io.Writer, header, compression string, shreds io.Read
 }
 
 //nolint:staticcheck // Its successor needs a Go type for the rows.
-func copyRows(w *parquet.Writer, in *shredReader) (err error) {
-	batch := make([]parquet.Row, rowsPerWrite)
-	for more := true; more; in.held = in.held[:0] {
-		count := 0
-		for ; count < len(batch) && in.size < rowGroupBytes; count++ {
-			if batch[count], err = in.next(batch[count][:0]); err == io.EOF { //nolint:errorlint // A wrapped EOF is a failure.
-				more = false
-				break
-			} else if err != nil {
+func copyRows(w *parquet.Writer, in *shredReader) error {
+	for {
+		in.reset()
+		count, end := 0, min(in.size+bytesPerWrite, rowGroupBytes)
+		for count < rowsPerWrite && in.size < end && in.next() {
+			count++
+		}
+		if count == 0 || in.err != nil {
+			return in.err
+		}
+		for i, column := range w.ColumnWriters() {
+			if _, err := column.WriteRowValues(in.columns[i]); err != nil {
 				return err
 			}
-		}
-		if _, err := w.WriteRows(batch[:count]); err != nil {
-			return err
 		}
 		if in.size >= rowGroupBytes {
 			if err := w.Flush(); err != nil {
@@ -89,7 +89,6 @@ func copyRows(w *parquet.Writer, in *shredReader) (err error) {
 			in.size = 0
 		}
 	}
-	return nil
 }
 
 func (container) Seal(file files.File) (string, error) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"runtime/debug"
 
 	"github.com/parquet-go/bitpack"
 	"github.com/parquet-go/parquet-go/format"
@@ -32,9 +33,11 @@ type pages struct {
 	chunk *format.ColumnMetaData
 	// promised is how many more values the footer counts. No checksum covers a page's own counts.
 	promised int64
-	// stored is the page as the file has it, in the memory of in or of scratch, which all the columns of a reader share.
-	stored  []byte
-	scratch *[]byte
+	// stored is the page as the file has it, in the memory of in or of shared.
+	stored []byte
+	shared *buffers
+	// pageBytes and dictionaryBytes are about what the largest of each kind so far has taken.
+	pageBytes, dictionaryBytes int
 	// plain and dictionaryPlain are pages without compression.
 	plain, dictionaryPlain []byte
 	// dictionaries counts those that have been read.
@@ -119,13 +122,16 @@ func (p *pages) fetch() (*format.PageHeader, error) {
 	case int64(count) > min(p.promised, maxPageValues):
 		return nil, errManyValues
 	}
+	if err := p.reserve(header); err != nil {
+		return nil, err
+	}
 	p.plain = vector.Resize(p.plain, plain+bitpack.PaddingInt32)[:plain]
 	if stored <= p.in.Size() {
 		p.stored, err = p.in.Peek(stored)
 		_, _ = p.in.Discard(len(p.stored)) // They are in the buffer.
 	} else {
-		*p.scratch = vector.Resize(*p.scratch, stored)
-		p.stored = *p.scratch
+		p.shared.scratch = vector.Resize(p.shared.scratch, stored)
+		p.stored = p.shared.scratch
 		_, err = io.ReadFull(p.in, p.stored)
 	}
 	if err != nil {
@@ -135,6 +141,27 @@ func (p *pages) fetch() (*format.PageHeader, error) {
 		return nil, errors.New("the checksum of a page is wrong")
 	}
 	return header, nil
+}
+
+// reserve refuses a page that does not fit in memory beside those of the other columns.
+func (p *pages) reserve(header *format.PageHeader) error {
+	const levelBytes = 2
+	largest, bytes := &p.pageBytes, int(header.UncompressedPageSize)
+	if header.Type == format.DictionaryPage {
+		largest, bytes = &p.dictionaryBytes, 2*bytes // SQL converts it.
+	} else {
+		bytes += levelBytes * int(max(header.DataPageHeader.V.NumValues, header.DataPageHeaderV2.V.NumValues))
+	}
+	if bytes <= *largest {
+		return nil
+	}
+	p.shared.reserved, *largest = p.shared.reserved+bytes-*largest, bytes
+	bytes = p.shared.reserved + int(header.CompressedPageSize)
+	if bytes > allBufferBytes && int64(bytes) > debug.SetMemoryLimit(-1)/2 {
+		return unsupported(fmt.Sprintf("a page of each column that is read must be in memory at once, and their %d MB or more do not fit in half its limit; "+
+			"raise --memory_limit (or GOMEMLIMIT), read fewer columns, or write the file with smaller pages", bytes/1e6))
+	}
+	return nil
 }
 
 func (p *pages) decodeV1(header *format.DataPageHeader) error {

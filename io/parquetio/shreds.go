@@ -1,7 +1,6 @@
 package parquetio
 
 import (
-	"bufio"
 	"cmp"
 	"encoding/binary"
 	"errors"
@@ -35,6 +34,9 @@ func (w *shredWriter) fail(n *node, cause error) {
 }
 
 func (n *node) appendLevels(dst []byte, rep, def int) []byte {
+	if (n.column+1)|rep|def < 0x40 {
+		return append(dst, byte(n.column+1)<<1, byte(rep)<<1, byte(def)<<1) //nolint:gosec // Each is a varint of one byte.
+	}
 	return binary.AppendVarint(binary.AppendVarint(binary.AppendVarint(dst, int64(n.column+1)), int64(rep)), int64(def))
 }
 
@@ -85,50 +87,102 @@ func (w *shredWriter) time(n *node, rep int, t time.Time) {
 
 var errBadShreds = errors.New("the rows that were prepared are damaged")
 
-// shredReader turns shreds into the rows that parquet-go writes.
+// shredBufferBytes is how much a shredReader reads at once.
+const shredBufferBytes = 512 << 10
+
+// shredReader turns shreds into the columns that parquet-go writes.
 type shredReader struct {
-	in     *bufio.Reader
+	in     io.Reader
 	leaves []*node
-	err    error
-	// columns sorts the values of a row, and held has the bytes of all since the last reset.
+	// rest has been read from in and is yet to be parsed. It is in buffer, unless that has been too short.
+	rest, buffer []byte
+	ended        bool
+	err          error
+	// columns has the values since the last reset, whose bytes stay where they were read.
 	columns [][]parquet.Value
-	held    []byte
 	// size estimates the bytes of all the values read.
 	size int
 }
 
-func (r *shredReader) number() (x int64) {
-	if r.err == nil {
-		if x, r.err = binary.ReadVarint(r.in); r.err == io.EOF { //nolint:errorlint // A wrapped EOF is a failure to read.
-			r.err = errBadShreds
+// has reports whether n more bytes are left, and reads until they are in rest.
+func (r *shredReader) has(n int) bool {
+	if cap(r.rest) < n && !r.ended {
+		r.rest = append(make([]byte, 0, max(n, shredBufferBytes)), r.rest...)
+	}
+	for len(r.rest) < n && !r.ended {
+		more, err := r.in.Read(r.rest[len(r.rest):cap(r.rest)])
+		r.rest, r.ended = r.rest[:len(r.rest)+more], err != nil
+		if err != io.EOF { //nolint:errorlint // A wrapped EOF is a failure to read.
+			r.err = cmp.Or(r.err, err)
 		}
 	}
+	return len(r.rest) >= n
+}
+
+// reset lets go of the values so far.
+func (r *shredReader) reset() {
+	for i, values := range r.columns {
+		clear(values)
+		r.columns[i] = values[:0]
+	}
+	if cap(r.rest) < shredBufferBytes/2 {
+		r.rest = append(slices.Grow(r.buffer[:0], shredBufferBytes), r.rest...)
+		r.buffer = r.rest
+	}
+}
+
+func (r *shredReader) number() int64 {
+	if len(r.rest) < binary.MaxVarintLen64 {
+		r.has(binary.MaxVarintLen64)
+	}
+	x, n := binary.Varint(r.rest)
+	if n <= 0 {
+		r.err = cmp.Or(r.err, errBadShreds)
+		return 0
+	}
+	r.rest = r.rest[n:]
 	return x
 }
 
-// next appends a row's values, or returns io.EOF.
-func (r *shredReader) next(row parquet.Row) (parquet.Row, error) {
-	if _, err := r.in.Peek(1); err != nil {
-		return row, err
+// levels returns the numbers that start a shred, which mostly take a byte each. It returns the column -1 at the end of a row.
+func (r *shredReader) levels() (column, rep, def int) {
+	if b := r.rest; len(b) >= 3 && b[0] != 0 && (b[0]|b[1]|b[2])&0x81 == 0 {
+		r.rest = b[3:]
+		return int(b[0]>>1) - 1, int(b[1] >> 1), int(b[2] >> 1)
 	}
-	for column := int(r.number()) - 1; column != -1 && r.err == nil; column = int(r.number()) - 1 {
+	if column = int(r.number()) - 1; column == -1 {
+		return column, 0, 0
+	}
+	return column, int(r.number()), int(r.number())
+}
+
+// next adds the values of a row to the columns, and reports whether there was one.
+func (r *shredReader) next() bool {
+	if !r.has(1) {
+		return false
+	}
+	for column, rep, def := r.levels(); column != -1 && r.err == nil; column, rep, def = r.levels() {
 		if column < 0 || column >= len(r.leaves) {
-			return row, errBadShreds
+			r.err = errBadShreds
+			return false
 		}
 		var v parquet.Value
-		rep, def := int(r.number()), int(r.number())
 		if leaf := r.leaves[column]; def == leaf.def {
 			v = r.value(leaf.Kind, r.number())
 		}
 		r.columns[column], r.size = append(r.columns[column], v.Level(rep, def, column)), r.size+8
 	}
-	for i, values := range r.columns {
-		row, r.columns[i] = append(row, values...), values[:0]
+	r.bytes(1)
+	return r.err == nil
+}
+
+func (r *shredReader) bytes(n int) (taken []byte) {
+	if len(r.rest) < n && !r.has(n) {
+		r.err = cmp.Or(r.err, errBadShreds)
+		return nil
 	}
-	if r.err == nil {
-		_, r.err = r.in.Discard(1)
-	}
-	return row, r.err
+	taken, r.rest = r.rest[:n], r.rest[n:]
+	return taken
 }
 
 //nolint:gosec // The number holds the bits of the value.
@@ -150,10 +204,9 @@ func (r *shredReader) value(kind parquet.Kind, x int64) parquet.Value {
 		r.err = cmp.Or(r.err, errors.New("a value has more than the 2 GiB that Parquet holds"))
 		return parquet.Value{}
 	}
-	start := len(r.held)
-	r.held, r.size = slices.Grow(r.held, int(x)+1)[:start+int(x)], r.size+int(x)
-	if _, r.err = io.ReadFull(r.in, r.held[start:]); r.err == io.EOF { //nolint:errorlint // See number.
-		r.err = errBadShreds
+	r.size += int(x)
+	if kind == parquet.FixedLenByteArray {
+		return parquet.FixedLenByteArrayValue(r.bytes(int(x)))
 	}
-	return kind.Value(r.held[start:])
+	return parquet.ByteArrayValue(r.bytes(int(x)))
 }

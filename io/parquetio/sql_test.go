@@ -6,11 +6,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/parquet-go/parquet-go"
+
 	"github.com/penstock-go/penstock/io/internal/filetest"
 	"github.com/penstock-go/penstock/io/sqlio"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/sdktest"
 	"github.com/penstock-go/penstock/transforms/sql"
+	"github.com/penstock-go/penstock/transforms/sql/connector"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 	"github.com/penstock-go/penstock/transforms/table"
 )
@@ -81,4 +84,48 @@ func TestSQLRefusesWhatDoesNotFit(t *testing.T) {
 	filetest.Says(t, err, "parquet.block.size")
 	_, err = sql.NewSession(sqlio.Connectors()...).Prepare(create("t", "id INT", "in", "") + "SELECT * FROM t")
 	filetest.Says(t, err, "parquetio.Format()")
+}
+
+// sorted saves a file whose ids count up from first, in row groups of 100. Those of the second group do not fit an INT.
+func sorted(t *testing.T, dir, name string, first int64) {
+	type row struct{ ID, Small int64 }
+	var rows []row
+	for i := range int64(300) {
+		rows = append(rows, row{first + i, i / 100 % 2 << 40})
+	}
+	var file strings.Builder
+	must(t, parquet.Write(&file, rows, parquet.MaxRowsPerRowGroup(100)))
+	filetest.Save(t, dir, name, file.String())
+}
+
+func TestSQLPassesOverRowGroups(t *testing.T) {
+	dir := t.TempDir()
+	sorted(t, dir, "k=7/a.parquet", 0)
+	source := strings.Replace(create("t", "k INT, small INT, id BIGINT", dir, ""), "WITH", "PARTITIONED BY (k) WITH", 1)
+	got, err := query(source + "SELECT * FROM t WHERE id IN (99, 200) AND k = 7")
+	must(t, err)
+	filetest.Same(t, []string{`{"k":7,"small":0,"id":200}`, `{"k":7,"small":0,"id":99}`}, got)
+	_, err = query(source + "SELECT * FROM t WHERE id >= 199")
+	filetest.Says(t, err, "a.parquet, row 101", "does not fit 32 bits")
+}
+
+func TestEstimatesComeFromAFewFooters(t *testing.T) {
+	dir := t.TempDir()
+	for i := range int64(30) {
+		sorted(t, dir, fmt.Sprintf("%d.parquet", i), 300*i)
+	}
+	filetest.Save(t, dir, "1.parquet", strings.Repeat("?", len(filetest.Contents(t, dir)["1.parquet"])))
+	files := sqlio.Filesystem(Format())
+	var got connector.Statistics
+	spy := connector.Connector{Name: files.Name, Source: func(table connector.Table) (connector.Source, error) {
+		source, err := files.Source(table)
+		must(t, err)
+		got, err = source.Estimate(t.Context())
+		return source, err
+	}}
+	_, err := sql.NewSession(spy).Prepare(create("t", "id BIGINT", dir, "") + "SELECT * FROM t")
+	must(t, err)
+	if id := got.Columns[0]; got.Rows < 8900 || got.Rows > 9100 || id.Min != row.IntValue(0) || id.Max != row.IntValue(8999) {
+		t.Errorf("got %v", got)
+	}
 }

@@ -1,6 +1,7 @@
 package parquetio
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -130,6 +131,12 @@ func shapeDecimal(n *node, t row.Type) shredder[row.Value] {
 	modulus := new(big.Int).Lsh(big.NewInt(1), 8*uint(n.Size)) //nolint:gosec // It is at most 16.
 	return func(w *shredWriter, v row.Value, rep int) {
 		var stored [16]byte
+		if digits, fits := v.Unscaled(); fits {
+			binary.BigEndian.PutUint64(stored[:], uint64(digits>>63)) //nolint:gosec // These are the bits of the number.
+			binary.BigEndian.PutUint64(stored[8:], uint64(digits))    //nolint:gosec // And so are these.
+			writeBytes(w, n, rep, stored[len(stored)-n.Size:])
+			return
+		}
 		digits := v.BigUnscaled()
 		writeBytes(w, n, rep, digits.Mod(digits, modulus).FillBytes(stored[:n.Size]))
 	}

@@ -9,6 +9,8 @@ import (
 	"math/big"
 	"math/rand/v2"
 	"reflect"
+	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -351,6 +353,22 @@ func TestBatchesOfLargeValuesAreShort(t *testing.T) {
 			t.Errorf("a batch of %s has %d rows", column.Name, n)
 		}
 	}
+}
+
+func TestPagesThatOutgrowTheMemoryLimitAreRefused(t *testing.T) {
+	type large struct {
+		A, B string `parquet:",plain"`
+	}
+	text := strings.Repeat("x", 1<<20)
+	var file bytes.Buffer
+	must(t, parquet.Write(&file, slices.Repeat([]large{{text, text}}, 20), parquet.PageBufferSize(30<<20), parquet.Compression(&parquet.Snappy)))
+	runtime.GC()
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(78 << 20))
+	columns := []row.Column{{Name: "A", Type: row.Of(row.VarChar)}, {Name: "B", Type: row.Of(row.VarChar)}}
+	_, err := readVectors(file.Bytes(), columns, nil, 0, 100)
+	filetest.Says(t, err, `column "B"`, "raise --memory_limit")
+	_, err = readVectors(file.Bytes(), columns[:1], nil, 19, 100)
+	must(t, err)
 }
 
 // fitting declares each flat column of a file as a type that it fits.

@@ -3,13 +3,16 @@ package parquetio
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"net/netip"
 	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"time"
+	"unsafe"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
@@ -132,4 +135,38 @@ func TestAMarshalerDoesNotChangeTheRowsOfOtherSteps(t *testing.T) {
 		sdktest.Equal(transforms.Map(notes, func(n note) string { return n.Memo.Text }), "")
 	})
 	filetest.Want(t, []note{{memo{"made"}}}, Read[note], prefix+"*")
+}
+
+func TestShredsAreReadInPiecesOfAnySize(t *testing.T) {
+	type row struct {
+		ID   int
+		Text string
+	}
+	root, shred, err := structSchema(reflect.TypeFor[row]())
+	must(t, err)
+	layout, w := newLayout("Write", reflect.TypeFor[row](), root, nil), new(shredWriter)
+	var want []row
+	for i := range 3000 {
+		want = append(want, row{i, strings.Repeat(string(rune('a'+i%26)), []int{i % 300, shredBufferBytes + i}[i%1000/999])})
+		shred(w, unsafe.Pointer(&want[i]), 0)
+		w.text = append(w.text, endOfRow...)
+	}
+	pack := func(shreds io.Reader) ([]byte, error) {
+		var file bytes.Buffer
+		err := layout.Container.Pack(&file, string(layout.Header), "", shreds, func() string { return "" })
+		return file.Bytes(), err
+	}
+	for _, wrap := range []func(io.Reader) io.Reader{iotest.OneByteReader, iotest.HalfReader, iotest.DataErrReader} {
+		content, err := pack(wrap(bytes.NewReader(w.text)))
+		must(t, err)
+		got, err := readFrom[row](bytes.NewReader(content), len(content), 0)
+		must(t, err)
+		filetest.Same(t, true, slices.Equal(want, got))
+	}
+	for cut := 1; cut < 20; cut++ {
+		_, err = pack(bytes.NewReader(w.text[:len(w.text)-cut]))
+		filetest.Says(t, err, "damaged")
+	}
+	_, err = pack(io.MultiReader(bytes.NewReader(w.text), iotest.ErrReader(io.ErrUnexpectedEOF)))
+	filetest.Says(t, err, "unexpected EOF")
 }
