@@ -98,6 +98,13 @@ func (b *Batch) alike(rows driver.Batch) *Batch {
 func (b *Batch) Append(from driver.Batch) {
 	source := b.alike(from)
 	AppendStamps(&b.stamps, b.Len(), &source.stamps, source.Len())
+	if b.Len() == 0 && source.unmade > 0 {
+		// A runner that keeps a batch for later then keeps it in the smaller form.
+		if columns := source.columns.Clone(); columns != nil {
+			b.SetColumns(columns, nil)
+			return
+		}
+	}
 	b.layout.Append(b.changing(), source.Values())
 }
 

@@ -15,6 +15,8 @@ type Columns interface {
 	Len() int
 	// AllInserts reports that, as changes, each has a weight of 1.
 	AllInserts() bool
+	// Clone returns a copy that stays valid, or nil if the values have to be made for that.
+	Clone() Columns
 	// Fill sets values of a type, which are zero. They must share no memory with the columns that is used again.
 	Fill(values mem.View, typ reflect.Type)
 }

@@ -50,6 +50,18 @@ func (r *Repeats) Earlier(b *Batch, columns []int) []int32 {
 	return earlier
 }
 
+// Firsts returns the rows for which the last call of [Repeats.Earlier] has found no earlier one, in the memory of reuse.
+func (r *Repeats) Firsts(reuse []int32) []int32 {
+	firsts, n := Resize(reuse, len(r.earlier)), 0
+	for i, earlier := range r.earlier {
+		firsts[n] = earlier
+		if int(earlier) == i {
+			n++
+		}
+	}
+	return firsts[:n]
+}
+
 func hashWords[T int32 | int64](hashes []uint64, words []T) {
 	for i, word := range words[:len(hashes)] {
 		hashes[i] = (hashes[i] + uint64(word)) * spread

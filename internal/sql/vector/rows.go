@@ -2,6 +2,7 @@ package vector
 
 import (
 	"reflect"
+	"slices"
 
 	"github.com/penstock-go/penstock/internal/engine/batch"
 	"github.com/penstock-go/penstock/internal/engine/mem"
@@ -56,6 +57,18 @@ func (b *Batch) makeRows(rows mem.View) {
 			*(*row.Row)(rows.At(i)), block = block[:width:width], block[width:]
 		}
 	}
+}
+
+// Clone implements batch.Columns.
+func (b *Batch) Clone() batch.Columns {
+	copied := new(Batch)
+	copied.Reset(b.Width(), b.length)
+	copied.Weights = slices.Clone(b.Weights)
+	for i := range copied.columns {
+		v := b.Column(i)
+		copied.Set(i, &Vector{v.Tag, slices.Clone(v.Words), slices.Clone(v.Texts), slices.Clone(v.Nulls)})
+	}
+	return copied
 }
 
 // Weight returns the weight of a row.

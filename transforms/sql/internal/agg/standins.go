@@ -81,12 +81,7 @@ func Vectors(calls []Call, keys []int) *relation.StandIns {
 func Key() relation.Func {
 	return relation.Func{Result: reflect.TypeFor[row.Key](), Apply: func(results, standIns mem.View) {
 		f, _ := runOf(standIns)
-		f.firsts = f.firsts[:0]
-		for i, earlier := range f.earlier {
-			if int(earlier) == i {
-				f.firsts = append(f.firsts, earlier)
-			}
-		}
+		f.firsts = f.repeats.Firsts(f.firsts)
 		f.distinct.Select(f.Batch, f.firsts)
 		f.keys = f.distinct.Columns(f.keys, f.keyColumns)
 		keys := f.encoder.Borrow(f.keys, len(f.firsts))

@@ -1,6 +1,7 @@
 package agg
 
 import (
+	"reflect"
 	"slices"
 
 	"github.com/penstock-go/penstock/internal/engine/mem"
@@ -15,9 +16,10 @@ type byVectors struct{}
 
 // run is the rows of a batch that one call is working on, in one task. Rows are numbered from the run's first.
 type run struct {
-	in            *folding
+	in            *vector.Batch
 	start, length int
-	weights       mem.View
+	// groups has the first cell of each row's group.
+	groups []*cell
 	// taken are the rows that the call takes, and arg has its argument if that is one column of words.
 	taken []int32
 	arg   vector.Vector
@@ -26,14 +28,14 @@ type run struct {
 	scratch row.Row
 }
 
-func (r *run) enter(standIns, weights mem.View) {
-	r.in, r.start = runOf(standIns)
-	r.length, r.weights = standIns.Len(), weights
+func (r *run) enter(standIns mem.View) {
+	f, start := runOf(standIns)
+	r.in, r.start, r.length = f.Batch, start, standIns.Len()
 }
 
 func (r *run) column(i int) vector.Vector { return r.in.Column(i).Range(r.start, r.start+r.length) }
 
-func (r *run) weight(i int32) int64 { return *(*int64)(r.weights.At(int(i))) }
+func (r *run) weight(i int32) int64 { return r.in.Weight(r.start + int(i)) }
 
 // choose is [Call.takes] for all the rows. It reports whether the call's argument is one column of words.
 func (r *run) choose(c *Call) bool {
@@ -69,45 +71,60 @@ func (r *run) row(c *Call, i int32) row.Row {
 func (byVectors) adding(s *cells) changeFunc {
 	var r run
 	var memory arena.Slices[cell]
-	return func(accs []mem.Pointer, standIns, weights mem.View) {
+	return func(accs []mem.Pointer, standIns, _ mem.View) {
 		if len(s.calls) == 0 {
 			return
 		}
-		for _, acc := range accs {
-			if own := (*[]cell)(acc); len(*own) == 0 {
+		r.enter(standIns)
+		r.groups = vector.Resize(r.groups, len(accs))
+		for i, acc := range accs {
+			own := (*[]cell)(acc)
+			if len(*own) == 0 {
 				*own = memory.Take(len(s.calls))
 			}
+			r.groups[i] = &(*own)[0]
 		}
-		r.enter(standIns, weights)
-		for place := range s.calls {
-			switch c, words := &s.calls[place], r.choose(&s.calls[place]); {
-			case c.add == nil:
-				r.count(accs, place)
-			case words && c.sumsExactly && !r.in.weighted:
-				r.sum(accs, place)
-			case words && !c.ordered && (c.needs == least || c.needs == greatest) && !r.in.weighted:
-				r.keepBest(accs, place, c.needs == greatest)
-			default:
-				for _, i := range r.taken {
-					c.addRow(cellOf(accs[i], place), r.row(c, i), r.weight(i))
-				}
+		r.add(s.calls)
+	}
+}
+
+// add adds the rows to the cells of their groups.
+func (r *run) add(calls []Call) {
+	for place := range calls {
+		switch c, words := &calls[place], r.choose(&calls[place]) && len(r.in.Weights) == 0; {
+		case c.add == nil:
+			r.count(place)
+		case words && c.sumsExactly:
+			r.sum(place)
+		case words && !c.ordered && (c.needs == least || c.needs == greatest):
+			r.keepBest(place, c.needs == greatest)
+		default:
+			for _, i := range r.taken {
+				c.addRow(cellOf(r.groups[i], place), r.row(c, i), r.weight(i))
 			}
 		}
 	}
+	clear(r.groups)
 }
 
-func cellOf(acc mem.Pointer, place int) *cell { return &(*(*[]cell)(acc))[place] }
+// CellBytes is the size of a cell.
+var CellBytes = int(reflect.TypeFor[cell]().Size())
 
-func (r *run) count(accs []mem.Pointer, place int) {
+// cellOf returns one of the cells that lie in a row from a group's first.
+func cellOf(first *cell, place int) *cell {
+	return (*cell)(mem.Add(mem.Pointer(first), uintptr(place*CellBytes)))
+}
+
+func (r *run) count(place int) {
 	for _, i := range r.taken {
-		cellOf(accs[i], place).Count += r.weight(i)
+		cellOf(r.groups[i], place).Count += r.weight(i)
 	}
 }
 
-func (r *run) sum(accs []mem.Pointer, place int) {
-	words := r.arg.Words
+func (r *run) sum(place int) {
+	groups, words := r.groups, r.arg.Words
 	for _, i := range r.taken {
-		c, n := cellOf(accs[i], place), words[i]
+		c, n := cellOf(groups[i], place), words[i]
 		c.Count++
 		if sum := c.Sum + n; (c.Sum^sum)&(n^sum) >= 0 {
 			c.Sum = sum
@@ -118,10 +135,10 @@ func (r *run) sum(accs []mem.Pointer, place int) {
 }
 
 // keepBest goes by words, which sort as their values do. A kept value with a text beside its word is the greater of two with one word.
-func (r *run) keepBest(accs []mem.Pointer, place int, greatest bool) {
-	words, tag := r.arg.Words, r.arg.Tag
+func (r *run) keepBest(place int, greatest bool) {
+	groups, words, tag := r.groups, r.arg.Words, r.arg.Tag
 	for _, i := range r.taken {
-		c, n := cellOf(accs[i], place), words[i]
+		c, n := cellOf(groups[i], place), words[i]
 		if kept := c.Value.Int(); c.Count == 0 || greatest && n > kept || !greatest && (n < kept || n == kept && c.Value.Text() != "") {
 			c.Value = row.Value(raw.Of(tag, n, ""))
 		}
@@ -134,8 +151,8 @@ func (byVectors) selecting(c *Call, value func(row.Row) row.Value, change change
 	var taken selected
 	// recent guesses, by a hash, where a value is among those taken. That sums up most repeats for far less than a bag would spend.
 	var recent [1 << 10]int32
-	return func(accs []mem.Pointer, standIns, weights mem.View) {
-		r.enter(standIns, weights)
+	return func(accs []mem.Pointer, standIns, _ mem.View) {
+		r.enter(standIns)
 		words := r.choose(c) && len(c.Order) == 0 && r.arg.Tag != raw.Float
 		for _, i := range r.taken {
 			var v row.Value

@@ -10,6 +10,7 @@ import (
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/sql/internal/agg"
 	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
+	"github.com/penstock-go/penstock/transforms/sql/internal/hashed"
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 	"github.com/penstock-go/penstock/transforms/table"
@@ -62,6 +63,10 @@ func inOrderFor(calls []agg.Call, in *plan.Node, t rows) rows {
 }
 
 func (l *Lowerer) aggregate(in *plan.Node, a plan.Aggregate, t rows) rows {
+	if a.Hashed && t.Bounded() {
+		a, _, t = l.onColumns(a, in, t)
+		return rows(hashed.Aggregate{Keys: plan.Indexes(a.Keys), Calls: plan.Map(a.Calls, aggCall)}.Of(relation.Table(t)))
+	}
 	if a.Window == nil && len(a.Calls) == 0 && len(a.Keys) > 0 && plan.WindowEndAmong(a.Keys, in) == nil {
 		return table.Distinct(unsignedZeros(l.current, l.project(t, a.Keys)))
 	}

@@ -103,6 +103,9 @@ type inserts struct {
 	ticks  relation.Ticks
 }
 
+// Clone implements batch.Columns.
+func (r *inserts) Clone() batch.Columns { return nil }
+
 // Fill implements batch.Columns.
 func (r *inserts) Fill(values mem.View, typ reflect.Type) {
 	r.Batch.Fill(values, typ)

@@ -11,12 +11,24 @@ func planBounded(roots []*plan.Node, s Settings) []*plan.Node {
 	roots = rewrite(scanForEach(rewrite(roots, dropDomain)), pushGently)
 	roots = chooseHashJoins(avoidCrossProducts(roots), s.InOrder)
 	roots = tidy(scanForEach(orderJoins(roots, s.Statistics)))
-	return rewrite(breakTies(roots), filterScan)
+	return chooseHashAggregates(rewrite(breakTies(roots), filterScan), s.InOrder)
 }
 
 // chooseHashJoins makes a hash join of each plain join, unless the order of its rows shows in a result. The order of a hash
 // join's rows depends on which side is built, and so on statistics, while that of a symmetric join follows from the data.
 func chooseHashJoins(roots []*plan.Node, inOrder []int) []*plan.Node {
+	shows := orderShows(roots, inOrder)
+	return replace(roots, func(old *plan.Node, inputs []*plan.Node) *plan.Node {
+		if join, ok := old.Op.(plan.Join); ok && old.IsPlainJoin() && !shows[old] {
+			join.Method, join.Untimed = plan.BuildRight, false
+			return plan.New(join, inputs...)
+		}
+		return withInputs(old, inputs...)
+	})
+}
+
+// orderShows marks the nodes on the order of whose rows a result can depend.
+func orderShows(roots []*plan.Node, inOrder []int) map[*plan.Node]bool {
 	shows := map[*plan.Node]bool{}
 	for _, root := range pick(roots, inOrder) {
 		shows[root] = true
@@ -26,13 +38,7 @@ func chooseHashJoins(roots []*plan.Node, inOrder []int) []*plan.Node {
 			shows[in] = shows[in] || readsOrder(n) || shows[n] && passesOrder(n, i)
 		}
 	}
-	return replace(roots, func(old *plan.Node, inputs []*plan.Node) *plan.Node {
-		if join, ok := old.Op.(plan.Join); ok && old.IsPlainJoin() && !shows[old] {
-			join.Method, join.Untimed = plan.BuildRight, false
-			return plan.New(join, inputs...)
-		}
-		return withInputs(old, inputs...)
-	})
+	return shows
 }
 
 // readsOrder reports whether the rows of n can depend on the order in which those of its inputs come.

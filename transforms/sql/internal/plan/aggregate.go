@@ -44,6 +44,8 @@ type Aggregate struct {
 	Keys   []*expr.Expr
 	Calls  []Call
 	Window *Window
+	// Hashed asks for the hash aggregate of bounded tables.
+	Hashed bool
 }
 
 // Distinct returns the node that has each row of in once.
@@ -63,7 +65,7 @@ func (a Aggregate) describe(names []string) string {
 	if a.Window != nil {
 		text += " in " + a.Window.describe(names)
 	}
-	return text
+	return text + onlyIf(a.Hashed, ", by hash")
 }
 
 // WindowEndAmong returns the one of exprs that reads the end of the windows of in, provided that

@@ -49,7 +49,7 @@ func operator(op plan.Op, in columns) (word, encoded string) {
 		if op.Window != nil {
 			encoded += " in " + in.window(*op.Window)
 		}
-		return "Aggregate", encoded
+		return "Aggregate", encoded + onlyIf(op.Hashed, ", hashed")
 	case plan.Windows:
 		return "Windows", "Windows " + in.window(op.Window) + in.after(" by ", op.Partition)
 	case plan.TopN:

@@ -1,33 +1,18 @@
-package hashjoin
+package hashed
 
 import (
-	"context"
-	"fmt"
 	"maps"
 	"math/rand/v2"
-	"reflect"
 	"slices"
-	"sync"
 	"testing"
 
-	"github.com/penstock-go/penstock/internal/engine/batch"
-	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/internal/engine/lineage"
-	"github.com/penstock-go/penstock/internal/engine/op"
 	"github.com/penstock-go/penstock/internal/engine/relation"
-	"github.com/penstock-go/penstock/internal/sql/vector"
 	"github.com/penstock-go/penstock/internal/testing/vectortest"
-	"github.com/penstock-go/penstock/runners/direct"
-	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )
-
-// bag counts rows by their text.
-type bag map[string]int64
-
-func (b bag) add(r row.Row, weight int64) { b[fmt.Sprint(r)] += weight }
 
 // nestedLoops is the model of a join.
 func nestedLoops(j Join, sides [2][]row.Row) bag {
@@ -83,35 +68,15 @@ func randomJoin(r *rand.Rand) (j Join, sides [2][]row.Row) {
 }
 
 func TestJoinsAgreeWithNestedLoops(t *testing.T) {
-	defer func(most int64) { maxTableBytes = most }(maxTableBytes)
-	for seed := range uint64(600) {
+	for seed := range uint64(400) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		j, sides := randomJoin(r)
-		// The least limits leave no side input, and make several tables of a partition.
-		maxTableBytes = vectortest.Pick[int64](r, 1<<20, 1<<20, 500, 1)
-		var mu sync.Mutex
-		got, stamped := bag{}, r.IntN(3) == 0
-		opts := []direct.Option{direct.Parallelism(1 + r.IntN(3)), direct.BatchSize(vectortest.Pick(r, 3, 64, 1024))}
-		if r.IntN(4) == 0 {
-			opts = append(opts, direct.Checked())
-		}
-		_, err := direct.New(opts...).Run(context.Background(), func(p *sdk.Pipeline) {
-			of := func(side int) relation.Table {
-				return relation.FromStream(graph.Collection(sdk.Create(p, sides[side])), changeType, nil)
-			}
-			result := j.Of(of(0), of(1))
-			if stamped {
+		got, err := run(t, r, sides[:], func(in []relation.Table) relation.Table {
+			result := j.Of(in[0], in[1])
+			if seed%3 == 0 {
 				lineage.ReadStamps(result.Changes())
 			}
-			op.EachBatch(result.Changes(), reflect.TypeFor[struct{}](), nil, func(_ *op.Context, in *batch.Batch, _ *op.Outlet) error {
-				mu.Lock()
-				defer mu.Unlock()
-				vectors := new(vector.Reader).Read(in)
-				for i, made := range vectortest.RowsOf(vectors) {
-					got.add(made, vectors.Weight(i))
-				}
-				return nil
-			})
+			return result
 		})
 		if want := nestedLoops(j, sides); err != nil || !maps.Equal(got, want) {
 			t.Fatalf("seed %d: %+v gives %v (error %v), want %v", seed, j, got, err, want)

@@ -1,18 +1,6 @@
-// Package hashjoin joins two bounded tables, a vector at a time.
-//
-// The plan names the side that it expects to be the smaller. That is cut into partitions by the hash of its keys, and
-// gathered in a side input if it does turn out to be small. Each task then looks the other side's rows up as they pass,
-// and keeps none of them.
-//
-// Otherwise the other side is partitioned too, and a Group step, which can spill, joins each partition by a table of whichever side is
-// the smaller there. That step also serves a join that shows rows of the small side by themselves, since only one task can tell whether
-// such a row has found a partner. The side input then keeps the other side's rows that have none from going there.
-//
-// The steps are Partition and Gather for the small side, Probe for the other, and Partitions.
-package hashjoin
+package hashed
 
 import (
-	"cmp"
 	"reflect"
 
 	"github.com/penstock-go/penstock/internal/engine/batch"
@@ -24,7 +12,6 @@ import (
 	"github.com/penstock-go/penstock/internal/sql/vector"
 	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
-	"github.com/penstock-go/penstock/transforms/sql/row"
 )
 
 // Join describes a join. Its arrays are indexed by side, 0 for the left.
@@ -42,7 +29,7 @@ type Join struct {
 	Rest    *expr.Expr
 	MayFail bool
 
-	// stamped reports whether later steps read the rows' times and origins.
+	// stamped reports whether later steps read the rows' times.
 	stamped func() bool
 }
 
@@ -51,30 +38,18 @@ func (j *Join) showsAlone(side int) bool {
 	return j.Kind.Keeps(side) || j.Kind == plan.Semi && side == 0
 }
 
-// tableBytes returns the most bytes of rows that go into one hash table. A job may have many at once.
-func tableBytes(ctx *op.Context) int {
-	return int(min(cmp.Or(ctx.Env().MemoryLimit, usualMemory)/32, maxTableBytes))
-}
-
-// usualMemory stands for the limit of a worker whose runner does not tell it.
-const usualMemory = 1 << 30
-
-// maxTableBytes is a variable for tests.
-var maxTableBytes int64 = 256 << 20
-
-var (
-	changeType   = relation.ChangeOf(reflect.TypeFor[row.Row]())
-	blockType    = reflect.TypeFor[partitioned]()
-	gatheredType = reflect.TypeFor[gathered]()
-)
-
-func named(name string, opts ...graph.Option) []graph.Option { return append(opts, graph.Named(name)) }
-
 // Of adds the steps that join two bounded tables of rows.
+//
+// The step Partition cuts the small side into blocks, and Gather makes a side input of them if it does turn out to be small.
+// Probe then looks the other side's rows up as they pass, and keeps none of them. Otherwise Probe cuts that side too, and
+// Partitions joins each partition by a table of whichever side is the smaller there.
+//
+// Partitions also serves a join that shows rows of the small side by themselves, since only one task can tell whether such
+// a row has found a partner. The side input then keeps the other side's rows that have none from going there.
 func (j Join) Of(left, right relation.Table) relation.Table {
 	sides := [2]graph.Collection{left.Changes(), right.Changes()}
 	smallBlocks, view := j.gatherSmall(sides[j.Small])
-	otherBlocks := op.NewOutput(blockType)
+	otherBlocks := op.NewOutput(reflect.TypeFor[partitioned]())
 	direct := op.ParDo(sides[1-j.Small], changeType, named("Probe", view, otherBlocks), func(ctx *op.Context) (op.DoFn, error) {
 		return j.probing(ctx, (*table)(view.Get(ctx)), otherBlocks.Of(ctx)), nil
 	})
@@ -113,7 +88,7 @@ func (g *gathered) add(more *gathered) {
 // gatherSmall returns the blocks of the small side, and the side input that has its table, or nil if it is too large.
 func (j *Join) gatherSmall(small graph.Collection) (graph.Collection, *op.View) {
 	copies := op.NewOutput(reflect.TypeFor[gatheredPair]())
-	blocks := op.ParDo(small, blockType, named("Partition", copies), func(ctx *op.Context) (op.DoFn, error) {
+	blocks := op.ParDo(small, reflect.TypeFor[partitioned](), named("Partition", copies), func(ctx *op.Context) (op.DoFn, error) {
 		p, out, sent, limit := j.newPartitioner(ctx, j.Small, ctx.Out()), copies.Of(ctx), 0, tableBytes(ctx)
 		p.observe = func(blocks []block, bytes int) {
 			if sent > limit {
@@ -128,10 +103,10 @@ func (j *Join) gatherSmall(small graph.Collection) (graph.Collection, *op.View) 
 		}
 		var reader vector.Reader
 		return op.DoFn{Flush: p.flush, Process: func(_ *op.Context, in *batch.Batch, _ *op.Outlet) error {
-			return p.add(rows{reader.Read(in), in.Stamps()}, vector.All(in.Len()))
+			return p.add(rows{reader.Read(in), in.Stamps().Times}, vector.All(in.Len()))
 		}}, nil
 	})
-	all := op.Group(copies.Collection(), gatheredType, named("Gather"), op.GroupFn{
+	all := op.Group(copies.Collection(), reflect.TypeFor[gathered](), named("Gather"), op.GroupFn{
 		Merge: func(into, value mem.Pointer) { (*gathered)(into).add((*gathered)(value)) },
 		Finish: func(ctx *op.Context) func(mem.Pointer, *op.Values) error {
 			return func(_ mem.Pointer, values *op.Values) error {
@@ -160,7 +135,7 @@ func (j *Join) probing(ctx *op.Context, small *table, blocks *op.Outlet) op.DoFn
 	m.table = small
 	var reader vector.Reader
 	return op.DoFn{Flush: p.flush, Process: func(_ *op.Context, in *batch.Batch, _ *op.Outlet) error {
-		probe := rows{reader.Read(in), in.Stamps()}
+		probe := rows{reader.Read(in), in.Stamps().Times}
 		switch {
 		case small == nil || j.Kind == plan.Full:
 			return p.add(probe, vector.All(in.Len()))

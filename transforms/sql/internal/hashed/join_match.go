@@ -1,4 +1,4 @@
-package hashjoin
+package hashed
 
 import (
 	"cmp"
@@ -36,7 +36,7 @@ type matcher struct {
 	rows           []int32
 	marks          []bool
 	chosen, result vector.Batch
-	stamps         driver.Stamps
+	times          []driver.Times
 }
 
 func (j *Join) newMatcher(ctx *op.Context, built int) *matcher {
@@ -141,7 +141,7 @@ func (m *matcher) settle(probe rows, matched []bool) error {
 		m.found[p.built[i]] = true
 	}
 	if !m.Kind.Sieves() && len(p.probed) > 0 {
-		m.ctx.Out().EmitColumns(m.weigh(m.pairUp(probe.Batch)), m.stampPairs(probe.stamps))
+		m.ctx.Out().EmitColumns(m.weigh(m.pairUp(probe.Batch)), m.stampPairs(probe.times))
 	}
 	return cmp.Or(m.ctx.Failure(), m.ctx.Err())
 }
@@ -199,35 +199,18 @@ func (m *matcher) weigh(result *vector.Batch) *vector.Batch {
 	return result
 }
 
-// stampPairs gives each pair the stamp of the row that an outer join keeps, or else of the later row. Of two that tie,
-// it is that of the side which the plan takes for the larger, whichever the table has.
-func (m *matcher) stampPairs(probed *driver.Stamps) driver.Stamps {
-	m.stamps.Times, m.stamps.Origins = m.stamps.Times[:0], m.stamps.Origins[:0]
-	if !m.stamped() {
-		return m.stamps
-	}
-	leading := 1 - m.Small
-	if m.Kind != plan.Inner {
-		leading = one(m.Kind == plan.Right)
-	}
-	var sides [2]*driver.Stamps
-	var rows [2][]int32
-	sides[m.built], rows[m.built] = &driver.Stamps{Times: m.table.Times, Origins: m.table.Origins}, m.pairs.built
-	sides[1-m.built], rows[1-m.built] = probed, m.pairs.probed
-	timed, placed := len(sides[0].Times)+len(sides[1].Times) > 0, len(sides[0].Origins)+len(sides[1].Origins) > 0
-	for i := 0; (timed || placed) && i < len(m.pairs.built); i++ {
-		side := leading
-		if m.Kind == plan.Inner && sides[1-side].TimesAt(int(rows[1-side][i])).Event > sides[side].TimesAt(int(rows[side][i])).Event {
-			side = 1 - side
+// stampPairs gives each pair the time of the row that an outer join keeps, or else the later of the two.
+func (m *matcher) stampPairs(probed []driver.Times) driver.Stamps {
+	m.times = m.times[:0]
+	sides := [2]driver.Stamps{{Times: probed}, {Times: m.table.Times}}
+	for i := 0; len(probed)+len(m.table.Times) > 0 && m.stamped() && i < len(m.pairs.built); i++ {
+		times, built := sides[0].TimesAt(int(m.pairs.probed[i])), sides[1].TimesAt(int(m.pairs.built[i]))
+		if m.Kind == plan.Inner && built.Event > times.Event || m.Kind != plan.Inner && m.built == one(m.Kind == plan.Right) {
+			times = built
 		}
-		if timed {
-			m.stamps.Times = append(m.stamps.Times, sides[side].TimesAt(int(rows[side][i])))
-		}
-		if placed {
-			m.stamps.Origins = append(m.stamps.Origins, sides[side].OriginAt(int(rows[side][i])))
-		}
+		m.times = append(m.times, times)
 	}
-	return m.stamps
+	return driver.Stamps{Times: m.times}
 }
 
 // emitAlone emits the rows of a side that the result shows by themselves. matched is empty if it shows none.
@@ -252,7 +235,7 @@ func (m *matcher) emitAlone(side int, from rows, matched []bool) {
 		for i := range width - m.Widths[side] {
 			m.result.Set(m.firstOf(1-side)+i, &nulls)
 		}
-		m.stamps.Times, m.stamps.Origins = vector.Gather(m.stamps.Times, from.stamps.Times, run), vector.Gather(m.stamps.Origins, from.stamps.Origins, run)
-		m.ctx.Out().EmitColumns(&m.result, m.stamps)
+		m.times = vector.Gather(m.times, from.times, run)
+		m.ctx.Out().EmitColumns(&m.result, driver.Stamps{Times: m.times})
 	}
 }

@@ -1,4 +1,4 @@
-package hashjoin
+package hashed
 
 import (
 	"github.com/penstock-go/penstock/internal/engine/batch"
@@ -7,21 +7,20 @@ import (
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 
-// rows are vectors with their stamps.
+// rows are vectors with their times, which may be empty.
 type rows struct {
 	*vector.Batch
-	stamps *driver.Stamps
+	times []driver.Times
 }
 
 // block is rows of one side as an element, which never changes once it has been emitted. Its fields are part of the
-// format of checkpoints. Weights, Times and Origins may be empty, as those of a batch may.
+// format of checkpoints. Weights and Times may be empty, as those of a batch may.
 type block struct {
 	Side    int8
 	Rows    int
 	Columns []column
 	Weights []int64
 	Times   []driver.Times
-	Origins []driver.Origin
 }
 
 // column is the saved form of a vector.Vector.
@@ -40,6 +39,15 @@ type partitioned struct {
 
 func (b *block) vector(i int) *vector.Vector { return (*vector.Vector)(&b.Columns[i]) }
 
+// vectors returns some columns in the memory of reuse.
+func (b *block) vectors(reuse []*vector.Vector, columns []int) []*vector.Vector {
+	reuse = reuse[:0]
+	for _, i := range columns {
+		reuse = append(reuse, b.vector(i))
+	}
+	return reuse
+}
+
 // add appends copies of some rows. Their strings are shared.
 func (b *block) add(more rows) {
 	if b.Rows == 0 {
@@ -49,8 +57,7 @@ func (b *block) add(more rows) {
 		b.vector(i).Append(more.Column(i))
 	}
 	b.Weights = vector.Extend(b.Weights, b.Rows, more.Weights, more.Len(), 1)
-	b.Times = vector.Extend(b.Times, b.Rows, more.stamps.Times, more.Len(), batch.Untimed)
-	b.Origins = vector.Extend(b.Origins, b.Rows, more.stamps.Origins, more.Len(), driver.Origin{})
+	b.Times = vector.Extend(b.Times, b.Rows, more.times, more.Len(), batch.Untimed)
 	b.Rows += more.Len()
 }
 
@@ -60,14 +67,14 @@ func (b *block) reset() {
 		clear(b.Columns[i].Texts)
 		b.vector(i).Reset(raw.Null, 0)
 	}
-	b.Rows, b.Weights, b.Times, b.Origins = 0, b.Weights[:0], b.Times[:0], b.Origins[:0]
+	b.Rows, b.Weights, b.Times = 0, b.Weights[:0], b.Times[:0]
 }
 
 // gather returns the given rows in new memory. Their strings are shared.
 func (b *block) gather(rows []int32) block {
 	made := block{
 		Side: b.Side, Rows: len(rows), Columns: make([]column, len(b.Columns)),
-		Weights: vector.Gather(nil, b.Weights, rows), Times: vector.Gather(nil, b.Times, rows), Origins: vector.Gather(nil, b.Origins, rows),
+		Weights: vector.Gather(nil, b.Weights, rows), Times: vector.Gather(nil, b.Times, rows),
 	}
 	for i := range b.Columns {
 		made.vector(i).Gather(b.vector(i), rows)
@@ -79,7 +86,7 @@ func (b *block) gather(rows []int32) block {
 func (b *block) slice(start, end int) block {
 	made := block{
 		Side: b.Side, Rows: end - start, Columns: make([]column, len(b.Columns)),
-		Weights: vector.Part(b.Weights, start, end), Times: vector.Part(b.Times, start, end), Origins: vector.Part(b.Origins, start, end),
+		Weights: vector.Part(b.Weights, start, end), Times: vector.Part(b.Times, start, end),
 	}
 	for i := range b.Columns {
 		*made.vector(i) = b.vector(i).Range(start, end)
@@ -92,7 +99,7 @@ const rowBytes = 16
 
 // bytes returns about how much memory the rows from start on take.
 func (b *block) bytes(start int) int {
-	each := rowBytes + 8*min(len(b.Weights), 1) + 16*(min(len(b.Times), 1)+min(len(b.Origins), 1))
+	each := rowBytes + 8*min(len(b.Weights), 1) + 16*min(len(b.Times), 1)
 	total := 0
 	for _, c := range b.Columns {
 		each += 8*min(len(c.Words), 1) + 16*min(len(c.Texts), 1)
@@ -104,16 +111,13 @@ func (b *block) bytes(start int) int {
 }
 
 // blockReader gives blocks the form of a batch, for one task.
-type blockReader struct {
-	vectors vector.Batch
-	stamps  driver.Stamps
-}
+type blockReader struct{ vectors vector.Batch }
 
 func (r *blockReader) read(b *block) rows {
 	r.vectors.Reset(len(b.Columns), b.Rows)
-	r.vectors.Weights, r.stamps = append(r.vectors.Weights, b.Weights...), driver.Stamps{Times: b.Times, Origins: b.Origins}
+	r.vectors.Weights = append(r.vectors.Weights, b.Weights...)
 	for i := range b.Columns {
 		r.vectors.Set(i, b.vector(i))
 	}
-	return rows{&r.vectors, &r.stamps}
+	return rows{&r.vectors, b.Times}
 }

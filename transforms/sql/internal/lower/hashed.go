@@ -5,14 +5,14 @@ import (
 
 	"github.com/penstock-go/penstock/internal/engine/relation"
 	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
-	"github.com/penstock-go/penstock/transforms/sql/internal/hashjoin"
+	"github.com/penstock-go/penstock/transforms/sql/internal/hashed"
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
 )
 
 // hashJoin joins bounded tables.
 func (l *Lowerer) hashJoin(n *plan.Node, j plan.Join, sides [2]rows) rows {
 	equal, rest := plan.SplitCond(j.Cond, n.Inputs[0].Width())
-	join := hashjoin.Join{Kind: j.Kind, NullSafe: plan.Map(equal, func(e plan.Equality) bool { return e.NullSafe }), Rest: rest, MayFail: canFail(rest)}
+	join := hashed.Join{Kind: j.Kind, NullSafe: plan.Map(equal, func(e plan.Equality) bool { return e.NullSafe }), Rest: rest, MayFail: canFail(rest)}
 	if j.Method == plan.BuildRight {
 		join.Small = 1
 	}

@@ -1,4 +1,4 @@
-package hashjoin
+package hashed
 
 import (
 	"math/bits"
@@ -63,10 +63,7 @@ func (t *table) index(j *Join, side int) {
 	if t.Rows == 0 {
 		return
 	}
-	var keys []*vector.Vector
-	for _, key := range j.Keys[side] {
-		keys = append(keys, t.vector(key))
-	}
+	keys := t.vectors(nil, j.Keys[side])
 	rows := j.joinable(new([]int32), keys, vector.All(t.Rows))
 	if len(keys) == 1 && keys[0].Plain() && keys[0].Tag != raw.Float && !j.NullSafe[0] && t.indexDirectly(keys[0].Words, rows) {
 		return

@@ -1,4 +1,4 @@
-package hashjoin
+package hashed
 
 import (
 	"math/bits"
@@ -78,10 +78,15 @@ func (p *pairs) keepEqual(probed, built *vector.Vector) {
 		for i, a := range p.probed {
 			b := p.built[i]
 			p.probed[n], p.built[n] = a, b
-			n += one(raw.Unsigned(probed.Value(int(a))) == raw.Unsigned(built.Value(int(b))))
+			n += one(same(probed, a, built, b))
 		}
 	}
 	p.truncate(n)
+}
+
+// same reports whether two values are one key.
+func same(a *vector.Vector, i int32, b *vector.Vector, j int32) bool {
+	return raw.Unsigned(a.Value(int(i))) == raw.Unsigned(b.Value(int(j)))
 }
 
 func one(holds bool) int {
