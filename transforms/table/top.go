@@ -11,7 +11,6 @@ import (
 // Top keeps the n greatest values of each key by compare. Of values that compare equal, the one that sorts
 // first as a key goes first, so the result is the same in every run; but with one place, and rows that only append, the one
 // that came first. Over append-only rows it stores n values for each key, and otherwise all.
-// A tick costs up to n steps for each key that it changes.
 // For the least values, swap the arguments of compare.
 func Top[K, V any](t Table[sdk.KV[K, V]], n int, compare func(a, b V) int, opts ...sdk.Option) Table[sdk.KV[K, V]] {
 	return Table[sdk.KV[K, V]](relation.Top(checked(t), n, orderOf(compare), opts))
@@ -36,7 +35,7 @@ type Place[K any] struct {
 }
 
 // Rank is [Top] with each value under its place, which is the result's key. A value that moves up
-// updates every place that it passes.
+// updates every place that it passes, and a tick visits the places from its first change on.
 func Rank[K, V any](t Table[sdk.KV[K, V]], n int, compare func(a, b V) int, opts ...sdk.Option) Table[sdk.KV[Place[K], V]] {
 	type row = sdk.KV[Place[K], V]
 	return Table[row](relation.Rank(checked(t), reflect.TypeFor[change[row]](), n, orderOf(compare), opts))

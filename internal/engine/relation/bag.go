@@ -107,6 +107,9 @@ func (s *keyBags) Add(b *Bag, row mem.Pointer, weight int64) int64 {
 	if b.Moved {
 		count := (*int64)(s.large.Put(row))
 		*count += weight
+		if w := s.watcher(); w != nil {
+			w.Change(row, *count-weight, *count)
+		}
 		if *count != 0 {
 			return *count
 		}

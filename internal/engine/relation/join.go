@@ -54,6 +54,7 @@ func join(kind string, left, right Table, shape Shape, opts []graph.Option) Tabl
 		shape.needPair(p)
 	}
 	on, opts := takeOn(left.value(), right.value(), opts)
+	within, opts := graph.TakeOption(opts, Within(nil))
 	// An input has the change of one side, and the other has no weight.
 	input := mem.StructOf(field("Left", ChangeOf(left.value())), field("Right", ChangeOf(right.value())))
 	inputsOf := func(t Table, side string) graph.Collection {
@@ -79,6 +80,10 @@ func join(kind string, left, right Table, shape Shape, opts []graph.Option) Tabl
 	changes := state.Keyed(both, bags, shape.Out, opts, func(ctx *op.Context, key *state.Store) (state.Fn, error) {
 		j := shared
 		j.ctx, j.key, j.out, j.left.rows, j.right.rows = ctx, key, newPairEmitter(ctx.Out(), shape.Out), lefts.Open(ctx), rights.Open(ctx)
+		if within != nil {
+			rangeOf := within()
+			j.left.rangeOf, j.right.rangeOf = rangeOf[0], rangeOf[1]
+		}
 		// Rows that keep their stamps cannot be netted, so each of many equal ones would visit all its partners.
 		if (traits.AppendOnly || leftFixed && rightFixed) && stampsRead() != lineage.NoStamps {
 			j.firstStamps = stampsRead() == lineage.FirstStamps

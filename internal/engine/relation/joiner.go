@@ -3,6 +3,7 @@ package relation
 import (
 	"sort"
 
+	"github.com/penstock-go/penstock/internal/engine/index"
 	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/internal/engine/op"
 	"github.com/penstock-go/penstock/internal/engine/spool"
@@ -25,6 +26,8 @@ type joiner struct {
 	ctx *op.Context
 	key *state.Store
 	out *pairEmitter
+	// met has copies of the partners that an index has given for a change.
+	met mem.Slice
 
 	// The rest is for applyInserts. firstStamps gives equal rows the stamp of the first among them.
 	firstStamps bool
@@ -37,6 +40,10 @@ type joinSide struct {
 	// compare orders values, whatever their tallies, which are at partners.
 	compare  Order
 	partners weightAt
+	// rangeOf is nil unless the join has [Within].
+	rangeOf func(value mem.Pointer) index.Range
+	// inPass says that a pass of the other side is using this side's index, which must then stay.
+	inPass bool
 	// single, if set, shows a value by itself while its having partners equals ifMatched.
 	single        func(out, value mem.Pointer)
 	ifMatched     bool
@@ -104,6 +111,9 @@ func (j *joiner) apply(values *mem.Slice) error {
 
 // pass applies the deletes or the inserts of one side, from an index on, and reports false if a deleted row was not there.
 func (j *joiner) pass(own, other *joinSide, inserts bool, from int) bool {
+	if ranges := other.index(own.due[from:], inserts); ranges != nil {
+		return j.passByRanges(own, other, ranges, inserts, from)
+	}
 	if other.bag.Moved && other.rows.large.Len() > manyPartners {
 		return j.passMany(own, other, inserts, from)
 	}

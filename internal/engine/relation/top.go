@@ -138,7 +138,7 @@ type leaders struct {
 	due []Change
 	// before and after have a row for each place. Those of before lie in former, since the bag changes.
 	before, after []mem.Pointer
-	former        mem.Slice
+	former, tail  mem.Slice
 	evicted       mem.Pointer
 	// place is a table.Place to fill in, if the results have those for keys.
 	place  mem.Pointer
@@ -148,6 +148,9 @@ type leaders struct {
 
 func (l *leaders) apply(values *mem.Slice) error {
 	bag := (*Bag)(l.key.State())
+	if bag.Moved && l.n > fewPlaces {
+		return l.applyAtEdge(bag, l.change.View(values))
+	}
 	leading := l.Leading(bag, l.n)
 	if l.appendOnly {
 		l.due = l.contenders(l.change.View(values), leading)
@@ -269,14 +272,17 @@ func (l *leaders) emitDifference() {
 }
 
 // emitPlaces updates each place whose row has changed.
-func (l *leaders) emitPlaces() {
+func (l *leaders) emitPlaces() { l.emitPlacesFrom(0) }
+
+// emitPlacesFrom is emitPlaces for lists that start after so many places.
+func (l *leaders) emitPlacesFrom(first int) {
 	l.keys.Copy(l.place, l.key.Key())
 	for i := range max(len(l.before), len(l.after)) {
 		was, is := i < len(l.before), i < len(l.after)
 		if was && is && l.Rows.Equal(l.before[i], l.after[i]) {
 			continue
 		}
-		*(*int)(mem.Add(l.place, l.rankAt)) = i + 1
+		*(*int)(mem.Add(l.place, l.rankAt)) = first + i + 1
 		if was {
 			l.out.Emit(l.place, l.before[i], -1, nil)
 		}

@@ -68,6 +68,7 @@ type mapData struct {
 	version uint32
 	// paged is how many more entries the stubs stand for than they are.
 	paged int
+	memo  mem.Pointer
 }
 
 func (d *mapData) len() int { return d.items.Len() + d.paged }
@@ -181,6 +182,9 @@ func (e *Entries) delete(data *mapData, at index.Cursor) {
 	e.list(data, data.items.At(at))
 	data.items.Delete(at)
 	data.version++
+	if data.len() == 0 {
+		data.memo = nil
+	}
 }
 
 // Clear removes every entry.
@@ -190,6 +194,13 @@ func (e *Entries) Clear() {
 	for at := (index.Cursor{}); e.store.durable() && data.items.At(at) != nil; at = data.items.Next(at) {
 		e.list(data, data.items.At(at))
 	}
-	data.items = index.NewSorted(e.of.entry)
+	data.items, data.memo = index.NewSorted(e.of.entry), nil
 	data.version++
 }
+
+// SetMemo keeps something that was worked out from the entries, of which there must be some. It is not saved,
+// and is dropped with the last entry, or when the key is evicted.
+func (e *Entries) SetMemo(memo mem.Pointer) { e.writable().memo = memo }
+
+// Memo returns what [Entries.SetMemo] has kept, or nil.
+func (e *Entries) Memo() mem.Pointer { return e.data().memo }

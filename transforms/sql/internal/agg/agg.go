@@ -191,7 +191,7 @@ func (s *cells) result(acc *[]cell) row.Row {
 
 // bagged keeps the call's values, each behind those that order it.
 func (c Call) bagged(in input) relation.Aggregator {
-	stored, unwrap := c.value, func(v row.Value) row.Value { return v }
+	stored := c.value
 	if c.ordered && len(c.Order) > 0 {
 		stored = func(r row.Row) row.Value {
 			items := pick(make(row.Row, 0, 8), r, c.Order)
@@ -200,33 +200,27 @@ func (c Call) bagged(in input) relation.Aggregator {
 			}
 			return row.ListValue(append(items, c.value(r))...)
 		}
-		unwrap = func(v row.Value) (last row.Value) {
-			for _, last = range v.All() {
-			}
-			return last
-		}
 	}
 	var bag relation.Aggregator
 	switch c.needs {
 	case least, greatest:
-		bag = relation.Extreme(valueType, c.needs == greatest).Finish(relation.NewFunc(unwrap))
+		bag = relation.Extreme(valueType, c.needs == greatest).Finish(relation.NewFunc(c.unwrap))
 	case number:
 		bag = relation.CountDistinct(valueType).Finish(relation.NewFunc(row.IntValue))
 	default:
-		bag = relation.Gather(valueType, valueType, func(result mem.Pointer, values, counts mem.View) {
-			var acc cell
-			for i := range values.Len() {
-				weight := *(*int64)(counts.At(i))
-				if c.Distinct {
-					weight = 1
-				}
-				c.take(&acc, unwrap(*(*row.Value)(values.At(i))), weight)
-			}
-			*(*row.Value)(result) = c.read(&acc)
-		})
+		bag = relation.Digested(valueType, valueType, c.readSmall, func() relation.Digest { return &digest{call: &c} })
 	}
 	return bag.Adapt(func(inner engine.Combiner) engine.Combiner {
 		inner.Change = in.selecting(&c, stored, inner.Change)
 		return inner
 	})
+}
+
+// unwrap returns a value of the call's bag without those that order it.
+func (c *Call) unwrap(v row.Value) row.Value {
+	if c.ordered && len(c.Order) > 0 {
+		for _, v = range v.All() {
+		}
+	}
+	return v
 }

@@ -217,16 +217,19 @@ func bindPercentile(env expr.Env, f *Function) (err error) {
 	if err == nil && !(0 <= fraction.Float() && fraction.Float() <= 1) {
 		return fmt.Errorf("the fraction of PERCENTILE must be from 0 to 1, not %v", fraction.Float())
 	}
-	f.fold = tallying(func(counts []row.Entry, total int64) row.Value {
-		at := func(rank int64) float64 {
-			return counts[slices.IndexFunc(counts, func(e row.Entry) bool { rank -= e.Value.Int(); return rank < 0 })].Key.Float()
-		}
+	byRank := func(total int64, at func(rank int64) row.Value) row.Value {
 		rank, between := math.Modf(fraction.Float() * float64(total-1))
 		if between == 0 {
-			return row.FloatValue(at(int64(rank)))
+			return at(int64(rank))
 		}
-		return row.FloatValue((1-between)*at(int64(rank)) + between*at(int64(rank)+1))
+		return row.FloatValue((1-between)*at(int64(rank)).Float() + between*at(int64(rank)+1).Float())
+	}
+	f.fold = tallying(func(counts []row.Entry, total int64) row.Value {
+		return byRank(total, func(rank int64) row.Value {
+			return counts[slices.IndexFunc(counts, func(e row.Entry) bool { rank -= e.Value.Int(); return rank < 0 })].Key
+		})
 	})
+	f.byRank = byRank
 	return err
 }
 

@@ -210,7 +210,7 @@ func (k *block) function(c *syntax.Call) *expr.Expr {
 		return k.processingTime(c)
 	case c.Name == "CURRENT_WATERMARK" || c.Name == "SOURCE_WATERMARK" || c.Name == "GROUP_ID":
 		panic(syntax.Unsupported(c, c.Name))
-	case c.Name == lag || slices.Contains(plan.Placed, c.Name):
+	case c.Name == plan.Lag || slices.Contains(plan.Placed, c.Name):
 		fail(c, "%s needs an OVER clause", c.Name)
 	}
 	if bound := k.windowBound(c); bound != nil {

@@ -83,7 +83,7 @@ func (k *block) groupBy(written []syntax.Expr) (keys exprSet, sets [][]int) {
 }
 
 func (b *Binder) isAggregate(name string) bool {
-	return b.Aggregates[name] != nil || b.Scalars[name] == nil && name != lag && agg.Has(name)
+	return b.Aggregates[name] != nil || b.Scalars[name] == nil && name != plan.Lag && agg.Has(name)
 }
 
 func (k *block) aggregate(c *syntax.Call) *expr.Expr {

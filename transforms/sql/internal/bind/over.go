@@ -12,9 +12,6 @@ import (
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )
 
-// lag is kept like an aggregate function, but written like one that goes by a row's place.
-const lag = "LAG"
-
 // over is a bound call of a window function.
 type over struct {
 	plan.Ordering
@@ -34,7 +31,7 @@ func (k *block) overCall(c *syntax.Call) *expr.Expr {
 			return plan.SortKey{Column: bind(o.Expr), Descending: o.Descending, NullsFirst: o.NullsFirst}
 		}),
 	}}
-	if c.Name == lag || slices.Contains(plan.Placed, c.Name) {
+	if c.Name == plan.Lag || slices.Contains(plan.Placed, c.Name) {
 		if c.Distinct || c.Filter != nil || c.Over.Frame != nil {
 			fail(c, "%s takes no DISTINCT, FILTER, ROWS or RANGE", c.Name)
 		}
@@ -49,8 +46,8 @@ func (k *block) placedCall(c *syntax.Call, args []*expr.Expr) plan.Call {
 	f := agg.Function{Name: c.Name, Type: plan.PlaceType, Args: args}
 	least, most := 0, 0
 	switch c.Name {
-	case lag:
-		return k.builtin(c, lag, args...)
+	case plan.Lag:
+		return k.builtin(c, plan.Lag, args...)
 	case plan.Lead:
 		least, most = 1, 3
 	case plan.NTile:

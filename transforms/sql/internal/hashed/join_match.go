@@ -27,6 +27,8 @@ type matcher struct {
 	// filter and eval compute Rest. They are nil if it always holds.
 	filter kernel.Filter
 	eval   expr.Eval
+	// ranger is for the rows that are looked up.
+	ranger *ranger
 
 	// cursors have the rows that are being looked up, each with the next row of its chain.
 	cursors, pairs pairs
@@ -40,7 +42,7 @@ type matcher struct {
 }
 
 func (j *Join) newMatcher(ctx *op.Context, built int) *matcher {
-	m := &matcher{Join: j, ctx: ctx, built: built}
+	m := &matcher{Join: j, ctx: ctx, built: built, ranger: j.newRanger(1 - built)}
 	if !j.Rest.IsTrue() {
 		m.filter, m.eval = kernel.CompileFilter(j.Rest), j.Rest.Compile()
 	}
@@ -75,6 +77,11 @@ func (m *matcher) candidates(probe *vector.Batch) []int32 {
 // match emits the pairs that some rows make, and marks the rows that have a partner.
 func (m *matcher) match(probe rows, matched []bool) error {
 	m.candidates(probe.Batch)
+	if len(m.table.ranges) > 0 {
+		if err := m.matchRanges(probe, matched); err != nil {
+			return err
+		}
+	}
 	// A row that is only tested for a partner is done at the first, so the rows take turns, of more and more steps.
 	settles, steps := m.Kind.Sieves() && !m.MayFail, math.MaxInt
 	if settles && matched != nil {

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/penstock-go/penstock/internal/engine/index"
 	"github.com/penstock-go/penstock/internal/sql/raw"
 	"github.com/penstock-go/penstock/internal/sql/vector"
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
@@ -20,6 +21,8 @@ type table struct {
 	block
 	// next has the row that follows each in its chain.
 	next []int32
+	// ranges has an index for each long chain, by its first row, if the join has a Band.
+	ranges map[int32]*index.Ranges
 
 	// direct, if set, has the first row plus one of each key from least on. It serves integer keys that lie close together.
 	direct []int32
@@ -37,6 +40,9 @@ func (j *Join) newTable(side int, blocks []block) *table {
 	if !j.stamped() && t.repeats() {
 		t = &table{block: t.netted(), seed: t.seed}
 		t.index(j, side)
+	}
+	if len(j.Band) > 0 && t.Rows >= longChain {
+		t.indexRanges(j, side)
 	}
 	return t
 }

@@ -42,15 +42,6 @@ func (l *Lowerer) onColumns(a plan.Aggregate, in *plan.Node, t rows) (plan.Aggre
 	return a, plan.New(plan.Project{Exprs: exprs}, in), l.project(t, exprs)
 }
 
-// aggCall is a call whose expressions are bare columns.
-func aggCall(c plan.Call) agg.Call {
-	call := agg.Call{Function: &c.Function, Columns: plan.Indexes(c.Args), Filter: agg.NoFilter}
-	if c.Filter.IsColumn() {
-		call.Filter = c.Filter.Index
-	}
-	return call
-}
-
 // inOrderFor adds the column of [withArrival] to the rows of in, and tells the calls of it, if any of them depends on the order.
 func inOrderFor(calls []agg.Call, in *plan.Node, t rows) rows {
 	if !slices.ContainsFunc(calls, agg.Call.Ordered) {
@@ -65,7 +56,7 @@ func inOrderFor(calls []agg.Call, in *plan.Node, t rows) rows {
 func (l *Lowerer) aggregate(in *plan.Node, a plan.Aggregate, t rows) rows {
 	if a.Hashed && t.Bounded() {
 		a, _, t = l.onColumns(a, in, t)
-		return rows(hashed.Aggregate{Keys: plan.Indexes(a.Keys), Calls: plan.Map(a.Calls, aggCall)}.Of(relation.Table(t)))
+		return rows(hashed.Aggregate{Keys: plan.Indexes(a.Keys), Calls: plan.Map(a.Calls, plan.Call.OnColumns)}.Of(relation.Table(t)))
 	}
 	if a.Window == nil && len(a.Calls) == 0 && len(a.Keys) > 0 && plan.WindowEndAmong(a.Keys, in) == nil {
 		return table.Distinct(unsignedZeros(l.current, l.project(t, a.Keys)))
@@ -74,7 +65,7 @@ func (l *Lowerer) aggregate(in *plan.Node, a plan.Aggregate, t rows) rows {
 	if a.Window != nil {
 		t = l.timed(*a.Window, in, t)
 	}
-	calls := plan.Map(a.Calls, aggCall)
+	calls := plan.Map(a.Calls, plan.Call.OnColumns)
 	if t.AppendOnly() {
 		t = inOrderFor(calls, in, t)
 	}

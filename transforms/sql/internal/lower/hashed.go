@@ -12,7 +12,8 @@ import (
 // hashJoin joins bounded tables.
 func (l *Lowerer) hashJoin(n *plan.Node, j plan.Join, sides [2]rows) rows {
 	equal, rest := plan.SplitCond(j.Cond, n.Inputs[0].Width())
-	join := hashed.Join{Kind: j.Kind, NullSafe: plan.Map(equal, func(e plan.Equality) bool { return e.NullSafe }), Rest: rest, MayFail: canFail(rest)}
+	join := hashed.Join{Kind: j.Kind, NullSafe: plan.Map(equal, func(e plan.Equality) bool { return e.NullSafe }), Rest: rest, MayFail: !plan.Movable(rest)}
+	join.Band, _ = plan.BandOf(rest, n.Inputs[0].Width())
 	if j.Method == plan.BuildRight {
 		join.Small = 1
 	}

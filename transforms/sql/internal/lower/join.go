@@ -131,8 +131,9 @@ func (l *Lowerer) join(n *plan.Node, j plan.Join, left, right rows) rows {
 	within := func() joinedPairs {
 		return joinedPairs(relation.IntervalJoin(relation.Table(lefts), relation.Table(rights), between(interval), rows, latePair, latePair, append(opts, intervaljoin.Planned{})))
 	}
+	indexed := indexing(j.Kind, rest, width)
 	byKey := func(opts ...sdk.Option) joinedPairs {
-		return joinedPairs(relation.Join(relation.Table(lefts), relation.Table(rights), rows, opts))
+		return joinedPairs(relation.Join(relation.Table(lefts), relation.Table(rights), rows, append(opts, indexed...)))
 	}
 	switch {
 	case interval != nil && j.Kind == plan.Anti:
@@ -143,9 +144,9 @@ func (l *Lowerer) join(n *plan.Node, j plan.Join, left, right rows) rows {
 	case interval != nil:
 		return l.unpack(within(), n.Width())
 	case j.Kind == plan.Semi:
-		return reshape(table.SemiJoin(lefts, rights, opts...), width, leftRow)
+		return reshape(table.SemiJoin(lefts, rights, append(opts, indexed...)...), width, leftRow)
 	case j.Kind == plan.Anti:
-		return reshape(table.AntiJoin(lefts, rights, opts...), width, leftRow)
+		return reshape(table.AntiJoin(lefts, rights, append(opts, indexed...)...), width, leftRow)
 	case j.Kind == plan.Inner && !n.AppendOnly && canFail(rest):
 		return l.unpack(byKey(), n.Width(), expr.And(slices.DeleteFunc(rest.Conjuncts(), canFail)...), rest)
 	case j.Kind == plan.Inner:

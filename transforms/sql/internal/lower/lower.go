@@ -84,7 +84,10 @@ func (l *Lowerer) node(n *plan.Node, in []rows) rows {
 	case plan.SetOp:
 		return setOp(op)(unsignedZeros(n, in[0]), unsignedZeros(n, in[1]))
 	case plan.Join:
-		if op.Method != plan.Symmetric && in[0].Bounded() && in[1].Bounded() {
+		if op.Method == plan.Threshold && !in[1].Bounded() && (!in[0].AppendOnly() || !in[1].AppendOnly()) {
+			return l.threshold(n, op, [2]rows(in))
+		}
+		if op.Method != plan.Symmetric && op.Method != plan.Threshold && in[0].Bounded() && in[1].Bounded() {
 			return l.hashJoin(n, op, [2]rows(in))
 		}
 		return l.join(n, op, in[0], in[1])

@@ -48,10 +48,7 @@ const lengthBytes = 4
 
 // rank keeps the first width columns. A further one is that of [withArrival], and breaks ties, if reversed for the last to come.
 func (p *packer) rank(r row.Row, order []plan.SortKey, width int, reversed bool) ranked {
-	p.bytes = p.bytes[:0]
-	for _, k := range order {
-		p.bytes = appendSortKey(p.bytes, k, r[k.Column.Index])
-	}
+	p.bytes = plan.AppendSortKeys(p.bytes[:0], order, r)
 	if len(r) > width {
 		// No packed row starts with this byte or its inverse, so a row that was saved without an arrival counts as the earlier.
 		start := len(p.bytes)
@@ -64,24 +61,6 @@ func (p *packer) rank(r row.Row, order []plan.SortKey, width int, reversed bool)
 	p.add(r[:width])
 	p.bytes = binary.BigEndian.AppendUint32(p.bytes, uint32(length))
 	return ranked(p.cut())
-}
-
-// appendSortKey appends bytes that sort as the values of a key do.
-func appendSortKey(dst []byte, k plan.SortKey, v row.Value) []byte {
-	const nullFirst, notNull, nullLast = 1, 2, 3
-	switch {
-	case v.IsNull() && k.NullsFirst:
-		return append(dst, nullFirst)
-	case v.IsNull():
-		return append(dst, nullLast)
-	}
-	start := len(dst) + 1
-	// The last byte keeps a value from being the start of a longer one, which inverting would not reorder.
-	dst = append(raw.AppendKey(append(dst, notNull), v), 1)
-	for i := start; k.Descending && i < len(dst); i++ {
-		dst[i] = ^dst[i]
-	}
-	return dst
 }
 
 func (r ranked) keys() string {

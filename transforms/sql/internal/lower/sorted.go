@@ -94,7 +94,7 @@ func recordOrder(order []plan.SortKey) spool.Order {
 			r := rowOf(of)
 			key = key[:0]
 			for i := 0; i < len(order) && len(key) < spool.PrefixBytes; i++ {
-				key = appendSortKey(key, order[i], startOf(r[order[i].Column.Index]))
+				key = order[i].Append(key, startOf(r[order[i].Column.Index]))
 			}
 			for i := 0; i < len(r) && len(key) < spool.PrefixBytes; i++ {
 				key = raw.AppendKey(key, startOf(r[i]))

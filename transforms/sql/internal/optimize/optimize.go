@@ -42,16 +42,21 @@ func Plans(roots []*plan.Node, s Settings) (_ []*plan.Node, err error) {
 	roots = share(pushFilters(roots))
 	roots = rewrite(rewrite(rewrite(roots, joinWithinWindows), mergeProjects), fuseWindows)
 	roots = share(tidy(roots))
-	switch {
-	case s.FirstPlan:
-	case s.Bounded(roots):
+	if s.FirstPlan {
+		return skipPartitions(roots), nil
+	}
+	if sieved := rewrite(roots, findSieves); !slices.Equal(sieved, roots) {
+		roots = share(tidy(sieved))
+	}
+	if s.Bounded(roots) {
 		roots = planBounded(roots, s)
-	default:
+	} else {
 		if connected := avoidCrossProducts(roots); !slices.Equal(connected, roots) {
 			roots = share(tidy(connected))
 		}
+		roots = rewrite(roots, findThreshold)
 	}
-	return skipPartitions(roots), nil
+	return skipPartitions(rewrite(roots, refineOver)), nil
 }
 
 // Bounded reports whether no table that the plans read is a stream.

@@ -20,13 +20,46 @@ func findTopN(n *plan.Node, _ sharing) *plan.Node {
 		if column == plan.None || most < 1 || most > math.MaxInt32 {
 			return false
 		}
-		limited := limit(in, column, int(most))
+		limited := limit(in, column, nil, func(op plan.Over, call plan.Call) plan.Op {
+			if len(op.Calls) != 1 || call.Name != plan.RowNumber {
+				return nil
+			}
+			return plan.TopN{Ordering: op.Ordering, Limit: int(most), Numbered: true}
+		})
 		if limited != nil {
 			in = limited
 		}
 		return limited != nil && implied
 	})
 	return plan.Where(in, rest...)
+}
+
+// refineOver makes an OVER incremental unless its results are final, and tells it of a filter that bounds its ranks.
+func refineOver(n *plan.Node, shared sharing) *plan.Node {
+	switch op := n.Op.(type) {
+	case plan.Over:
+		in := n.Inputs[0]
+		op.Incremental = !op.Streams(in) && !op.PerWindow(in)
+		return plan.New(op, in)
+	case plan.Filter:
+		for _, cond := range op.Cond.Conjuncts() {
+			column, most, _ := upperBound(cond)
+			if column == plan.None || most < 1 || most > math.MaxInt32 {
+				continue
+			}
+			limited := limit(n.Inputs[0], column, shared, func(over plan.Over, call plan.Call) plan.Op {
+				if over.Limit.Most > 0 || slices.ContainsFunc(over.Calls, func(c plan.Call) bool { return c.Name != plan.Rank && c.Name != plan.DenseRank }) {
+					return nil
+				}
+				over.Limit = plan.RankLimit{Function: call.Name, Most: int(most)}
+				return over
+			})
+			if limited != nil {
+				n = plan.New(op, limited)
+			}
+		}
+	}
+	return n
 }
 
 // upperBound returns the column that cond keeps from exceeding a number, or plan.None, and whether cond holds
@@ -52,8 +85,12 @@ func upperBound(cond *expr.Expr) (column int, most int64, implied bool) {
 	return plan.None, 0, false
 }
 
-// limit returns n with only the rows whose column is at most a number, if that column numbers rows, and otherwise nil.
-func limit(n *plan.Node, column, most int) *plan.Node {
+// limit finds the call of an OVER that gives a column of n, and returns n over what replace makes of that operator. It returns
+// nil if there is no such call, if replace does, or if a node on the way is shared.
+func limit(n *plan.Node, column int, shared sharing, replace func(plan.Over, plan.Call) plan.Op) *plan.Node {
+	if shared[n] {
+		return nil
+	}
 	switch op := n.Op.(type) {
 	case plan.Filter:
 	case plan.Project:
@@ -62,14 +99,16 @@ func limit(n *plan.Node, column, most int) *plan.Node {
 		}
 		column = op.Exprs[column].Index
 	case plan.Over:
-		if len(op.Calls) != 1 || op.Calls[0].Name != plan.RowNumber || column != n.Width()-1 {
-			return nil
+		if call := column - n.Inputs[0].Width(); call >= 0 {
+			if limited := replace(op, op.Calls[call]); limited != nil {
+				return plan.New(limited, n.Inputs[0])
+			}
 		}
-		return plan.New(plan.TopN{Ordering: op.Ordering, Limit: most, Numbered: true}, n.Inputs[0])
+		return nil
 	default:
 		return nil
 	}
-	if in := limit(n.Inputs[0], column, most); in != nil {
+	if in := limit(n.Inputs[0], column, shared, replace); in != nil {
 		return plan.New(n.Op, in)
 	}
 	return nil

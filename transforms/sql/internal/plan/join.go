@@ -55,6 +55,8 @@ const (
 	// BuildLeft and BuildRight are hash joins of bounded tables, and name the side that is expected to be the smaller.
 	BuildLeft
 	BuildRight
+	// Threshold is for a semi-join or an anti-join with one [Inequality]. It keeps the left rows in order, and only the values of the right.
+	Threshold
 )
 
 // Equality is a part of a join's condition that its key can stand for.
@@ -256,7 +258,7 @@ func (j Join) isLookup() bool { return j.Lookup.Source != nil }
 
 func (j Join) describe(names []string) string {
 	return fmt.Sprintf("Join %v%s%s%s%s", j.Kind, onlyIf(j.isLookup(), " lookup"), onlyIf(!j.Cond.IsTrue(), " on "+j.Cond.Format(names)),
-		[...]string{BuildLeft: ", hashing the left", BuildRight: ", hashing the right"}[j.Method], onlyIf(j.Untimed, ", untimed"))
+		[...]string{BuildLeft: ", hashing the left", BuildRight: ", hashing the right", Threshold: ", by threshold"}[j.Method], onlyIf(j.Untimed, ", untimed"))
 }
 
 func (j Join) derive(n *Node) {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/penstock-go/penstock/internal/sql/raw"
+	"github.com/penstock-go/penstock/transforms/sql/internal/agg"
 	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )
@@ -56,6 +58,32 @@ func Compare(keys []SortKey) func(a, b row.Row) int {
 		}
 		return 0
 	}
+}
+
+// Append appends bytes that sort as the key's values do. Those of one value never start those of another. Checkpoints hold them.
+func (k SortKey) Append(dst []byte, v row.Value) []byte {
+	const nullFirst, notNull, nullLast = 1, 2, 3
+	switch {
+	case v.IsNull() && k.NullsFirst:
+		return append(dst, nullFirst)
+	case v.IsNull():
+		return append(dst, nullLast)
+	}
+	start := len(dst) + 1
+	// The last byte keeps a value from being the start of a longer one, which inverting would not reorder.
+	dst = append(raw.AppendKey(append(dst, notNull), v), 1)
+	for i := start; k.Descending && i < len(dst); i++ {
+		dst[i] = ^dst[i]
+	}
+	return dst
+}
+
+// AppendSortKeys appends bytes that sort as [Compare] sorts rows.
+func AppendSortKeys(dst []byte, keys []SortKey, r row.Row) []byte {
+	for _, k := range keys {
+		dst = k.Append(dst, r[k.Column.Index])
+	}
+	return dst
 }
 
 // keepTime leaves a role only to the column by whose time the rows are held.
@@ -187,7 +215,19 @@ const (
 	Lead        = "LEAD"
 )
 
-// Placed lists those functions.
+// Lag is bound like an aggregate function, but written like one that goes by a row's place.
+const Lag = "LAG"
+
+// OnColumns returns a call whose expressions are bare columns as package agg takes it.
+func (c Call) OnColumns() agg.Call {
+	call := agg.Call{Function: &c.Function, Columns: Indexes(c.Args), Filter: agg.NoFilter}
+	if c.Filter.IsColumn() {
+		call.Filter = c.Filter.Index
+	}
+	return call
+}
+
+// Placed lists the functions that go by a row's place.
 var Placed = []string{RowNumber, Rank, DenseRank, PercentRank, CumeDist, NTile, Lead}
 
 // Over adds to each row a column for each call, computed over its frame. The calls read bare columns.
@@ -195,6 +235,21 @@ type Over struct {
 	Ordering
 	Frame Frame
 	Calls []Call
+	// Incremental keeps a partition's rows one by one, and computes only the results that a tick can have changed.
+	// Without it, an operator that does not stream keeps each partition as one value.
+	Incremental bool
+	Limit       RankLimit
+}
+
+// RankLimit drops the rows for which a call of RANK or DENSE_RANK gives more than Most. The zero value drops none.
+type RankLimit struct {
+	Function string
+	Most     int
+}
+
+// PerWindow reports whether each partition is complete when a window ends.
+func (o Over) PerWindow(in *Node) bool {
+	return in.AppendOnly && WindowEndAmong(o.Partition, in) != nil
 }
 
 // Streams reports whether each row's results are known when its time has come, so that they are only appended.
@@ -205,11 +260,13 @@ func (o Over) Streams(in *Node) bool {
 
 // Rewrite implements Op.
 func (o Over) Rewrite(fn func(*expr.Expr) *expr.Expr) Op {
-	return Over{o.Ordering.Rewrite(fn), o.Frame, Map(o.Calls, func(c Call) Call { return c.Rewrite(fn) })}
+	o.Ordering, o.Calls = o.Ordering.Rewrite(fn), Map(o.Calls, func(c Call) Call { return c.Rewrite(fn) })
+	return o
 }
 
 func (o Over) describe(names []string) string {
-	return fmt.Sprintf("Over %s%s, %v", strings.Join(Map(o.Calls, func(c Call) string { return c.Format(names) }), ", "), o.Format(names), o.Frame)
+	return fmt.Sprintf("Over %s%s, %v", strings.Join(Map(o.Calls, func(c Call) string { return c.Format(names) }), ", "), o.Format(names), o.Frame) +
+		onlyIf(o.Limit.Most > 0, fmt.Sprint(", while ", o.Limit.Function, " <= ", o.Limit.Most))
 }
 
 func (o Over) derive(n *Node) {
@@ -218,7 +275,7 @@ func (o Over) derive(n *Node) {
 	switch {
 	case o.Streams(in):
 		n.keepTime(o.Time(in))
-	case in.AppendOnly && WindowEndAmong(o.Partition, in) != nil:
+	case o.PerWindow(in):
 		n.holdByWindow(o.Partition)
 	default:
 		n.keepTime(None)

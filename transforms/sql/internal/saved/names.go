@@ -26,6 +26,8 @@ const (
 	Sort    = "Sort"
 	Top     = "Top"
 	Letters = "Dead letters"
+	// Partitions is the step of an incremental OVER.
+	Partitions = "Partitions"
 )
 
 // TimeCheck returns the name of the scope that checks the time column of a table of the program's.

@@ -11,7 +11,7 @@ import (
 
 var (
 	joinKinds   = map[plan.JoinKind]string{plan.Inner: "inner", plan.Left: "left", plan.Right: "right", plan.Full: "full", plan.Semi: "semi", plan.Anti: "anti"}
-	joinMethods = map[plan.JoinMethod]string{plan.BuildLeft: ", build left", plan.BuildRight: ", build right"}
+	joinMethods = map[plan.JoinMethod]string{plan.BuildLeft: ", build left", plan.BuildRight: ", build right", plan.Threshold: ", by threshold"}
 	windowKinds = map[plan.WindowKind]string{plan.Tumble: "TUMBLE", plan.Hop: "HOP", plan.Cumulate: "CUMULATE", plan.Session: "SESSION"}
 )
 
@@ -58,7 +58,8 @@ func operator(op plan.Op, in columns) (word, encoded string) {
 		return "TopN", "Top " + decimal(op.Limit) + in.ordering(op.Ordering) + onlyIf(op.Numbered, ", numbered") + onlyIf(late, ", late rows too")
 	case plan.Over:
 		frame := either(op.Frame.Rows, "rows", "range") + " from " + bound(op.Frame.Start) + " to " + bound(op.Frame.End)
-		return "Over", "Over " + joined(op.Calls, in.call) + in.ordering(op.Ordering) + ", " + frame
+		return "Over", "Over " + joined(op.Calls, in.call) + in.ordering(op.Ordering) + ", " + frame + onlyIf(op.Incremental, ", incremental") +
+			onlyIf(op.Limit.Most > 0, ", while "+op.Limit.Function+" <= "+decimal(op.Limit.Most))
 	}
 	panic("an operator has no saved name")
 }

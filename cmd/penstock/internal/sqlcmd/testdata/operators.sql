@@ -33,6 +33,8 @@ SELECT o.id, i.shelf FROM orders o FULL JOIN items i ON o.item = i.item;
 SELECT id FROM orders WHERE item IN (SELECT item FROM parcels);
 SELECT id FROM orders o WHERE NOT EXISTS (SELECT 1 FROM prices p WHERE p.item = o.item);
 SELECT id, (SELECT shelf FROM items i WHERE i.item = o.item) FROM orders o;
+SELECT id FROM orders WHERE price > (SELECT AVG(price) FROM orders);
+SELECT id FROM orders o WHERE NOT EXISTS (SELECT 1 FROM prices p WHERE p.item = o.item AND p.price <> o.id);
 SELECT s.n, i.shelf FROM scans s JOIN items FOR SYSTEM_TIME AS OF s.arrived AS i ON s.item = i.item;
 SELECT o.id, p.id FROM orders o FULL JOIN parcels p ON o.item = p.item AND p.ts BETWEEN o.ts - INTERVAL '1' SECOND AND o.ts + INTERVAL '1' HOUR;
 SELECT id FROM orders o WHERE NOT EXISTS (SELECT 1 FROM parcels p WHERE p.id = o.id AND p.ts BETWEEN o.ts AND o.ts + INTERVAL '1' HOUR);
@@ -68,6 +70,7 @@ SELECT id, place FROM (SELECT id, ROW_NUMBER() OVER (PARTITION BY item ORDER BY 
 SELECT id FROM (SELECT id, ROW_NUMBER() OVER (PARTITION BY item ORDER BY ts) AS place FROM orders) WHERE place = 1;
 SELECT id FROM (SELECT id, ROW_NUMBER() OVER (PARTITION BY window_start, window_end ORDER BY price) AS place
   FROM TUMBLE(TABLE orders, DESCRIPTOR(ts), INTERVAL '1' MINUTE)) WHERE place <= 2;
+SELECT id FROM (SELECT id, DENSE_RANK() OVER (PARTITION BY item ORDER BY price DESC) AS place FROM orders) WHERE place <= 3;
 SELECT item FROM prices ORDER BY price NULLS LAST LIMIT 5;
 SELECT id FROM orders ORDER BY ts LIMIT 1;
 SELECT id FROM orders LIMIT 10;
