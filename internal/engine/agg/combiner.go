@@ -32,6 +32,8 @@ type Combiner struct {
 	Merge, Subtract func(acc, other mem.Pointer)
 	// Extract sets a result, which may share memory with acc.
 	Extract func(result, acc mem.Pointer)
+	// Canonical says that a result shares nothing with acc that can change, and needs no [codec.Type.Canonicalize].
+	Canonical bool
 	// Release, which may be nil, empties the sorted maps that the current key's accumulator has moved into.
 	Release func(acc mem.Pointer)
 }

@@ -70,7 +70,9 @@ func (a *accumulator) absorb(group, other mem.Pointer) {
 // read sets a result that shares no memory with the accumulator.
 func (a *accumulator) read(result, acc mem.Pointer) {
 	a.Extract(result, acc)
-	a.results.Canonicalize(result)
+	if !a.Canonical {
+		a.results.Canonicalize(result)
+	}
 }
 
 // A placer sets the key of each change of a batch, and the tick to apply it in. The ticks start as the changes' own.

@@ -8,6 +8,8 @@ package agg
 import (
 	"reflect"
 
+	"github.com/penstock-go/penstock/internal/format/arena"
+
 	engine "github.com/penstock-go/penstock/internal/engine/agg"
 	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/internal/engine/relation"
@@ -85,9 +87,12 @@ func aggregator(calls []Call, in input) relation.Aggregator {
 				inline.calls, inline.places = append(inline.calls, c), append(inline.places, i)
 			}
 		}
-		inline.width = len(calls)
 		inCells := relation.Linear(inline.combiner()).Adapt(func(c engine.Combiner) engine.Combiner {
+			var memory arena.Slices[row.Value]
 			c.Change = in.adding(&inline)
+			c.Extract = func(result, acc mem.Pointer) {
+				*(*row.Row)(result) = inline.result((*[]cell)(acc), memory.Take(len(calls)))
+			}
 			return c
 		})
 		both := relation.And(inCells, relation.Each(relation.BagOf(valueType), valueType, bags))
@@ -96,7 +101,10 @@ func aggregator(calls []Call, in input) relation.Aggregator {
 				results.First[place] = results.Second[i]
 			}
 			return results.First
-		}))
+		})).Adapt(func(c engine.Combiner) engine.Combiner {
+			c.Canonical = true
+			return c
+		})
 	})
 }
 
@@ -136,16 +144,14 @@ func pick(dst, r row.Row, columns []int) row.Row {
 // cells computes the calls that need no bag.
 type cells struct {
 	calls []Call
-	// places are the calls' columns in a result, which has width columns.
+	// places are the calls' columns in a result.
 	places []int
-	width  int
 }
 
 func (s *cells) combiner() engine.Combiner {
 	return engine.Combiner{
 		Acc: reflect.TypeFor[[]cell](), Result: reflect.TypeFor[row.Row](),
-		Merge:   func(acc, other mem.Pointer) { s.merge((*[]cell)(acc), (*[]cell)(other)) },
-		Extract: func(result, acc mem.Pointer) { *(*row.Row)(result) = s.result((*[]cell)(acc)) },
+		Merge: func(acc, other mem.Pointer) { s.merge((*[]cell)(acc), (*[]cell)(other)) },
 	}
 }
 
@@ -177,8 +183,7 @@ func (s *cells) merge(acc, other *[]cell) {
 	}
 }
 
-func (s *cells) result(acc *[]cell) row.Row {
-	out := make(row.Row, s.width)
+func (s *cells) result(acc *[]cell, out row.Row) row.Row {
 	for i := range s.of(acc) {
 		if c := &s.calls[i]; c.byArrival() {
 			out[s.places[i]] = c.readArrived(&(*acc)[i])

@@ -4,7 +4,9 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/penstock-go/penstock/internal/engine/codec"
 	"github.com/penstock-go/penstock/internal/engine/mem"
+	"github.com/penstock-go/penstock/internal/engine/relation"
 	"github.com/penstock-go/penstock/internal/format/arena"
 	"github.com/penstock-go/penstock/internal/sql/raw"
 	"github.com/penstock-go/penstock/internal/sql/vector"
@@ -149,26 +151,46 @@ func (r *run) keepBest(place int, greatest bool) {
 func (byVectors) selecting(c *Call, value func(row.Row) row.Value, change changeFunc) changeFunc {
 	var r run
 	var taken selected
-	// recent guesses, by a hash, where a value is among those taken. That sums up most repeats for far less than a bag would spend.
-	var recent [1 << 10]int32
+	// recent guesses, by a hash, where a value is in its bag. That sums up most repeats for far less than the bag would spend.
+	recent := new([1 << recentBits]int32)
+	// The bag of a call that orders its values may keep only the best of them.
+	piles := len(c.Order) == 0
 	return func(accs []mem.Pointer, standIns, _ mem.View) {
 		r.enter(standIns)
-		words := r.choose(c) && len(c.Order) == 0 && r.arg.Tag != raw.Float
+		words := r.choose(c) && r.arg.Tag != raw.Float && piles
 		for _, i := range r.taken {
-			var v row.Value
+			v, weight, acc := row.Value{}, r.weight(i), accs[i]
 			if words {
 				v = row.Value(raw.Of(r.arg.Tag, r.arg.Words[i], ""))
 			} else {
 				v = value(r.row(c, i))
 			}
-			weight, last := r.weight(i), &recent[(uint64(v.Int())+uint64(uintptr(accs[i])))*0x9e3779b97f4a7c15>>54]
-			if at := int(*last); at < len(taken.values) && taken.values[at].value == v && taken.accs[at] == accs[i] && min(weight, taken.values[at].weight) > 0 {
-				taken.values[at].weight += weight
+			bag, last := (*[]weighted)(mem.Pointer(&(*relation.Bag)(acc).Inline)), &recent[(hashOf(v)+uint64(uintptr(acc)))*golden>>(64-recentBits)]
+			switch at := int(*last); {
+			case piles && at < len(*bag) && (*bag)[at].value == v && min(weight, (*bag)[at].weight) > 0:
+				(*bag)[at].weight += weight
 				continue
+			case piles && len(*bag) < cap(*bag):
+				*bag = append(*bag, weighted{v, weight})
+			default:
+				// The bag takes out its repeats before it grows.
+				taken.add(acc, v, weight)
+				taken.giveTo(change)
 			}
-			*last = int32(len(taken.values))
-			taken.add(accs[i], v, weight)
+			*last = int32(max(len(*bag)-1, 0))
 		}
-		taken.giveTo(change)
 	}
+}
+
+const (
+	recentBits = 13
+	// golden is the fractional part of the golden ratio.
+	golden = 0x9e3779b97f4a7c15
+)
+
+func hashOf(v row.Value) uint64 {
+	if v.Text() == "" {
+		return uint64(v.Int())
+	}
+	return codec.HashText(v.Text(), 0)
 }

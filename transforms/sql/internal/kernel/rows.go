@@ -29,7 +29,15 @@ func byRows(e *expr.Expr) Kernel {
 		columns, values = in.Columns(columns, read), vector.Resize(values, in.Len())
 		defer clear(values)
 		bytes := 0
+		var words []int64
+		if len(columns) == 1 && columns[0].Plain() && len(columns[0].Nulls) == 0 {
+			words = columns[0].Words
+		}
 		for i := range values {
+			if i > 0 && words != nil && words[i] == words[i-1] {
+				values[i] = values[i-1] // Times often come in runs.
+				continue
+			}
 			for c, column := range columns {
 				r[read[c]] = column.Value(i)
 			}
