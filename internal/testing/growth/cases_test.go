@@ -135,6 +135,7 @@ func (l *caseList) addWindows() {
 		name, from, bounds := "window/"+w[0], " FROM "+w[1], "k, window_start, window_end"
 		l.add(name+"/sums", "SELECT SUM(v), MAX(v)"+from+" GROUP BY "+bounds)
 		l.add(name+"/values", "SELECT COUNT(DISTINCT v), PERCENTILE(v, 0.5), LISTAGG(s)"+from+" GROUP BY "+bounds, hot, bounded)
+		l.add(name+"/updating", "SELECT SUM(v), MAX(v), COUNT(DISTINCT v)"+strings.Replace(from, "TABLE a", "TABLE u", 1)+" GROUP BY "+bounds, hot)
 		l.add(name+"/rows", "SELECT id, window_end"+from, hot)
 		l.add(name+"/top", "SELECT id FROM (SELECT id, ROW_NUMBER() OVER (PARTITION BY "+bounds+" ORDER BY v) AS n"+from+") WHERE n <= 3", hot)
 		l.add(name+"/over", "SELECT id, RANK() OVER w, MAX(id) OVER w"+from+" WINDOW w AS (PARTITION BY "+bounds+" ORDER BY v)", hot)
@@ -170,6 +171,8 @@ func (l *caseList) addOvers() {
 		}
 		l.addBoth("over/"+order+"/neighbours", over([]string{"LEAD(v, 2)", "LAG(v)"}, "ORDER BY "+order), spread, bounded)
 	}
+	l.addBoth("over/far ahead", over([]string{"LEAD(v, {long})"}, "ORDER BY id"), hot)
+	l.addBoth("over/far back", over([]string{"LAG(v, {long})"}, "ORDER BY id DESC"), hot)
 	for _, call := range []string{"PERCENT_RANK()", "CUME_DIST()", "NTILE(4)"} {
 		l.addBoth("over/ts, id/"+call, over([]string{call}, "ORDER BY ts, id"), hot, bounded)
 	}

@@ -79,7 +79,7 @@ func (s shape) session(p *sdk.Pipeline, query string, n int) *sql.Session {
 	add("fixed", bounded, n, 3)
 	add("small", bounded, 3, 4)
 	if slices.Contains(words, "u") {
-		sql.RegisterTable(session, "u", table.FromRetractions(read(p, s, n, func(i int) table.Change[event] { return s.change(i, n) })))
+		sql.RegisterTable(session, "u", table.FromRetractions(read(p, s, n, func(i int) table.Change[event] { return s.change(i, n) })), sql.TimeColumn("ts"))
 	}
 	return session
 }

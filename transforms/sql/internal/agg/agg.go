@@ -89,9 +89,10 @@ func aggregator(calls []Call, in input) relation.Aggregator {
 		}
 		inCells := relation.Linear(inline.combiner()).Adapt(func(c engine.Combiner) engine.Combiner {
 			var memory arena.Slices[row.Value]
+			var long lists
 			c.Change = in.adding(&inline)
 			c.Extract = func(result, acc mem.Pointer) {
-				*(*row.Row)(result) = inline.result((*[]cell)(acc), memory.Take(len(calls)))
+				*(*row.Row)(result) = inline.result((*[]cell)(acc), memory.Take(len(calls)), &long)
 			}
 			return c
 		})
@@ -183,13 +184,9 @@ func (s *cells) merge(acc, other *[]cell) {
 	}
 }
 
-func (s *cells) result(acc *[]cell, out row.Row) row.Row {
+func (s *cells) result(acc *[]cell, out row.Row, long *lists) row.Row {
 	for i := range s.of(acc) {
-		if c := &s.calls[i]; c.byArrival() {
-			out[s.places[i]] = c.readArrived(&(*acc)[i])
-		} else {
-			out[s.places[i]] = c.read(&(*acc)[i])
-		}
+		out[s.places[i]] = long.read(&s.calls[i], &(*acc)[i])
 	}
 	return out
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/penstock-go/penstock/internal/sql/raw"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
 	"github.com/penstock-go/penstock/transforms/sql/row"
@@ -188,12 +189,14 @@ func bindListAgg(_ expr.Env, f *Function) (err error) {
 	}
 	f.Type = row.Of(row.VarChar)
 	f.fold = listing(math.MaxInt64, func(values row.Row) row.Value { return row.TextValue(joined(values, separator.Text())) })
+	f.concat = func(a, b row.Value) row.Value { return row.TextValue(a.Text() + separator.Text() + b.Text()) }
 	return err
 }
 
 func bindArrayAgg(_ expr.Env, f *Function) error {
 	f.Type = row.ArrayOf(f.Args[0].Type)
 	f.fold = listing(math.MaxInt64, func(values row.Row) row.Value { return row.ListValue(values...) })
+	f.concat = func(a, b row.Value) row.Value { return row.Value(raw.Of(raw.Nested, 0, a.Text()+b.Text())) }
 	f.keepsNulls = true
 	return nil
 }
@@ -249,6 +252,7 @@ func (f *Function) jsonArgs(env expr.Env) error {
 
 func bindJSONArray(env expr.Env, f *Function) error {
 	f.fold = listing(math.MaxInt64, func(texts row.Row) row.Value { return row.TextValue("[" + joined(texts, ",") + "]") })
+	f.concat = func(a, b row.Value) row.Value { return row.TextValue(a.Text()[:len(a.Text())-1] + "," + b.Text()[1:]) }
 	f.empty = row.TextValue("[]")
 	return f.jsonArgs(env)
 }

@@ -41,6 +41,8 @@ type fold struct {
 	// result is not called for an empty group, whose result is empty.
 	result func(c *cell) row.Value
 	empty  row.Value
+	// concat, if set, gives the result for two lists of values from theirs.
+	concat func(first, second row.Value) row.Value
 	// byRank, if set, gives the same result from the number of values and a few of them, by their ranks from 0.
 	byRank func(total int64, at func(rank int64) row.Value) row.Value
 

@@ -169,7 +169,8 @@ func (w window) result(call string, sorted []triple, i int) *int64 {
 			left -= (len(sorted) + tiles - 1 - n) / tiles
 		}
 	case "LEAD", "LAG":
-		if j := i + map[string]int{"LEAD": 3, "LAG": -2}[name]; 0 <= j && j < len(sorted) {
+		reach, _ := strconv.Atoi(strings.Split(call, ", ")[1]) // It is a number.
+		if j := i + reach*map[string]int{"LEAD": 1, "LAG": -1}[name]; 0 <= j && j < len(sorted) {
 			return sorted[j].Z
 		}
 		return sorted[i].X
@@ -179,7 +180,10 @@ func (w window) result(call string, sorted []triple, i int) *int64 {
 	return new(int64(n))
 }
 
-var placedCalls = []string{"ROW_NUMBER()§", "RANK()§", "DENSE_RANK()§", "PERCENT_RANK()§ * 1e6", "CUME_DIST()§ * 1e6", "NTILE(7)§", "LEAD(z, 3, x)§", "LAG(z, 2, x)§"}
+var placedCalls = []string{
+	"ROW_NUMBER()§", "RANK()§", "DENSE_RANK()§", "PERCENT_RANK()§ * 1e6", "CUME_DIST()§ * 1e6", "NTILE(7)§",
+	"LEAD(z, 1, x)§", "LEAD(z, 25, x)§", "LAG(z, 2, x)§", "LAG(z, 25, x)§",
+}
 
 // longHistory returns what a table holds after each tick, in the order in which its rows came, and the changes that lead there.
 func (g *generator) longHistory(deletes bool) (states [ticks][]triple, changes *sdktest.Script[table.Change[triple]]) {
@@ -308,6 +312,31 @@ func TestLargeGroupsAgreeWithAModelAtEveryTick(t *testing.T) {
 		query := strings.ReplaceAll("SELECT COUNT(*) AS x, CAST("+first+" AS BIGINT) AS y, CAST("+second+" AS BIGINT) AS z FROM t", "§", "")
 		g.check(g.pick("updating", "appending"), query, func(all []triple) []triple {
 			return []triple{{new(int64(len(all))), aggregateOf(first, all), aggregateOf(second, all)}}
+		})
+	})
+}
+
+func TestLongListsGrowAsTheirRowsCome(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		g := &generator{T: t}
+		list := g.pick("LISTAGG(CAST(z AS STRING), ';')", "ARRAY_JOIN(ARRAY_AGG(CAST(z AS STRING)), ';')", "REPLACE(TRIM(BOTH '[]' FROM JSON_ARRAYAGG(z)), ',', ';')")
+		g.check("appending", "SELECT x % 2 AS x, COUNT(*) AS y, CAST(HASH_CODE("+list+") AS BIGINT) AS z FROM t WHERE z >= 0 GROUP BY x % 2", func(all []triple) (groups []triple) {
+			for key := range int64(2) {
+				var texts []string
+				for _, r := range all {
+					if r.Z != nil && *r.X%2 == key {
+						texts = append(texts, strconv.FormatInt(*r.Z, 10))
+					}
+				}
+				hash := int32(0)
+				for _, c := range strings.Join(texts, ";") {
+					hash = 31*hash + c
+				}
+				if len(texts) > 0 {
+					groups = append(groups, triple{&key, new(int64(len(texts))), new(int64(max(hash, -hash)))})
+				}
+			}
+			return groups
 		})
 	})
 }

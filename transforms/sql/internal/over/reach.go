@@ -23,6 +23,8 @@ func (o *operator) reached() []span {
 	}
 	for k := range o.functions {
 		switch f := &o.functions[k]; {
+		case f.Name == plan.Lead || f.Name == plan.Lag:
+			o.addReaching(f.reach(o.Row(0)))
 		case f.Name == plan.NTile:
 			o.addTileEdges(o.tiles(f))
 		case (f.Name == plan.PercentRank || f.Name == plan.CumeDist) && o.before != o.Rows:
@@ -53,15 +55,23 @@ func (o *operator) addNear() {
 		last = first
 	}
 	back, ahead := max(-clamp(min(first.Offset, last.Offset)), 0), max(clamp(max(first.Offset, last.Offset)), 0)
-	for k := range o.functions {
-		reach := o.functions[k].reach(o.Row(0))
-		back, ahead = max(back, -reach), max(ahead, reach)
-	}
 	for _, m := range o.moves {
 		if o.Frame.Rows || first.Unbounded {
 			o.add(m.at-ahead, m.at+back+2)
 		} else {
 			o.add(o.findNear(m.item, -last.Offset, false), o.findNear(m.item, -first.Offset, true)+1)
+		}
+	}
+}
+
+// addReaching adds the rows that look across a move, at the row so many ahead. Those that are too near the end to have had one are left out.
+func (o *operator) addReaching(ahead int) {
+	shift := len(o.moves)
+	for _, m := range o.moves {
+		if ahead > 0 {
+			o.add(m.at-ahead, min(m.at, o.Rows-ahead+shift))
+		} else {
+			o.add(max(m.at, -ahead-shift), m.at-ahead+1)
 		}
 	}
 }
