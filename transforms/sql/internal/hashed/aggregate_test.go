@@ -16,6 +16,14 @@ import (
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )
 
+// few are so few rows that agg.Frames takes them one by one.
+type few struct {
+	agg.Rows
+	rows []row.Row
+}
+
+func (f few) Row(i int) row.Row { return f.rows[i] }
+
 // groupByGroup is the model of an aggregate. It fails where a result overflows.
 func groupByGroup(a Aggregate, rows []row.Row) (bag, error) {
 	groups, want := map[row.Key][]row.Row{}, bag{}
@@ -26,7 +34,7 @@ func groupByGroup(a Aggregate, rows []row.Row) (bag, error) {
 		for key, members := range groups {
 			result := key.AppendTo(nil)
 			for _, c := range a.Calls {
-				result = append(result, c.Frames(members).Of(0, len(members)))
+				result = append(result, c.Frames(few{rows: members}).Of(0, len(members)))
 			}
 			want.add(result, 1)
 		}

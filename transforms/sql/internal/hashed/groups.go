@@ -19,6 +19,9 @@ type groups struct {
 	// bytes is about what the keys take.
 	bytes int
 
+	// loaded keeps the compiler from leaving out loads whose only use is to fill the cache.
+	loaded uint64
+
 	// The rest is memory to reuse.
 	hashes  []uint64
 	fresh   []int32
@@ -47,6 +50,11 @@ func (g *groups) number(numbers []int32, keys *vector.Batch, rows []int32) (hits
 	// A bucket with the same half of a hash nearly always has the key, so all are guessed first and then compared a column at a time.
 	g.hashes, g.fresh = hashKeys(g.hashes, g.columns, rows, g.seed), g.fresh[:0]
 	g.known.truncate(0)
+	// This loop only loads, so its cache misses overlap.
+	shift := bits.LeadingZeros64(uint64(len(g.buckets) - 1))
+	for _, hash := range g.hashes {
+		g.loaded |= g.buckets[hash>>shift]
+	}
 	for i, row := range rows {
 		bucket := g.seek(g.hashes[i], func(int32) bool { return true })
 		if *bucket == 0 {
@@ -112,8 +120,11 @@ func (g *groups) addKeys(keys *vector.Batch, fresh []int32) {
 	before := g.keys.Rows
 	g.chosen.Select(keys, fresh)
 	g.keys.add(rows{Batch: &g.chosen})
-	for _, c := range g.keys.Columns {
-		copyTexts(vector.Part(c.Texts, before, g.keys.Rows))
+	for at, c := range g.keys.Columns {
+		// The strings of a small dictionary keep little else alive, and compare faster for being the same.
+		if dictionary, _ := keys.Coded(at); dictionary == nil || dictionary.Len() > keys.Len()/8 {
+			copyTexts(vector.Part(c.Texts, before, g.keys.Rows))
+		}
 		for i := before; c.Tag == raw.Float && i < len(c.Words); i++ {
 			c.Words[i] = raw.Unsigned(raw.Of(c.Tag, c.Words[i], "")).Int
 		}

@@ -68,13 +68,12 @@ func (p *pairs) truncate(n int) { p.probed, p.built = p.probed[:n], p.built[:n] 
 // keepEqual drops the pairs whose values differ in one column of the key.
 func (p *pairs) keepEqual(probed, built *vector.Vector) {
 	n := 0
-	if probed.Plain() && built.Plain() && probed.Tag != raw.Float && len(probed.Nulls)+len(built.Nulls) == 0 {
-		for i, a := range p.probed {
-			b := p.built[i]
-			p.probed[n], p.built[n] = a, b
-			n += one(probed.Words[a] == built.Words[b])
-		}
-	} else {
+	switch nulls := len(probed.Nulls)+len(built.Nulls) > 0; {
+	case !nulls && probed.Plain() && built.Plain() && probed.Tag != raw.Float:
+		n = keepEqual(p, probed.Words, built.Words)
+	case !nulls && probed.Tag == raw.Text && built.Tag == raw.Text:
+		n = keepEqual(p, probed.Texts, built.Texts)
+	default:
 		for i, a := range p.probed {
 			b := p.built[i]
 			p.probed[n], p.built[n] = a, b
@@ -82,6 +81,15 @@ func (p *pairs) keepEqual(probed, built *vector.Vector) {
 		}
 	}
 	p.truncate(n)
+}
+
+func keepEqual[T comparable](p *pairs, probed, built []T) (n int) {
+	for i, a := range p.probed {
+		b := p.built[i]
+		p.probed[n], p.built[n] = a, b
+		n += one(probed[a] == built[b])
+	}
+	return n
 }
 
 // same reports whether two values are one key.

@@ -1,6 +1,7 @@
 package optimize
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
@@ -18,24 +19,82 @@ func chooseHashAggregates(roots []*plan.Node, inOrder []int) []*plan.Node {
 		if !ok || a.Window != nil || plan.WindowEndAmong(a.Keys, inputs[0]) != nil || len(a.Calls) == 0 && (shows[old] || timed[old]) {
 			return withInputs(old, inputs...)
 		}
-		a, in := distinctFirst(a, inputs[0])
-		a.Hashed = len(a.Keys) > 0 && !slices.ContainsFunc(a.Calls, func(c plan.Call) bool { return !c.InCell() })
-		return plan.New(a, in)
+		if slices.ContainsFunc(a.Calls, func(c plan.Call) bool { return c.Distinct }) {
+			if split := splitDistinct(a, inputs[0], old.Names()); split != nil {
+				return split
+			}
+		}
+		return hashedIfAble(a, inputs[0])
 	})
 }
 
-// distinctFirst takes the repeats out of an aggregate's input, if all its calls are for the distinct values of the same arguments.
-func distinctFirst(a plan.Aggregate, in *plan.Node) (plan.Aggregate, *plan.Node) {
-	same := func(x, y *expr.Expr) bool { return x.String() == y.String() }
-	if len(a.Calls) == 0 || slices.ContainsFunc(a.Calls, func(c plan.Call) bool {
-		return !c.Distinct || !c.Filter.IsTrue() || !slices.EqualFunc(c.Args, a.Calls[0].Args, same)
-	}) {
-		return a, in
+func hashedIfAble(a plan.Aggregate, in *plan.Node) *plan.Node {
+	a.Hashed = len(a.Keys) > 0 && !slices.ContainsFunc(a.Calls, func(c plan.Call) bool { return !c.InCell() })
+	return plan.New(a, in)
+}
+
+// splitDistinct computes an aggregate without a bag of values for each group. The calls for the distinct values of the
+// same arguments get an aggregate of their own, over input without repeats, and the results are joined by their keys.
+// It returns nil if that cannot be done.
+func splitDistinct(a plan.Aggregate, in *plan.Node, names []string) *plan.Node {
+	if slices.ContainsFunc(plan.Exprs(a), func(e *expr.Expr) bool { return !e.Deterministic() }) {
+		return nil
 	}
-	in = plan.New(plan.Aggregate{Keys: slices.Concat(a.Keys, a.Calls[0].Args), Hashed: true}, in)
-	keys, args := in.Refs()[:len(a.Keys)], in.Refs()[len(a.Keys):]
-	return plan.Aggregate{Keys: keys, Calls: plan.Map(a.Calls, func(c plan.Call) plan.Call {
-		c.Distinct, c.Args = false, args
+	// parts has the numbers of the calls of each aggregate.
+	var parts [][]int
+	partOf := map[string]int{}
+	for i, c := range a.Calls {
+		reads := ""
+		if c.Distinct {
+			reads = fmt.Sprint(c.Args, c.Filter)
+		}
+		if _, known := partOf[reads]; !known {
+			partOf[reads], parts = len(parts), append(parts, nil)
+		}
+		parts[partOf[reads]] = append(parts[partOf[reads]], i)
+	}
+	var joined *plan.Node
+	keys, columns := len(a.Keys), plan.Span(0, len(names))
+	for _, part := range parts {
+		own, first := withoutRepeats(plan.Aggregate{Keys: a.Keys, Calls: pick(a.Calls, part)}, in), 0
+		if joined == nil {
+			joined = own
+		} else {
+			first = joined.Width()
+			var equal []*expr.Expr
+			for key := range keys {
+				differ, err := expr.Env{}.Call("IS DISTINCT FROM", joined.Ref(key), plan.Shift(own.Ref(key), first))
+				if err != nil {
+					return nil
+				}
+				equal = append(equal, expr.Not(differ))
+			}
+			joined = plan.New(plan.Join{Kind: plan.Inner, Cond: expr.And(equal...), Method: plan.BuildRight}, joined, own)
+		}
+		for place, call := range part {
+			columns[keys+call] = first + keys + place
+		}
+	}
+	return plan.New(plan.Project{Exprs: plan.Map(columns, joined.Ref), Names: names}, joined)
+}
+
+// withoutRepeats takes an aggregate whose calls are all plain, or all for the distinct values of the same arguments and rows.
+func withoutRepeats(a plan.Aggregate, in *plan.Node) *plan.Node {
+	first, keys := a.Calls[0], len(a.Keys)
+	if !first.Distinct {
+		return hashedIfAble(a, in)
+	}
+	distinct := slices.Concat(a.Keys, first.Args)
+	if !first.Filter.IsTrue() {
+		distinct = append(distinct, first.Filter)
+	}
+	in = hashedIfAble(plan.Aggregate{Keys: distinct}, in)
+	refs := in.Refs()
+	return hashedIfAble(plan.Aggregate{Keys: refs[:keys], Calls: plan.Map(a.Calls, func(c plan.Call) plan.Call {
+		c.Distinct, c.Args = false, refs[keys:][:len(c.Args)]
+		if !c.Filter.IsTrue() {
+			c.Filter = refs[len(refs)-1]
+		}
 		return c
-	})}, in
+	})}, in)
 }

@@ -97,6 +97,16 @@ func (h *history) session(tables map[string]table.Table[triple]) *sql.Session {
 	return s
 }
 
+// fill replaces the rows of SQLite's tables.
+func fill(t *rapid.T, db *database.DB, state map[string][]triple) {
+	for name, rows := range state {
+		execute(t, db, "DELETE FROM "+name)
+		for _, r := range rows {
+			execute(t, db, "INSERT INTO "+name+" VALUES (?, ?, ?)", r.X, r.Y, r.Z)
+		}
+	}
+}
+
 func TestRandomQueriesAgreeWithSQLiteAtEveryTick(t *testing.T) {
 	schema := ""
 	for _, name := range inputs {
@@ -122,12 +132,7 @@ func TestRandomQueriesAgreeWithSQLiteAtEveryTick(t *testing.T) {
 			t.Fatalf("%v\n%s", err, dialect(strings.Join(queries, ";\n"), "$1"))
 		}
 		for tick, state := range h.states {
-			for name, rows := range state {
-				execute(t, db, "DELETE FROM "+name)
-				for _, r := range rows {
-					execute(t, db, "INSERT INTO "+name+" VALUES (?, ?, ?)", r.X, r.Y, r.Z)
-				}
-			}
+			fill(t, db, state)
 			for i, query := range queries {
 				want := ask(t, db, query)
 				if got := tally.count(logs[i].at(tick)); !maps.Equal(got, want) {
