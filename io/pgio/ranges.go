@@ -36,6 +36,8 @@ type query struct {
 	ranges ranges
 	// narrow says that the text is a plain SELECT, of which only the wanted columns need be sent.
 	narrow bool
+	// filters are for a narrow query. The rows that fail one may be left out.
+	filters []filter
 }
 
 // keyRange is the whole query if it has no Column, and otherwise the rows with NULL there, unless it is Ordered.

@@ -108,7 +108,14 @@ func (r *rowReader) open(ctx context.Context, q *query, rows codec) (err error) 
 			r.places[i] = i
 		}
 	}
-	statement, values := q.within(r.split, r.at, selected)
+	filtered := q.filtered(columns, r.conn.ParameterStatus("server_encoding") == "UTF8")
+	if filtered != q && !r.split.Ordered {
+		// A bitmap scan can still use an index, and keeps the rows in the table's order, by which ties are broken and a read resumes.
+		if err := execute(ctx, r.conn, "SET LOCAL enable_indexscan = off"); err != nil {
+			return err
+		}
+	}
+	statement, values := filtered.within(r.split, r.at, selected)
 	r.result = r.conn.ExecParams(ctx, statement, cellsOf(values), nil, nil, nil)
 	r.more = r.result.NextRow()
 	if r.split.Ordered {

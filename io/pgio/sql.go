@@ -124,7 +124,11 @@ func (j *jdbcTable) takePartitions() {
 
 func jdbcSource(t connector.Table) (connector.Source, error) {
 	j, err := newJDBCTable(t)
-	return connector.Source{Finite: true, Location: j.location, Read: j.read}, err
+	return connector.Source{Finite: true, Location: j.location, Estimate: j.query().estimate, Read: j.read}, err
+}
+
+func (j *jdbcTable) query() *query {
+	return &query{server: j.server, text: "SELECT * FROM " + j.name.String() + j.within, params: j.bounds, ranges: j.ranges, narrow: true}
 }
 
 func (j *jdbcTable) read(p *sdk.Pipeline, scan connector.Scan) sdk.PCollection[connector.Record] {
@@ -139,7 +143,8 @@ func (j *jdbcTable) read(p *sdk.Pipeline, scan connector.Scan) sdk.PCollection[c
 			return mem.Pointer(record), err
 		}
 	}}
-	q := &query{server: j.server, text: "SELECT * FROM " + j.name.String() + j.within, params: j.bounds, ranges: j.ranges, narrow: true}
+	q := j.query()
+	q.filters = mapped(scan.Filters, func(f connector.Filter) filter { return filter{f, j.Columns[f.Column]} })
 	return sdk.PCollection[connector.Record](read(p, q, records, append(slices.Clip(scan.Options), sdk.Named("Postgres"))))
 }
 

@@ -22,6 +22,7 @@ import (
 	df "google.golang.org/api/dataflow/v1b3"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/penstock-go/penstock/internal/memo"
 	"github.com/penstock-go/penstock/runners"
 	"github.com/penstock-go/penstock/runners/internal/lower"
 	"github.com/penstock-go/penstock/runners/internal/worker"
@@ -86,11 +87,7 @@ func (r runner) Run(ctx context.Context, build func(*sdk.Pipeline)) (*sdk.Result
 		}
 	}
 	if replaced != "" {
-		groups, err := l.groupsAfter(ctx, api, replaced)
-		if err == nil && groups != l.groups {
-			l, err = newLaunchWith(r.options, build, groups)
-		}
-		if err != nil {
+		if l, err = r.launchAfter(ctx, api, replaced, l, build); err != nil {
 			return nil, err
 		}
 	}
@@ -113,6 +110,23 @@ func (r runner) Run(ctx context.Context, build func(*sdk.Pipeline)) (*sdk.Result
 	return (&follower{launch: l, api: api, id: id}).follow(ctx)
 }
 
+// launchAfter returns the launch that can take over the state of a running job, which may be l.
+func (r runner) launchAfter(ctx context.Context, api *service, id string, l *launch, build func(*sdk.Pipeline)) (*launch, error) {
+	job, err := api.getWhole(ctx, id)
+	if err != nil {
+		return nil, fmt.Errorf("looking up the key groups of job %s: %w", l.JobName, err)
+	}
+	shown, err := shownOptions(job.Environment)
+	if err != nil {
+		return nil, fmt.Errorf("reading the options of job %s: %w", l.JobName, err)
+	}
+	groups, err := l.groupsAfter(shown)
+	if err != nil || groups == l.groups && l.lowered.Notes() == nil {
+		return l, err
+	}
+	return newLaunchWith(r.options, build, groups, pastOf(shown))
+}
+
 // launch is one call of Run.
 type launch struct {
 	description
@@ -123,11 +137,13 @@ func newLaunch(o Options, build func(*sdk.Pipeline)) (*launch, error) {
 	if err := o.validate(); err != nil {
 		return nil, err
 	}
-	return newLaunchWith(o, build, o.newGroups())
+	return newLaunchWith(o, build, o.newGroups(), memo.Past{})
 }
 
-func newLaunchWith(o Options, build func(*sdk.Pipeline), groups keyGroups) (*launch, error) {
-	lowered, err := lower.NewJob(build, o.engine(), groups.addTo(lower.Options{Settings: o.Settings, Args: o.Args}))
+func newLaunchWith(o Options, build func(*sdk.Pipeline), groups keyGroups, past memo.Past) (*launch, error) {
+	engine := o.engine()
+	engine.Past = past
+	lowered, err := lower.NewJob(build, engine, groups.addTo(lower.Options{Settings: o.Settings, Args: o.Args}))
 	if err != nil {
 		return nil, err
 	}
@@ -146,7 +162,7 @@ func newLaunchWith(o Options, build func(*sdk.Pipeline), groups keyGroups) (*lau
 	// Dataflow knows the binary by the last part of its name, which must be "worker".
 	folder := staging + "/" + lowered.RunID
 	return &launch{lowered: lowered, description: description{
-		Options: &o, streaming: lowered.Streaming(), groups: groups, pipeline: pipeline,
+		Options: &o, streaming: lowered.Streaming(), groups: groups, notes: notesRecord(past, lowered.Notes()), pipeline: pipeline,
 		binary: staged{url: folder + "/worker"}, model: staged{url: folder + "/model"},
 	}}, nil
 }

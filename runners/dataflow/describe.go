@@ -31,6 +31,7 @@ type description struct {
 	*Options
 	streaming     bool
 	groups        keyGroups
+	notes         string
 	pipeline      *pipepb.Pipeline
 	binary, model staged
 }
@@ -139,14 +140,14 @@ func (d *description) pipelineOptions() googleapi.RawMessage {
 	return rawJSON(object{"options": options, "beam:option:go_options:v1": object{"options": boot}, "display_data": d.displayData()})
 }
 
-// displayData is what Dataflow's console lists as the job's options. An update reads the key groups from it.
+// displayData is what Dataflow's console lists as the job's options. An update reads the key groups and the notes from it.
 func (d *description) displayData() []object {
 	options := [][2]string{
 		{"name", d.JobName}, {"project", d.Project}, {"region", d.Region}, {"temp_location", d.TempLocation},
 		{"container_images", d.Workers.Image}, {"machine_type", d.Workers.MachineType}, {"args", strings.Join(d.Args, " ")},
 	}
 	if d.streaming {
-		options = append(options, d.groups.record())
+		options = append(options, d.groups.record(), [2]string{notesKey, d.notes})
 	}
 	var shown []object
 	for _, option := range options {

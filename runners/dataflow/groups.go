@@ -2,7 +2,6 @@ package dataflow
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"fmt"
 	"regexp"
@@ -78,8 +77,11 @@ func (g keyGroups) record() [2]string {
 
 var groupsArg = regexp.MustCompile(`(?:^| )--?key_groups[= ](\d+)`)
 
-// recordedGroups returns the zero value if the description does not have the number.
-func recordedGroups(env *df.Environment) (keyGroups, error) {
+// shownOptions returns those that a job's description lists, or nil if it has none.
+func shownOptions(env *df.Environment) (map[string]string, error) {
+	if env == nil || len(env.SdkPipelineOptions) == 0 {
+		return nil, nil
+	}
 	var described struct {
 		DisplayData []struct {
 			Key   string `json:"key"`
@@ -87,12 +89,17 @@ func recordedGroups(env *df.Environment) (keyGroups, error) {
 		} `json:"display_data"`
 	}
 	if err := json.Unmarshal(env.SdkPipelineOptions, &described); err != nil {
-		return keyGroups{}, err
+		return nil, err
 	}
 	shown := map[string]string{}
 	for _, option := range described.DisplayData {
 		shown[option.Key] = fmt.Sprint(option.Value)
 	}
+	return shown, nil
+}
+
+// recordedGroups returns the zero value if the options do not have the number.
+func recordedGroups(shown map[string]string) (keyGroups, error) {
 	text, given := cmp.Or(shown[givenGroupsKey], shown[defaultGroupsKey]), shown[givenGroupsKey] != ""
 	if match := groupsArg.FindStringSubmatch(shown["args"]); text == "" && match != nil {
 		text, given = match[1], true
@@ -101,18 +108,11 @@ func recordedGroups(env *df.Environment) (keyGroups, error) {
 	return keyGroups{count, given}, err
 }
 
-// groupsAfter returns the key groups with which the launch can take over the state of a running job.
-func (l *launch) groupsAfter(ctx context.Context, api *service, id string) (keyGroups, error) {
-	job, err := api.getWhole(ctx, id)
+// groupsAfter returns the key groups with which the launch can take over the state of a running job that shows these options.
+func (l *launch) groupsAfter(shown map[string]string) (keyGroups, error) {
+	running, err := recordedGroups(shown)
 	if err != nil {
-		return keyGroups{}, fmt.Errorf("looking up the key groups of job %s: %w", l.JobName, err)
-	}
-	var running keyGroups
-	described := job.Environment != nil && len(job.Environment.SdkPipelineOptions) > 0
-	if described {
-		if running, err = recordedGroups(job.Environment); err != nil {
-			return keyGroups{}, fmt.Errorf("reading the key groups of job %s: %w", l.JobName, err)
-		}
+		return keyGroups{}, fmt.Errorf("reading the key groups of job %s: %w", l.JobName, err)
 	}
 	switch {
 	case running.count > 0 && l.groups.given && l.groups.count != running.count:
@@ -124,7 +124,7 @@ func (l *launch) groupsAfter(ctx context.Context, api *service, id string) (keyG
 		// Such a job may have been given any number, so a refusal could leave no way to update it.
 		l.logf("job %s does not record its key groups; the update fails unless it has %d", l.JobName, l.groups.count)
 		return l.groups, nil
-	case !described:
+	case shown == nil:
 		return keyGroups{}, fmt.Errorf("the description of job %s, which has its key groups, is not available; "+
 			"update it once it is running, or give its --key_groups", l.JobName)
 	}

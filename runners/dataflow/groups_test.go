@@ -22,7 +22,11 @@ func submitStream(t *testing.T, fake *fakeGoogle, adjust func(*Options)) (keyGro
 	if _, err := New(o).Run(t.Context(), (&pipeline{streaming: true}).build); err != nil {
 		return keyGroups{}, err
 	}
-	return recordedGroups(fake.job.Environment)
+	shown, err := shownOptions(fake.job.Environment)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return recordedGroups(shown)
 }
 
 func TestANewStreamHasKeyGroupsForItsWorkers(t *testing.T) {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/penstock-go/penstock/internal/memo"
 	"github.com/penstock-go/penstock/runners/flink"
 	"github.com/penstock-go/penstock/runners/flink/internal/flinktest"
 	"github.com/penstock-go/penstock/runners/internal/beamtest"
@@ -327,4 +328,25 @@ func TestStateIsNotDroppedWhereTheSourcesCouldLoseTheirs(t *testing.T) {
 		_, err := flink.New(opts).Run(t.Context(), billing(t.TempDir()).Build)
 		beamtest.WantLine(t, err, want)
 	}
+}
+
+func TestABuildIsToldWhichStepsTheSavepointHas(t *testing.T) {
+	build := func(p *sdk.Pipeline) {
+		billing(t.TempDir()).Build(p)
+		for _, scope := range []string{"Totals", "Sessions", "Refunds"} {
+			memo.Of(p).Note(scope, func() string { return fmt.Sprint(memo.Of(p).Saved(scope)) })
+		}
+	}
+	opts := flink.Options{CheckpointInterval: time.Second, CheckpointDir: t.TempDir()}
+	opts.EnvironmentType = portable.Process
+	for _, version := range []string{"v1", "v2"} {
+		opts.Savepoint = filepath.Join(savepoints, version)
+		got, err := flink.NotesOf(opts, build)
+		if want := map[string]string{"Totals": "true", "Sessions": "true", "Refunds": "false"}; err != nil || !maps.Equal(got, want) {
+			t.Errorf("%s gives %v and the error %v, want %v", version, got, err, want)
+		}
+	}
+	opts.Savepoint = "s3://bucket/savepoint"
+	_, err := flink.NotesOf(opts, build)
+	beamtest.WantLine(t, err, "--savepoint_metadata")
 }

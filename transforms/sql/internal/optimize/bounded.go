@@ -8,14 +8,15 @@ import (
 
 // planBounded makes the best plan of a job whose input is all bounded from its first.
 func planBounded(roots []*plan.Node, s Settings) []*plan.Node {
-	roots = rewrite(scanForEach(rewrite(roots, dropDomain)), pushGently)
+	// The joins that stay symmetric have their final order from here on, whatever the formats and the sizes of the tables.
 	roots = chooseHashJoins(avoidCrossProducts(roots), s.InOrder)
+	roots = rewrite(scanForEach(rewrite(rewrite(roots, testNulls), dropDomain)), pushGently)
 	roots = tidy(scanForEach(orderJoins(roots, s.Statistics)))
-	return chooseHashAggregates(rewrite(breakTies(roots), filterScan), s.InOrder)
+	return chooseHashAggregates(filterScans(roots, s.InOrder), s.InOrder)
 }
 
-// chooseHashJoins makes a hash join of each plain join, unless the order of its rows shows in a result. The order of a hash
-// join's rows depends on which side is built, and so on statistics, while that of a symmetric join follows from the data.
+// chooseHashJoins makes a hash join of each plain join, unless the order of its rows shows in a result. The rows of a symmetric
+// join keep their places in their sources. Those of a hash join have none, since they would depend on which side is built.
 func chooseHashJoins(roots []*plan.Node, inOrder []int) []*plan.Node {
 	shows := orderShows(roots, inOrder)
 	return replace(roots, func(old *plan.Node, inputs []*plan.Node) *plan.Node {
@@ -52,14 +53,13 @@ func readsOrder(n *plan.Node) bool {
 	case plan.Over:
 		return slices.ContainsFunc(op.Calls, ordered) || op.Frame.Rows && (!op.Frame.Start.Unbounded || !op.Frame.End.Unbounded)
 	case plan.TopN:
-		return !isSortedLimit(op)
+		// The ties of an ORDER BY with a LIMIT may go by value, as those of an ORDER BY alone do.
+		return !op.TakesLate || len(op.Order) == 0
 	case plan.TemporalJoin:
 		return true
 	}
 	return false
 }
-
-func isSortedLimit(top plan.TopN) bool { return top.TakesLate && len(top.Order) > 0 }
 
 // passesOrder reports whether the order of n's rows depends on that of an input's.
 func passesOrder(n *plan.Node, input int) bool {
@@ -70,29 +70,4 @@ func passesOrder(n *plan.Node, input int) bool {
 		return input == 0 || !op.Kind.Sieves()
 	}
 	return true
-}
-
-// breakTies makes an ORDER BY with a LIMIT, whose rows come from a hash join, choose among those that tie by their values.
-func breakTies(roots []*plan.Node) []*plan.Node {
-	unordered := map[*plan.Node]bool{}
-	return replace(roots, func(old *plan.Node, inputs []*plan.Node) *plan.Node {
-		for i, in := range old.Inputs {
-			unordered[old] = unordered[old] || unordered[in] && passesOrder(old, i)
-		}
-		switch op := old.Op.(type) {
-		case plan.Join:
-			unordered[old] = unordered[old] || op.Method != plan.Symmetric
-		case plan.TopN:
-			if !unordered[old] || !isSortedLimit(op) {
-				break
-			}
-			for _, column := range inputs[0].Refs() {
-				if !slices.ContainsFunc(op.Order, func(k plan.SortKey) bool { return k.Column.Index == column.Index }) {
-					op.Order = append(slices.Clip(op.Order), plan.SortKey{Column: column, NullsFirst: true})
-				}
-			}
-			return plan.New(op, inputs...)
-		}
-		return withInputs(old, inputs...)
-	})
 }

@@ -52,20 +52,45 @@ func (c connecter) reordered(n *plan.Node) *plan.Node {
 	return nil
 }
 
-// connected starts with the first table, and always adds the first that has a key in common with those so far, or else a condition.
+// connected joins the first two trees that have a key in common, or else a condition, until one is left.
 func (g *graph) connected() *tree {
-	joined, rest := g.leaves[0], slices.Clone(g.leaves[1:])
-	for len(rest) > 0 {
+	trees := slices.Clone(g.leaves)
+	for len(trees) > 1 {
 		var best *tree
-		for _, leaf := range rest {
-			if t := g.join(joined, leaf); t != nil && (best == nil || t.below(best.price)) {
-				best = t
+		var at [2]int
+		for _, pair := range g.neighbours(trees) {
+			if t := g.join(trees[pair[0]], trees[pair[1]]); t != nil && (best == nil || t.added().below(best.added())) {
+				best, at = t, pair
 			}
-			if best != nil && best.keyless == joined.keyless {
+			if best != nil && best.added().keyless == 0 {
 				break
 			}
 		}
-		joined, rest = best.complete(), slices.DeleteFunc(rest, func(leaf *tree) bool { return leaf == best.right })
+		trees[at[0]] = best.complete()
+		trees = slices.Delete(trees, at[1], at[1]+1)
 	}
-	return joined
+	return trees[0]
+}
+
+// neighbours returns the pairs of trees that a condition may be between, in order, and then the first tree with each other.
+func (g *graph) neighbours(trees []*tree) (pairs [][2]int) {
+	places := make([]int, len(g.leaves))
+	for i, t := range trees {
+		t.eachTable(func(table int) { places[table] = i })
+	}
+	add := func(l link) {
+		if at := pick(places, l.tables); len(at) > 0 && slices.Min(at) < slices.Max(at) {
+			pairs = append(pairs, [2]int{slices.Min(at), slices.Max(at)})
+		}
+	}
+	for _, links := range append(slices.Clip(g.required), g.links) {
+		for _, l := range links {
+			add(l)
+		}
+	}
+	slices.SortFunc(pairs, func(a, b [2]int) int { return slices.Compare(a[:], b[:]) })
+	for i := 1; i < len(trees); i++ {
+		pairs = append(pairs, [2]int{0, i})
+	}
+	return pairs
 }

@@ -31,11 +31,33 @@ func holdsFor(n *plan.Node, column int) (conds []*expr.Expr) {
 		return append(conds, holdsFor(n.Inputs[0], column)...)
 	case plan.Join:
 		width := n.Inputs[0].Width()
-		if side := min(column/max(width, 1), 1); width > 0 && !op.Kind.Keeps(1-side) {
-			return holdsFor(n.Inputs[side], column-side*width)
+		side := 0
+		if column >= width {
+			side = 1
+		}
+		if op.Kind.Keeps(1 - side) {
+			return nil
+		}
+		conds = holdsFor(n.Inputs[side], column-side*width)
+		if !op.Kind.Keeps(side) && slices.ContainsFunc(op.Cond.Conjuncts(), func(cond *expr.Expr) bool { return rejectsNull(cond, func(c int) bool { return c == column }) }) {
+			conds = append(conds, expr.Not(expr.IsNull(expr.Column(0, n.Columns[column].Type))))
 		}
 	}
-	return nil
+	return conds
+}
+
+// testNulls turns x = x, which is what is left of a subquery's correlation, into the cheaper x IS NOT NULL.
+func testNulls(n *plan.Node, _ sharing) *plan.Node {
+	filter, ok := n.Op.(plan.Filter)
+	if !ok || !harmless(n) {
+		return n
+	}
+	return plan.Where(n.Inputs[0], plan.Map(filter.Cond.Conjuncts(), func(cond *expr.Expr) *expr.Expr {
+		if cond.Op == "=" && len(plan.Indexes(cond.Args)) == 2 && cond.Args[0].Index == cond.Args[1].Index && !cond.Args[0].Type.Kind.IsNested() {
+			return expr.Not(expr.IsNull(cond.Args[0]))
+		}
+		return cond
+	})...)
 }
 
 func (r *region) holdsFor(column int) []*expr.Expr {

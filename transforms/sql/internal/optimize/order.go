@@ -65,16 +65,10 @@ func (g *graph) cheapest() *tree {
 	trees := slices.Clone(g.leaves)
 	for len(trees) > maxSearched {
 		var best *tree
-		var least price
 		for i, left := range trees {
 			for _, right := range trees[i+1:] {
-				t := g.join(left, right)
-				if t == nil {
-					continue
-				}
-				own := price{t.crosses - left.crosses - right.crosses, t.keyless - left.keyless - right.keyless, t.rows / max(left.rows, right.rows, 1)}
-				if best == nil || own.below(least) {
-					best, least = t, own
+				if t := g.join(left, right); t != nil && (best == nil || t.added().below(best.added())) {
+					best = t
 				}
 			}
 		}

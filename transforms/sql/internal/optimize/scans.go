@@ -50,16 +50,27 @@ func scanForEach(roots []*plan.Node) []*plan.Node {
 
 func copied(n *plan.Node) *plan.Node { return plan.New(n.Op, plan.Map(n.Inputs, copied)...) }
 
-// filterScan tells a scan what the one filter that reads it asks of single columns. The filter stays.
-// Changes are not filtered, since one that fails may replace a row that has passed.
-func filterScan(n *plan.Node, shared sharing) *plan.Node {
-	filter, ok := n.Op.(plan.Filter)
-	if !ok {
-		return n
+// filterScans tells each scan what the one filter that reads it asks of single columns. The filters stay.
+func filterScans(roots []*plan.Node, inOrder []int) []*plan.Node {
+	// A source that leaves rows out gives the rest other places, which shows where they are compared with those of another source.
+	shows, shared, mixed := orderShows(roots, inOrder), sharedBy(roots), map[*plan.Node]bool{}
+	for _, n := range slices.Backward(plan.Sorted(roots...)) {
+		for _, in := range n.Inputs {
+			mixed[in] = mixed[in] || shows[in] && (mixed[n] || len(n.Inputs) > 1)
+		}
 	}
-	in := n.Inputs[0]
-	scan, ok := in.Op.(plan.Scan)
-	if !ok || shared[in] || scan.Table.Rows != nil || scan.Table.Source.Changelog != connector.Append || scan.Versions || !harmless(in) || !harmless(n) {
+	return replace(roots, func(old *plan.Node, inputs []*plan.Node) *plan.Node {
+		if filter, ok := old.Op.(plan.Filter); ok && !mixed[old] && !shared[old.Inputs[0]] && harmless(old) {
+			return plan.New(filter, filteredScan(inputs[0], filter))
+		}
+		return withInputs(old, inputs...)
+	})
+}
+
+// filteredScan returns n itself unless it is a scan. Changes are not filtered, since one that fails may replace a row that has passed.
+func filteredScan(n *plan.Node, filter plan.Filter) *plan.Node {
+	scan, ok := n.Op.(plan.Scan)
+	if !ok || scan.Table.Rows != nil || scan.Table.Source.Changelog != connector.Append || scan.Versions || !harmless(n) {
 		return n
 	}
 	for _, cond := range filter.Cond.Substitute(pick(scan.Table.Exprs, scan.Columns)).Conjuncts() {
@@ -67,7 +78,7 @@ func filterScan(n *plan.Node, shared sharing) *plan.Node {
 			scan.Filters = append(scan.Filters, f)
 		}
 	}
-	return plan.New(filter, plan.New(scan))
+	return plan.New(scan)
 }
 
 // comparison returns cond as an operator between an expression and constants. The operator is empty if it is no such thing.

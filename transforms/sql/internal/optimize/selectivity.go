@@ -6,7 +6,6 @@ import (
 
 	"github.com/penstock-go/penstock/transforms/sql/connector"
 	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
-	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
 )
 
 // The shares of rows that are taken to meet a condition of which nothing better is known: an equality or a pattern, and any other.
@@ -14,8 +13,8 @@ const fewRows, someRows = 0.05, 0.2
 
 // shareOf estimates the share of rows for which cond holds, and narrows columns to the values that are then left.
 func shareOf(cond *expr.Expr, columns []column) float64 {
-	switch sides, _ := plan.Equated(cond); {
-	case cond.IsTrue(), sides != nil && sides[0].String() == sides[1].String():
+	switch {
+	case cond.IsTrue():
 		return 1
 	case cond.IsLiteral():
 		return 0

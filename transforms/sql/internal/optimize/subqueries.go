@@ -11,13 +11,13 @@ import (
 // values that the outer query asks about, and the outer query with the result. The outer query can take the place of those values.
 func dropDomain(n *plan.Node, shared sharing) *plan.Node {
 	outer, ok := n.Op.(plan.Join)
-	if !ok || outer.Kind != plan.Inner && outer.Kind != plan.Left || !n.IsPlainJoin() || !outer.Cond.Deterministic() {
+	if !ok || outer.Kind != plan.Inner && outer.Kind != plan.Left || outer.Method == plan.Symmetric || !outer.Cond.Deterministic() {
 		return n
 	}
 	left := n.Inputs[0]
 	answers, columns := projected(n.Inputs[1], shared)
 	inner, ok := answers.Op.(plan.Join)
-	if !ok || shared[answers] || !harmless(answers) || inner.Kind != plan.Left && inner.Kind != outer.Kind {
+	if !ok || shared[answers] || inner.Method == plan.Symmetric || !harmless(answers) || inner.Kind != plan.Left && inner.Kind != outer.Kind {
 		return n
 	}
 	domain, groups := answers.Inputs[0], answers.Inputs[1]
@@ -33,9 +33,6 @@ func dropDomain(n *plan.Node, shared sharing) *plan.Node {
 	}
 	inner.Cond = inner.Cond.Remap(moved)
 	joined := plan.New(inner, left, groups)
-	if !joined.IsPlainJoin() {
-		return n
-	}
 	filter := func(cond *expr.Expr) {
 		joined = plan.Where(joined, cond.Remap(func(c int) int {
 			if c < left.Width() {

@@ -36,6 +36,20 @@ func (p price) below(other price) bool {
 	return p.work < 0.999*other.work
 }
 
+// added returns the price of t's last join, whose work is taken to be how much it multiplies the rows of its larger side.
+func (t *tree) added() price {
+	return price{t.crosses - t.left.crosses - t.right.crosses, t.keyless - t.left.keyless - t.right.keyless, t.rows / max(t.left.rows, t.right.rows, 1)}
+}
+
+func (t *tree) eachTable(visit func(int)) {
+	if t.left == nil {
+		visit(t.table)
+		return
+	}
+	t.left.eachTable(visit)
+	t.right.eachTable(visit)
+}
+
 func (t *tree) has(table int) bool { return t.tables.Bit(table) == 1 }
 
 func (t *tree) hasAll(tables []int) bool {
@@ -161,16 +175,22 @@ func (g *graph) join(left, right *tree) *tree {
 			share *= l.share
 		}
 	}
-	t.rows = joinedRows(g.kindOf(right), left.rows, right.rows, keys, share)
-	t.work = left.work + right.work + max(left.rows, right.rows) + buildCost*min(left.rows, right.rows) + t.rows
-	for _, l := range after {
-		t.rows *= l.share
-	}
-	if keys == nil {
-		t.keyless, t.work = t.keyless+1, t.work+left.rows*right.rows
-	}
 	if on == nil {
 		t.crosses++
+	}
+	if keys == nil {
+		t.keyless++
+	}
+	if !g.byCost {
+		return t
+	}
+	t.rows = joinedRows(g.kindOf(right), left.rows, right.rows, keys, share)
+	t.work = left.work + right.work + max(left.rows, right.rows) + buildCost*min(left.rows, right.rows) + t.rows
+	if keys == nil {
+		t.work += left.rows * right.rows
+	}
+	for _, l := range after {
+		t.rows *= l.share
 	}
 	return t
 }
