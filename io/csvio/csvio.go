@@ -105,7 +105,7 @@ func newFormat(p *sdk.Pipeline, elem reflect.Type, opts []sdk.Option) (files.For
 		Dialect: d.text(), Columns: names, Remedies: remedies, Optional: n.optional,
 		HasHeader: !d.noHeader, SpotHeader: d.noHeader && !d.verbatim && len(columns) > 1, Trim: !d.verbatim, Ragged: n.ragged, SkipEmpty: true,
 	}
-	return files.Format{Kind: "ReadCSV", Elem: elem, NewParser: func(file *files.Origin, _ []byte) (files.Parser, error) {
+	return files.Format{Kind: "ReadCSV", Elem: elem, Concurrent: !gotype.CallsUser(elem), NewParser: func(file *files.Origin, _ []byte) (files.Parser, error) {
 		p := &parser{Reader: layout.NewReader(slices.Repeat([]bool{true}, len(columns)), files.FoldersFor(names, file.Folders())), notation: n, verbatim: d.verbatim, columns: columns}
 		return files.Parser{Framer: layout.NewFramer(), Top: p.Top, Parse: p.parse}, nil
 	}}, opts

@@ -12,6 +12,7 @@ import (
 	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/io/internal/files"
+	"github.com/penstock-go/penstock/io/internal/format/gotype"
 	"github.com/penstock-go/penstock/io/internal/format/jsonstruct"
 	"github.com/penstock-go/penstock/io/internal/format/jsontext"
 	"github.com/penstock-go/penstock/sdk"
@@ -34,7 +35,7 @@ func ReadEach[T any](patterns sdk.PCollection[string], opts ...sdk.Option) sdk.P
 
 func newFormat(typ reflect.Type) files.Format {
 	decoder := jsonstruct.For(typ)
-	return files.Format{Kind: "ReadJSON", Elem: typ, NewParser: func(file *files.Origin, head []byte) (files.Parser, error) {
+	return files.Format{Kind: "ReadJSON", Elem: typ, Concurrent: !gotype.CallsUser(typ), NewParser: func(file *files.Origin, head []byte) (files.Parser, error) {
 		state := decoder.NewState(file.Folders())
 		return jsontext.NewParser(head, decoder.Shape, func(batch *files.Batch, record int, text []byte) error {
 			err := state.Decode(text, batch.Push(record))

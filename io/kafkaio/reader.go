@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/penstock-go/penstock/io/internal/files"
 	"github.com/penstock-go/penstock/io/internal/untyped"
 	"github.com/penstock-go/penstock/sdk"
 )
@@ -19,6 +20,19 @@ type output struct {
 	fetch  *untyped.Fetch
 	record *kgo.Record
 	timed  bool
+	// columns, which a decoder may set, has the values in place of the fetch until that is full.
+	columns files.Columns
+}
+
+func (o *output) full() bool {
+	return o.fetch.Full() || o.columns != nil && o.columns.Len() >= untyped.Room(o.fetch)
+}
+
+func (o *output) giveColumns() {
+	if o.columns != nil && o.columns.Len() > 0 {
+		o.columns.GiveTo(untyped.Rows(o.fetch))
+		o.columns = nil
+	}
 }
 
 // add adds a value of the current record. T is the type that is read.
@@ -83,7 +97,8 @@ func (r *reader) Read(ctx context.Context, fetch *untyped.Fetch) error {
 
 func (r *reader) drain(fetch *untyped.Fetch) error {
 	r.out.fetch = fetch
-	for ; len(r.records) > 0 && !fetch.Full(); r.records = r.records[1:] {
+	defer r.out.giveColumns()
+	for ; len(r.records) > 0 && !r.out.full(); r.records = r.records[1:] {
 		record := r.records[0]
 		if record.Offset >= r.Stop {
 			r.records = nil

@@ -112,6 +112,9 @@ type rowDecoder struct {
 	keys, records []connector.Record
 	// check, if set, finds the rows to pass over since they have no event time.
 	check func(connector.Record) error
+	// inVectors says that the records are inserts whose versions nothing reads. If the value alone makes their rows, addValue is set.
+	inVectors bool
+	addValue  func(*sqlformat.Vectors, []byte) error
 }
 
 type placedFact struct {
@@ -143,6 +146,10 @@ func (s *sqlTable) newRowDecoder(scan connector.Scan) *rowDecoder {
 	if d.fromKey != nil {
 		d.decodeKey = s.key.NewDecoder(inKey)
 	}
+	d.inVectors = !s.upserts && s.value.Reads == connector.Append && len(s.Key) == 0 && !s.reading.recordTime
+	if d.inVectors && d.fromKey == nil && d.metadata == nil && d.check == nil {
+		d.addValue = s.value.NewVectorDecoder(inValue)
+	}
 	return d
 }
 
@@ -150,6 +157,12 @@ func (s *sqlTable) newRowDecoder(scan connector.Scan) *rowDecoder {
 const sequenceBits = 16
 
 func (d *rowDecoder) decode(record *kgo.Record, version int64, out *output) (err error) {
+	if d.addValue != nil {
+		if err := d.addValue(vectorsOf(out), record.Value); err != nil {
+			return setAside(out, d.value.Lenient, record.Value, err)
+		}
+		return nil
+	}
 	rejected := false
 	if d.upserts && record.Value == nil {
 		d.records = append(d.records[:0], connector.Record{Op: table.Delete, Row: make(row.Row, len(d.wanted))})
@@ -179,9 +192,9 @@ func (d *rowDecoder) decode(record *kgo.Record, version int64, out *output) (err
 		}
 		made.Version, made.Sequence = version, record.Offset<<sequenceBits|int64(min(i, 1<<sequenceBits-1))
 		if d.check == nil {
-			add(out, made)
+			d.add(out, made)
 		} else if err := d.check(made); err == nil {
-			add(out, made)
+			d.add(out, made)
 		} else if !rejected {
 			rejected = true
 			if err := out.reject(record.Value, err); err != nil {
@@ -190,6 +203,21 @@ func (d *rowDecoder) decode(record *kgo.Record, version int64, out *output) (err
 		}
 	}
 	return nil
+}
+
+func (d *rowDecoder) add(out *output, made connector.Record) {
+	if d.inVectors {
+		vectorsOf(out).Add(made.Row)
+	} else {
+		add(out, made)
+	}
+}
+
+func vectorsOf(out *output) *sqlformat.Vectors {
+	if out.columns == nil {
+		out.columns = sqlformat.NewVectors()
+	}
+	return out.columns.(*sqlformat.Vectors)
 }
 
 // keyOf returns the row of a record's key, or nil for one of NULLs. A lenient format may give both a row and an error.

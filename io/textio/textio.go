@@ -42,11 +42,13 @@ func Parse[T any](p *sdk.Pipeline, pattern string, parse func(line string) (T, e
 
 // lines copies each line, so that a word kept from one holds on to nothing but that line.
 func lines() files.Format {
-	return format(reflect.TypeFor[string](), func(batch *files.Batch) {
+	f := format(reflect.TypeFor[string](), func(batch *files.Batch) {
 		for i := range batch.Records {
 			files.Add(batch, i, string(batch.Records[i].Text))
 		}
 	})
+	f.Concurrent = true
+	return f
 }
 
 func format(elem reflect.Type, parse func(*files.Batch)) files.Format {

@@ -4,8 +4,10 @@ package rawjson
 
 import (
 	"fmt"
+	"math/bits"
 	"strings"
-	"unicode/utf8"
+
+	"github.com/penstock-go/penstock/internal/format/usual"
 )
 
 // maxDepth is the limit of encoding/json.
@@ -42,7 +44,7 @@ func (s *Scanner) End() error {
 
 func (s *Scanner) fail() {
 	if s.err == nil {
-		s.err = &SyntaxError{Offset: s.at, text: s.text, deep: s.depth > maxDepth}
+		s.err = &SyntaxError{Offset: s.at, text: strings.Clone(s.text), deep: s.depth > maxDepth}
 	}
 	s.at = len(s.text)
 }
@@ -187,17 +189,29 @@ func (s *Scanner) Value() Value {
 	return Value(s.text[start:s.at])
 }
 
+// ones has a 1 in each byte, and tops the top bit of each.
+const ones, tops = 0x0101010101010101, 0x8080808080808080
+
 func (s *Scanner) passString() (escaped, ascii bool) {
-	var all byte
+	var all uint64
 	for text, at := s.text, s.at+1; ; at++ {
+		for ; at+8 <= len(text); at += 8 {
+			// Only the lowest of the bytes that this marks is sure to end the run.
+			w := usual.Word(text[at:])
+			if ends := ((w ^ '"'*ones - ones) | (w ^ '\\'*ones - ones) | (w - ' '*ones)) &^ w & tops; ends != 0 {
+				at, all = at+bits.TrailingZeros64(ends)/8, all|w&(ends^(ends-1))
+				break
+			}
+			all |= w
+		}
 		for ; at < len(text) && !endsRun[text[at]]; at++ {
-			all |= text[at]
+			all |= uint64(text[at])
 		}
 		s.at = at
 		switch rest := text[at:]; {
 		case rest != "" && rest[0] == '"':
 			s.at++
-			return escaped, all < utf8.RuneSelf
+			return escaped, all&tops == 0
 		case len(rest) > 1 && rest[0] == '\\' && (strings.IndexByte(escapeLetters, rest[1]) >= 0 || codeUnit(rest) >= 0):
 			escaped, at = true, at+1
 		default:
@@ -217,6 +231,15 @@ var endsRun = func() (marks [256]bool) {
 
 func (s *Scanner) passNumber() bool {
 	text, at := s.text, s.at
+	if at+8 <= len(text) && text[at]-'1' < 9 {
+		// Most numbers are a few digits.
+		w := usual.Word(text[at:]) ^ '0'*ones
+		end := at + bits.TrailingZeros64((w+(0x80-10)*ones|w)&tops)/8
+		if end < len(text) && (text[end] == ',' || text[end] == '}') {
+			s.at = end
+			return true
+		}
+	}
 	pass := func(a, b byte) bool {
 		found := at < len(text) && (text[at] == a || text[at] == b)
 		if found {

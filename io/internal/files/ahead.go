@@ -105,8 +105,8 @@ func (a *readAhead) close() {
 // mayReadAhead reports whether sections can work for the cursor, and would pay.
 func (c *cursor) mayReadAhead() bool {
 	_, hasLines := c.parser.Framer.(LineFramer)
-	return c.Concurrent && c.text.local != nil && (hasLines || c.parser.Framer == nil) && c.pace() == 0 && c.ahead.misses < minMisses &&
-		(c.Replay || c.Watch != nil || min(c.End, c.text.size)-c.Start >= minAheadBytes)
+	return c.Concurrent && c.setName == nil && c.text.local != nil && (hasLines || c.parser.Framer == nil) &&
+		c.pace() == 0 && c.ahead.misses < minMisses && (c.Replay || c.Watch != nil || min(c.End, c.text.size)-c.Start >= minAheadBytes)
 }
 
 // readAhead starts as many sections as it may, for fetches of limit records. It goes by the length of the records that were read last.

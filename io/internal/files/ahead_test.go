@@ -21,7 +21,7 @@ import (
 // quotedLines takes a line ending between quotes for text.
 type quotedLines struct{ inQuotes bool }
 
-func (*quotedLines) IsPlain(data []byte) bool { return !bytes.Contains(data, []byte(`"`)) }
+func (*quotedLines) Special() (quote, escape byte) { return '"', 0 }
 
 func (q *quotedLines) End(data []byte) int {
 	for i, c := range data {

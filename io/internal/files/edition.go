@@ -75,14 +75,14 @@ type memo struct {
 }
 
 // sumAt returns the checksum that a file had when it had the given size, if it has only grown since.
-func (f *pinnedFile) sumAt(info fs.FileInfo, size int64) (sum uint32, _ error) {
+func (f *pinnedFile) sumAt(info fs.FileInfo, size int64) (sum uint32, err error) {
 	if object, ok := info.(Object); ok {
 		return crc32.ChecksumIEEE([]byte(cmp.Or(object.Checksum, object.Version))), nil
 	}
 	key := memo{f.name, size, stampOf(info)}
-	block := make([]byte, min(blockBytes, size))
 	if info.Size() > size {
 		// A log that is being written has another stamp at each read. Its old end shows whether it has been overwritten as well.
+		block := make([]byte, min(blockBytes, size))
 		n, _ := f.openFile.ReadAt(block, max(size-blockBytes, 0)) // A failure only misses the memo.
 		key.stamp = inodeOf(info)<<32 ^ uint64(crc32.ChecksumIEEE(block[:n]))
 	}
@@ -92,16 +92,13 @@ func (f *pinnedFile) sumAt(info fs.FileInfo, size int64) (sum uint32, _ error) {
 	if known {
 		return sum, nil
 	}
-	stride := int64(blockBytes)
-	if f.written != 0 {
-		stride = size - blockBytes // The second block is the last.
+	if f.written == 0 {
+		sum, err = sumOf(f.ctx, f.openFile, size)
+	} else if sum, err = addToSum(f.ctx, 0, f.openFile, 0, blockBytes); err == nil {
+		sum, err = addToSum(f.ctx, sum, f.openFile, size-blockBytes, size)
 	}
-	for at := int64(0); at < size; at += stride {
-		n, err := f.openFile.ReadAt(block[:min(blockBytes, size-at)], at)
-		if err = cmp.Or(f.ctx.Err(), err); err != nil && !atEnd(err) {
-			return 0, err
-		}
-		sum = crc32.Update(sum, crc32.IEEETable, block[:n])
+	if err != nil {
+		return 0, err
 	}
 	if size > memoBytes {
 		f.finder.mu.Lock()

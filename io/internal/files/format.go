@@ -39,8 +39,8 @@ type Framer interface {
 // LineFramer is a Framer whose records are mostly lines, which can be found faster.
 type LineFramer interface {
 	Framer
-	// IsPlain reports that data has no quote or escape, so each record that starts in it is a line.
-	IsPlain(data []byte) bool
+	// Special returns the quote and the escape, or 0 for none. A record that starts a line without them is that line.
+	Special() (quote, escape byte)
 }
 
 // Parser turns the records of one file into values.
@@ -77,6 +77,12 @@ type Record struct {
 	Plain bool
 	// Last says that the end of the file is what ends the record.
 	Last bool
+}
+
+// TextOf returns the text from the first of a batch's records to the end of the last. Each lies in it as it does in the file.
+func TextOf(records []Record) []byte {
+	first, last := &records[0], &records[len(records)-1]
+	return first.Text[:int(last.Offset-first.Offset)+len(last.Text)]
 }
 
 // Origin is the file that records come from.

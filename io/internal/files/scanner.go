@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io"
 	"slices"
+
+	"github.com/penstock-go/penstock/internal/format/marks"
 )
 
 const (
@@ -27,8 +29,9 @@ type scanner struct {
 	err    error
 	// offset is that of buf[start] in the text, and lines counts the line endings passed on the way.
 	offset, lines int64
-	// plain says that each record in buf ends at the next LF. It is known if surveyed is set.
-	surveyed, plain bool
+	// marks finds the line endings, quotes and escapes in buf, if surveyed is set.
+	marks    marks.Finder
+	surveyed bool
 	// pinned says that records in buf are in use, so that fill gives errPinned.
 	pinned bool
 }
@@ -100,55 +103,58 @@ func (s *scanner) next(framer Framer) (Record, error) {
 	}
 }
 
-// plainLines appends the whole lines that start before the offset end, until there are most records, if the buffer
-// is plain. It reports whether there were any.
+// plainLines appends whole lines that have no quote or escape and start before the offset end, until there are most records.
+// It reports whether there were any.
 func (s *scanner) plainLines(framer Framer, records *[]Record, most int, end int64) bool {
-	if !s.surveyed {
-		s.survey(framer)
+	if s.scanned > 0 || !s.surveyed && !s.survey(framer) {
+		return false
 	}
-	list, before := slices.Grow(*records, most-len(*records)), s.offset
-	for s.plain && s.scanned == 0 && s.offset < end && len(list) < most {
-		rest := s.buf[s.start:]
-		lf := bytes.IndexByte(rest, '\n')
-		if lf < 0 || lf > s.limit {
+	list, n := slices.Grow(*records, most-len(*records))[:most], len(*records)
+	buf, start, base, line := s.buf, s.start, s.offset-int64(s.start), s.lines
+	for ; n < most && base+int64(start) < end; n++ {
+		at, ending := s.marks.From(start, 1)[0], 1
+		if at == len(buf) || at-start > s.limit {
 			break
 		}
+		if buf[at] != '\n' {
+			if buf[at] != '\r' {
+				break
+			}
+			if at+1 < len(buf) && buf[at+1] == '\n' {
+				ending++
+				s.marks.From(at, ending)
+			}
+		}
+		s.marks.Pass(ending)
 		// Setting the fields costs the collector less than copying a whole record.
-		list = list[:len(list)+1]
-		record := &list[len(list)-1]
+		record := &list[n]
 		if record.Fault != nil {
 			record.Fault = nil
 		}
-		record.Text, record.Offset, record.line, record.Plain, record.Last = trimEnd(rest[:lf], '\r'), s.offset, s.lines, true, false
-		s.start, s.offset, s.lines = s.start+lf+1, s.offset+int64(lf+1), s.lines+1
+		record.Text, record.Offset, record.line, record.Plain, record.Last = buf[start:at], base+int64(start), line, true, false
+		start, line = at+ending, line+1
 	}
-	*records = list
-	return s.offset > before
+	found := n > len(*records)
+	*records, s.start, s.offset, s.lines = list[:n], start, base+int64(start), line
+	return found
 }
 
 // unread goes back to the start of the record that next has just given.
 func (s *scanner) unread(record Record) {
-	s.start, s.offset, s.lines = s.start-int(s.offset-record.Offset), record.Offset, record.line
+	s.start, s.offset, s.lines, s.surveyed = s.start-int(s.offset-record.Offset), record.Offset, record.line, false
 }
 
-// survey looks at the buffer once, which is cheaper than looking at each of its lines several times.
-func (s *scanner) survey(framer Framer) {
-	unread := s.buf[s.start:]
-	lines, hasLines := framer.(LineFramer)
-	s.surveyed, s.plain = true, (framer == nil || hasLines && lines.IsPlain(unread)) && !hasLoneCR(unread)
-}
-
-func hasLoneCR(data []byte) bool {
-	for {
-		cr := bytes.IndexByte(data, '\r')
-		if cr < 0 {
-			return false
-		}
-		data = data[cr+1:]
-		if len(data) == 0 || data[0] != '\n' {
-			return true
-		}
+// survey starts the search of the buffer, unless records are seldom lines.
+func (s *scanner) survey(framer Framer) bool {
+	var quote, escape byte
+	if lines, ok := framer.(LineFramer); ok {
+		quote, escape = lines.Special()
+	} else if framer != nil {
+		return false
 	}
+	s.marks.Reset(marks.SetOf('\n', '\r', quote, escape), s.buf)
+	s.surveyed = true
+	return true
 }
 
 func (s *scanner) take(n int, last bool) (Record, error) {
@@ -223,7 +229,7 @@ func (s *scanner) passLine(end int64) error {
 
 // restart forgets what was read ahead, once the input has been moved to offset. Lines count from there.
 func (s *scanner) restart(offset int64) {
-	*s = scanner{in: s.in, limit: s.limit, buf: s.buf[:0], offset: offset}
+	*s = scanner{in: s.in, limit: s.limit, buf: s.buf[:0], marks: s.marks, offset: offset}
 }
 
 func (s *scanner) fill() error {

@@ -27,14 +27,31 @@ const (
 	inComment
 )
 
-// IsPlain makes the framer a [files.LineFramer].
-func (d *Dialect) IsPlain(data []byte) bool {
+// Special makes the framer a [files.LineFramer].
+func (d *Dialect) Special() (quote, escape byte) { return d.Quote, d.Escape }
+
+func (d *Dialect) isPlain(data []byte) bool {
 	return (d.Quote == 0 || bytes.IndexByte(data, d.Quote) < 0) && (d.Escape == 0 || bytes.IndexByte(data, d.Escape) < 0)
+}
+
+// closesQuotes reports whether a line has its quotes in pairs, each of which starts a cell or follows another pair.
+func (d *Dialect) closesQuotes(line []byte) bool {
+	for {
+		opening := bytes.IndexByte(line, d.Quote)
+		if opening < 0 || opening > 0 && line[opening-1] != d.Separator {
+			return opening < 0
+		}
+		length := bytes.IndexByte(line[opening+1:], d.Quote)
+		if length < 0 {
+			return false
+		}
+		line = line[opening+length+2:]
+	}
 }
 
 func (f *framer) End(data []byte) int {
 	if f.state == beforeRow && f.Escape == 0 {
-		if end := files.LineEnd(data); end >= 0 && bytes.IndexByte(data[:end], f.Quote) < 0 {
+		if end := files.LineEnd(data); end >= 0 && f.closesQuotes(data[:end]) {
 			return end
 		}
 	}

@@ -1,15 +1,13 @@
 package csvtext
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"math/bits"
 	"slices"
 	"strings"
 	"unsafe"
 
+	"github.com/penstock-go/penstock/internal/format/marks"
 	"github.com/penstock-go/penstock/internal/format/naming"
 	"github.com/penstock-go/penstock/io/internal/files"
 	"github.com/penstock-go/penstock/io/internal/format"
@@ -47,14 +45,18 @@ type Reader struct {
 	wanted []bool
 	// initials marks the bytes that a column's name may start with.
 	initials [256]bool
-	// filling has the column of each cell up to the last that is wanted, or -1.
-	filling []int
+	// filling has the wanted columns that the file has.
+	filling []placedColumn
+	// separators finds those of a batch.
+	separators marks.Finder
 	// A row has from minWidth to maxWidth cells. They differ if the file's first row ends in separators.
 	minWidth, maxWidth    int
 	header                string
 	inFile, trim, advised bool
 	row                   cells
 }
+
+type placedColumn struct{ column, place int }
 
 // NewReader returns a reader of the wanted columns. folders is nil for messages; otherwise [Reader.Top] comes first.
 func (l *Layout) NewReader(wanted []bool, folders []*files.Folder) *Reader {
@@ -72,8 +74,7 @@ func (r *Reader) bind(places []int, minWidth, maxWidth int) {
 	r.Places, r.minWidth, r.maxWidth, r.filling = places, minWidth, max(minWidth, maxWidth), nil
 	for column, place := range places {
 		if place >= 0 && r.wanted[column] {
-			r.filling = append(r.filling, slices.Repeat([]int{-1}, max(place+1-len(r.filling), 0))...)
-			r.filling[place] = column
+			r.filling = append(r.filling, placedColumn{column, place})
 		}
 	}
 }
@@ -81,18 +82,17 @@ func (r *Reader) bind(places []int, minWidth, maxWidth int) {
 // Cut fills Cells and Counts, and notes the faults of the records. With borrow, the cells share the records' memory.
 func (r *Reader) Cut(records []files.Record, borrow bool) {
 	r.Counts = slices.Grow(r.Counts[:0], len(records))[:len(records)]
-	for _, column := range r.filling {
-		if column >= 0 {
-			r.Cells[column] = slices.Grow(r.Cells[column][:0], len(records))[:len(records)]
-		}
+	for _, c := range r.filling {
+		r.Cells[c.column] = slices.Grow(r.Cells[c.column][:0], len(records))[:len(records)]
 	}
+	r.separators.Reset(marks.SetOf(r.Separator), files.TextOf(records))
 	for i := range records {
 		record := &records[i]
 		line := unsafe.String(unsafe.SliceData(record.Text), len(record.Text))
 		if !borrow {
 			line = strings.Clone(line)
 		}
-		if r.isUsual(record, line) && r.cutUsual(i, line, record.Text) {
+		if r.isUsual(record, line) && r.cutUsual(i, line, int(record.Offset-records[0].Offset)) {
 			r.Counts[i] = r.minWidth
 		} else {
 			r.Counts[i], record.Fault = r.cutAny(i, line, record.Offset)
@@ -112,49 +112,32 @@ func (r *Reader) isUsual(record *files.Record, line string) bool {
 			return false
 		}
 	}
-	return c > ' ' && c != r.Separator && c != '#' && c != byteOrderMark && (record.Plain || r.IsPlain(record.Text))
+	return c > ' ' && c != r.Separator && c != '#' && c != byteOrderMark && (record.Plain || r.isPlain(record.Text))
 }
 
-// cutUsual reports false if the line has not the usual number of cells.
-func (r *Reader) cutUsual(i int, line string, text []byte) bool {
-	const ones, lows = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f
-	// Most cells are too short to be worth a call of IndexByte, so eight bytes are compared at once.
-	// found has the top bit of each separator among those that end at scanned.
-	found, scanned, start, pattern := uint64(0), 0, 0, ones*uint64(r.Separator)
-	for _, column := range r.filling {
-		if start > len(line) {
-			return false
+// cutUsual cuts a line that is at an offset in its batch. It reports false if that has not the usual number of cells.
+func (r *Reader) cutUsual(i int, line string, offset int) bool {
+	last, end := r.minWidth-1, offset+len(line)
+	if last < 0 {
+		return false
+	}
+	ends := r.separators.From(offset, last+1)
+	if len(ends) <= last || ends[last] < end || last > 0 && ends[last-1] >= end {
+		return false
+	}
+	r.separators.Pass(last)
+	for _, c := range r.filling {
+		start := 0
+		if c.place > 0 {
+			start = ends[c.place-1] + 1 - offset
 		}
-		for ; found == 0 && scanned < len(line); scanned += 8 {
-			var word uint64
-			if rest := len(line) - scanned; rest >= 8 {
-				word = binary.LittleEndian.Uint64(text[scanned:])
-			} else {
-				for at, c := range text[scanned:] {
-					word |= uint64(c) << (8 * at & 63)
-				}
-			}
-			word ^= pattern
-			found = ^((word&lows + lows) | word | lows)
-		}
-		end := len(line)
-		if found != 0 {
-			end, found = scanned-8+bits.TrailingZeros64(found)/8, found&(found-1)
-		}
-		cell := line[start:end]
-		start = end + 1
-		if column < 0 {
-			continue
-		}
+		cell := line[start : min(ends[c.place], end)-offset]
 		if r.trim {
 			cell = strings.TrimSpace(cell)
 		}
-		r.Cells[column][i] = cell
+		r.Cells[c.column][i] = cell
 	}
-	if start > len(line) {
-		return len(r.filling) == r.minWidth
-	}
-	return len(r.filling)+1+bytes.Count(text[start:], []byte{r.Separator}) == r.minWidth
+	return true
 }
 
 func (r *Reader) cutAny(i int, line string, offset int64) (count int, err error) {
@@ -180,12 +163,10 @@ func (r *Reader) cutAny(i int, line string, offset int64) (count int, err error)
 	if row.filled > r.minWidth {
 		return 0, r.wrongWidth(line)
 	}
-	for place, column := range r.filling {
-		if column >= 0 {
-			r.Cells[column][i] = ""
-			if place < row.count {
-				r.Cells[column][i] = row.texts[place]
-			}
+	for _, c := range r.filling {
+		r.Cells[c.column][i] = ""
+		if c.place < row.count {
+			r.Cells[c.column][i] = row.texts[c.place]
 		}
 	}
 	switch {

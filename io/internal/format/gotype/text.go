@@ -31,6 +31,34 @@ type Setter func(p unsafe.Pointer, text string) error
 // CSVUnmarshaler is a type that reads its own cell.
 type CSVUnmarshaler interface{ UnmarshalCSV([]byte) error }
 
+// CallsUser reports whether reading a value of a type may call a method that the program has written.
+func CallsUser(t reflect.Type) bool {
+	return callsUser(t, map[reflect.Type]bool{reflect.TypeFor[time.Time](): true, reflect.TypeFor[json.RawMessage](): true})
+}
+
+func callsUser(t reflect.Type, seen map[reflect.Type]bool) bool {
+	if seen[t] {
+		return false
+	}
+	seen[t] = true
+	if Implements[encoding.TextUnmarshaler](t) || Implements[json.Unmarshaler](t) || Implements[CSVUnmarshaler](t) {
+		return true
+	}
+	switch t.Kind() {
+	case reflect.Struct:
+		for field := range t.Fields() {
+			if callsUser(field.Type, seen) {
+				return true
+			}
+		}
+	case reflect.Map:
+		return callsUser(t.Key(), seen) || callsUser(t.Elem(), seen)
+	case reflect.Pointer, reflect.Slice, reflect.Array:
+		return callsUser(t.Elem(), seen)
+	}
+	return false
+}
+
 // KindOf returns the sort of value that a type holds. It is Text for one that reads its own.
 func KindOf(t reflect.Type) format.Kind {
 	switch kind := t.Kind(); {

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/penstock-go/penstock/internal/format/arena"
 	"github.com/penstock-go/penstock/internal/format/spreadsheet"
 	"github.com/penstock-go/penstock/internal/sql/raw"
 	"github.com/penstock-go/penstock/internal/sql/vector"
@@ -25,7 +24,8 @@ type csvParser struct {
 	style  *csvStyle
 	reader *csvtext.Reader
 	usual  []usualReader
-	texts  arena.Strings
+	// hasStrings says that a wanted column is one, and isUTF8 that all the text of the batch is then known to be valid.
+	hasStrings, isUTF8 bool
 }
 
 func (s *csvStyle) newParser(_ []byte, rows *rowBuilder) files.Parser {
@@ -33,6 +33,7 @@ func (s *csvStyle) newParser(_ []byte, rows *rowBuilder) files.Parser {
 	p, wanted := &csvParser{rowBuilder: rows, style: s}, make([]bool, len(rows.slots))
 	for column, slot := range rows.slots {
 		wanted[column] = slot >= 0
+		p.hasStrings = p.hasStrings || slot >= 0 && rows.Columns[column].Type.Kind.IsString()
 	}
 	p.reader, p.usual = s.NewReader(wanted, rows.folders), rows.usualReaders()
 	return files.Parser{Framer: s.NewFramer(), Top: p.reader.Top, Parse: p.parse}
@@ -47,6 +48,7 @@ func (p *csvParser) parse(batch *files.Batch) {
 		records[0].Text = bytes.TrimSuffix(bytes.TrimSuffix(records[0].Text, []byte("\n")), []byte("\r"))
 	}
 	p.reader.Cut(records, true)
+	p.isUTF8 = p.hasStrings && utf8.Valid(files.TextOf(records))
 	rows := batch.Columns.(*Vectors)
 	first := rows.grow(p.tags, len(records))
 	for slot, column := range p.wanted {
@@ -130,7 +132,7 @@ func (p *csvParser) readColumn(records []files.Record, column int, v *vector.Vec
 // copyTexts copies the first cells, as long as they stand for themselves, and returns their number.
 func (p *csvParser) copyTexts(to, cells []string) int {
 	for i, cell := range cells {
-		if cell != "" && cell[0] == '\'' || !utf8.ValidString(cell) {
+		if cell != "" && cell[0] == '\'' || !p.isUTF8 && !utf8.ValidString(cell) {
 			return i
 		}
 		to[i] = p.texts.Clone(cell)

@@ -35,10 +35,10 @@ func jsonFormat(t declaration) Format {
 		t.Options.Refuse(t.prefix+"fail-on-missing-field", "does not go with '%signore-parse-errors'", t.prefix)
 	}
 	return Format{
-		Lenient: s.lenient, Suffix: ".json",
+		Lenient: s.lenient, Suffix: ".json", inVectors: true,
 		newParser: func(head []byte, rows *rowBuilder) files.Parser {
 			p := newJSONParser(rows)
-			p.needsAll = needsAll
+			p.needsAll, p.borrows = needsAll, true
 			return p.parser(head, p.insert)
 		},
 		encode: func(text []byte, record connector.Record) ([]byte, error) {

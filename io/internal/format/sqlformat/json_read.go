@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
+	"unicode/utf8"
+	"unsafe"
 
-	"github.com/penstock-go/penstock/internal/format/naming"
 	"github.com/penstock-go/penstock/internal/format/rawjson"
 	"github.com/penstock-go/penstock/internal/sql/raw"
 	"github.com/penstock-go/penstock/io/internal/files"
@@ -27,11 +29,15 @@ type jsonParser struct {
 	// offset is that of the current record, and records are its changes.
 	offset  int64
 	records []connector.Record
+	usual   []usualReader
+	// borrows says that the text of a record is read where it lies, and that its rows are cut from values, which the next uses again.
+	borrows bool
+	values  row.Row
 }
 
 func newJSONParser(rows *rowBuilder) *jsonParser {
 	return &jsonParser{
-		rowBuilder: rows, top: newMembers(rows.Columns, rows.exactKeys), nested: map[*row.Type]*members{},
+		rowBuilder: rows, top: newMembers(rows.Columns, rows.exactKeys), nested: map[*row.Type]*members{}, usual: rows.usualReaders(),
 		mayLackAll: rows.exactKeys || rows.inFile && !slices.Contains(rows.folders, nil),
 	}
 }
@@ -39,8 +45,12 @@ func newJSONParser(rows *rowBuilder) *jsonParser {
 // parser hands each value of a file to decode, which adds to p.records. It must check the syntax of an object itself.
 func (p *jsonParser) parser(head []byte, decode func(rawjson.Value) error) files.Parser {
 	return jsontext.NewParser(head, jsontext.Objects, func(batch *files.Batch, i int, text []byte) (unusable error) {
-		p.offset, p.records, p.fault = batch.Records[i].Offset, p.records[:0], nil
-		if err := p.decodeAll(string(text), decode); err != nil {
+		p.offset, p.records, p.values, p.fault = batch.Records[i].Offset, p.records[:0], p.values[:0], nil
+		whole := unsafe.String(unsafe.SliceData(text), len(text))
+		if !p.borrows {
+			whole = strings.Clone(whole)
+		}
+		if err := p.decodeAll(whole, decode); err != nil {
 			return jsontext.ExplainSyntax(err, p.remedies)
 		}
 		if p.fault != nil && !p.lenient {
@@ -49,6 +59,8 @@ func (p *jsonParser) parser(head []byte, decode func(rawjson.Value) error) files
 		for _, made := range p.records {
 			if err := p.checkRow(made); err != nil {
 				unusable = cmp.Or(unusable, err)
+			} else if p.borrows {
+				batch.Columns.(*Vectors).Add(made.Row)
 			} else {
 				files.Add(batch, i, made)
 			}
@@ -80,7 +92,9 @@ func (p *jsonParser) insert(object rawjson.Value) error {
 	if err := p.match(object); err != nil {
 		return err
 	}
-	r, err := p.row(p.newRow(), false)
+	start := len(p.values)
+	p.values = append(p.values, p.blank...)
+	r, err := p.row(p.values[start:], false)
 	p.records = append(p.records, connector.Record{Row: r})
 	return err
 }
@@ -94,7 +108,7 @@ func (p *jsonParser) match(object rawjson.Value) error {
 	case err != nil:
 		return err
 	case stray != "" && !p.mayLackAll:
-		return jsontext.NoKeyMatches(stray, p.top.keys.Names, p.remedies)
+		return jsontext.NoKeyMatches(stray, p.top.columns, p.remedies)
 	case p.holdsColumns():
 		return jsontext.ErrByColumn
 	}
@@ -107,8 +121,7 @@ func (p *jsonParser) row(r row.Row, keyOnly bool) (row.Row, error) {
 		switch slot := p.slots[i]; {
 		case slot < 0:
 		case value != "":
-			p.column = &p.Columns[i]
-			r[slot] = p.value(&p.column.Type, value)
+			r[slot] = p.columnValue(i, value)
 		case p.unfit[i] != nil && !keyOnly:
 			return nil, p.unfit[i]
 		case p.needsAll && r[slot].IsNull():
@@ -116,6 +129,32 @@ func (p *jsonParser) row(r row.Row, keyOnly bool) (row.Row, error) {
 		}
 	}
 	return r, p.checkNulls(r, keyOnly)
+}
+
+// columnValue reads the commonest values of a column itself, and leaves the others to value.
+func (p *jsonParser) columnValue(column int, j rawjson.Value) row.Value {
+	p.column = &p.Columns[column]
+	t, text := &p.column.Type, string(j)
+	if j[0] == '"' {
+		text = text[1 : len(text)-1]
+	}
+	if !t.Kind.IsString() {
+		if word, ok := p.usual[column].read(text); ok {
+			return row.Value(raw.Of(p.tags[p.slots[column]], word, ""))
+		}
+		return p.value(t, j)
+	}
+	if j[0] != '"' || strings.IndexByte(text, '\\') >= 0 || !utf8.ValidString(text) {
+		v := p.value(t, j)
+		if v.IsNull() {
+			return v
+		}
+		text = v.Text()
+	}
+	if p.borrows {
+		text = p.keep(text)
+	}
+	return row.TextValue(text)
 }
 
 // holdsColumns reports whether each of several plain columns has been given a whole column, which a STRING would take as text.
@@ -173,42 +212,4 @@ func (p *jsonParser) fields(t *row.Type, object rawjson.Value) row.Value {
 		items[i] = p.value(&t.Fields[i].Type, value)
 	}
 	return row.ListValue(items...)
-}
-
-// members finds the value of each of some columns in an object.
-type members struct {
-	keys    jsontext.Keys
-	least   naming.Match
-	values  []rawjson.Value
-	matches []naming.Match
-	// names are the keys of the values, as they are written.
-	names []string
-}
-
-func newMembers(columns []row.Column, exact bool) *members {
-	m := &members{keys: jsontext.NewKeys(namesOf(columns)), least: naming.Folded, values: make([]rawjson.Value, len(columns)), matches: make([]naming.Match, len(columns))}
-	m.names = make([]string, len(columns))
-	if exact {
-		m.least = naming.Exact
-	}
-	return m
-}
-
-// find fills values, and checks the object. If none of its keys names a column, stray is one of them.
-func (m *members) find(object rawjson.Value) (stray string, err error) {
-	clear(m.values)
-	clear(m.matches)
-	s, next := rawjson.Scan(string(object)), 0
-	for more := s.Open('}'); more; more = s.More('}') {
-		key, i, match := m.keys.Next(&s, next)
-		if value := s.Value(); match >= m.least && match >= m.matches[i] {
-			m.values[i], m.matches[i], m.names[i], next = value, match, key, i+1
-		} else {
-			stray = cmp.Or(stray, key)
-		}
-	}
-	if next > 0 {
-		stray = ""
-	}
-	return stray, s.End()
 }

@@ -4,8 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/penstock-go/penstock/internal/engine/fault"
+	"github.com/penstock-go/penstock/internal/format/arena"
 	"github.com/penstock-go/penstock/internal/format/naming"
 	"github.com/penstock-go/penstock/internal/sql/raw"
 	"github.com/penstock-go/penstock/internal/sql/vector"
@@ -39,6 +41,10 @@ type rowBuilder struct {
 	tags    []raw.Tag
 	check   func(connector.Record) error
 	scratch row.Row
+
+	// texts has the strings of the rows, unless apart says that each needs memory of its own, since Go code may keep it.
+	texts arena.Strings
+	apart bool
 
 	// column is the one being read, and fault the record's first.
 	column *row.Column
@@ -81,6 +87,14 @@ func namesOf(columns []row.Column) *naming.Names {
 }
 
 func (b *rowBuilder) newRow() row.Row { return append(make(row.Row, 0, len(b.blank)), b.blank...) }
+
+// keep copies a string out of the text that is being read.
+func (b *rowBuilder) keep(text string) string {
+	if b.apart {
+		return strings.Clone(text)
+	}
+	return b.texts.Clone(text)
+}
 
 // spoil notes why a value of the current column cannot be read, and returns the NULL to put in its place.
 func (b *rowBuilder) spoil(cause error) row.Value {

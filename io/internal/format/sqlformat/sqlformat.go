@@ -6,7 +6,6 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/penstock-go/penstock/internal/format/arena"
 	"github.com/penstock-go/penstock/io/internal/files"
 	"github.com/penstock-go/penstock/io/internal/format"
 	"github.com/penstock-go/penstock/sdk"
@@ -90,24 +89,46 @@ func declare(d declaration) (f Format) {
 // except that in raw it is a NULL. Debezium's records have the Sequence 0, 1 and so on within their message, and
 // need the table's key to be wanted. Their rows have one more value, which [Format.Finish] takes off.
 func (f Format) NewDecoder(wanted []int) func(dst []connector.Record, message []byte) ([]connector.Record, error) {
-	parser, batch := f.newParser(nil, newRowBuilder(&f, wanted, Given{Row: make(row.Row, len(wanted))}, 0)), files.NewBatch(recordType)
-	rows, values := new(Vectors), new(arena.Slices[row.Value])
+	parse, batch := f.newMessageParser(wanted, true)
+	rows := new(Vectors)
 	batch.Columns = rows
-	return func(dst []connector.Record, message []byte) (_ []connector.Record, err error) {
+	return func(dst []connector.Record, message []byte) ([]connector.Record, error) {
+		rows.Truncate(0)
+		err := parse(message)
+		for i := range rows.Len() {
+			dst = append(dst, connector.Record{Row: rows.Row(nil, i)})
+		}
+		return append(dst, files.Values[connector.Record](batch)...), err
+	}
+}
+
+// NewVectorDecoder is [Format.NewDecoder] for a reader that collects vectors. It returns nil if the format gives only records.
+func (f Format) NewVectorDecoder(wanted []int) func(dst *Vectors, message []byte) error {
+	if !f.inVectors {
+		return nil
+	}
+	parse, batch := f.newMessageParser(wanted, false)
+	return func(dst *Vectors, message []byte) error {
+		batch.Columns = dst
+		return parse(message)
+	}
+}
+
+func (f Format) newMessageParser(wanted []int, apart bool) (parse func(message []byte) error, _ *files.Batch) {
+	rows := newRowBuilder(&f, wanted, Given{Row: make(row.Row, len(wanted))}, 0)
+	rows.apart = apart
+	parser, batch := f.newParser(nil, rows), files.NewBatch(recordType)
+	return func(message []byte) (err error) {
+		batch.Reset()
 		if f.charset != nil && message != nil {
 			if message, err = f.charset.NewDecoder().Bytes(message); err != nil {
-				return dst, err
+				return err
 			}
 		}
-		batch.Reset()
 		batch.Records = append(batch.Records, files.Record{Text: message})
-		rows.Truncate(0)
 		parser.Parse(batch)
-		for i := range rows.Len() {
-			dst = append(dst, connector.Record{Row: rows.Row(values.Take(len(wanted)), i)})
-		}
-		return append(dst, files.Values[connector.Record](batch)...), batch.Records[0].Fault
-	}
+		return batch.Records[0].Fault
+	}, batch
 }
 
 // Append appends one message. The row starts with the table's columns. In raw, a NULL gives a nil result.

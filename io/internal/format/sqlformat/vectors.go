@@ -14,6 +14,7 @@ import (
 type Vectors struct {
 	columns []vector.Vector
 	length  int
+	one     vector.Vector
 	given   vector.Batch
 	release func()
 }
@@ -48,6 +49,36 @@ func (v *Vectors) GiveTo(records *batch.Batch) {
 	}
 	v.given.Fill(records.Extend(v.length), recordType)
 	v.release()
+}
+
+// Add adds a row.
+func (v *Vectors) Add(r row.Row) {
+	if v.length == 0 {
+		v.columns = vector.Resize(v.columns, len(r))
+		for i := range v.columns {
+			v.columns[i].Reset(raw.Null, 0)
+		}
+	}
+	for i := range v.columns {
+		c, value := &v.columns[i], (*raw.Value)(&r[i])
+		isNull := value.IsNull == raw.Null
+		if v.length == 0 || !isNull && value.IsNull != c.Tag || value.Text != "" && c.Plain() {
+			// The vector may need another tag or part.
+			v.one.Repeat(r[i], 1)
+			c.Append(&v.one)
+			continue
+		}
+		if len(c.Words) > 0 {
+			c.Words = append(c.Words, value.Int)
+		}
+		if len(c.Texts) > 0 {
+			c.Texts = append(c.Texts, value.Text)
+		}
+		if isNull || len(c.Nulls) > 0 {
+			c.Nulls = append(batch.Pad(c.Nulls, v.length, false), isNull)
+		}
+	}
+	v.length++
 }
 
 // grow adds n rows, and returns the index of the first. They are not NULL, and the caller must set each word, or each text of a
