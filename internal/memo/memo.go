@@ -16,6 +16,8 @@ type Past struct {
 	Notes map[string]string
 	// Saved reports whether the state that the job resumes from has a step within a scope. It is nil if there is no state.
 	Saved func(scope string) bool
+	// Forgets says that the job's state is saved without its notes, and can hold no side input.
+	Forgets bool
 }
 
 // Memo is for one build. Its zero value knows of no earlier one.
@@ -75,6 +77,9 @@ func (m *Memo) Saved(scope string) bool {
 	saved := m.recall().Saved
 	return saved != nil && saved(scope)
 }
+
+// Forgets returns [Past.Forgets]. The answer belongs in a note too.
+func (m *Memo) Forgets() bool { return m.recall().Forgets }
 
 // Within returns the [Past.Saved] of state that has the named steps. A scope's name may have a count after it, as in "Join (2)".
 func Within(steps []string) func(scope string) bool {

@@ -83,6 +83,7 @@ func (m metadata) keyedSteps(job *jobapi.Job) (names []string) {
 // of their names: the first build is told that it has all, and gives the names to look for.
 func (o *launch) newJob(build func(*sdk.Pipeline)) (*jobapi.Job, error) {
 	engine, asked := o.engine(), false
+	engine.Past.Forgets = o.CheckpointInterval > 0 || o.Savepoint != ""
 	if o.Savepoint != "" {
 		engine.Past.Saved = func(string) bool {
 			asked = true
@@ -90,8 +91,14 @@ func (o *launch) newJob(build func(*sdk.Pipeline)) (*jobapi.Job, error) {
 		}
 	}
 	job, err := jobapi.NewJob(build, engine, jobapi.Options(o.Options.Options))
-	if err != nil || !asked || !job.Streaming() {
-		return job, err
+	switch {
+	case err != nil:
+		return nil, err
+	case !job.Streaming() && engine.Past.Forgets && job.Notes() != nil:
+		// A bounded job takes no checkpoints after all.
+		return jobapi.NewJob(build, o.engine(), jobapi.Options(o.Options.Options))
+	case !asked:
+		return job, nil
 	}
 	saved, err := o.readMetadata()
 	if err != nil {

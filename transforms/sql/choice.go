@@ -42,8 +42,11 @@ func (j *Job) choosePlans(m *memo.Memo) []*plan.Node {
 		})
 	}
 	choice := m.Note(names.PlanNote(j.plans), func() string {
-		// The plans of a bounded job may differ only in how often they read a table.
-		if savedOnlyBy(firsts, bests) || settings.Bounded(j.plans) && !savedOnlyBy(bests, firsts) && savedOnlyBy(firsts, nil) {
+		switch bounded := settings.Bounded(j.plans); {
+		case bounded && m.Forgets(), savedOnlyBy(firsts, bests):
+			return firstPlan
+		case bounded && !savedOnlyBy(bests, firsts) && savedOnlyBy(firsts, nil):
+			// The plans may differ only in how often they read a table.
 			return firstPlan
 		}
 		return bestPlan
