@@ -16,13 +16,19 @@ import (
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )
 
-// few are so few rows that agg.Frames takes them one by one.
-type few struct {
-	agg.Rows
+// group is the rows of one key, as a call's frame.
+type group struct {
+	call *agg.Call
 	rows []row.Row
 }
 
-func (f few) Row(i int) row.Row { return f.rows[i] }
+func (g group) Row(i int) row.Row { return g.rows[i] }
+
+func (g group) Fold(into *agg.Partial, start, end int) {
+	for _, r := range g.rows[start:end] {
+		g.call.Add(into, r)
+	}
+}
 
 // groupByGroup is the model of an aggregate. It fails where a result overflows.
 func groupByGroup(a Aggregate, rows []row.Row) (bag, error) {
@@ -34,7 +40,7 @@ func groupByGroup(a Aggregate, rows []row.Row) (bag, error) {
 		for key, members := range groups {
 			result := key.AppendTo(nil)
 			for _, c := range a.Calls {
-				result = append(result, c.Frames(few{rows: members}).Of(0, len(members)))
+				result = append(result, c.Frames(group{&c, members}).Of(0, len(members)))
 			}
 			want.add(result, 1)
 		}

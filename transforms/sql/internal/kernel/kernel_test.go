@@ -143,7 +143,7 @@ func TestEverydayValuesStayInLoops(t *testing.T) {
 	}{
 		{[]string{"+", "-", "*", "/", "%", "=", "<"}, row.Of(row.Int), row.Of(row.BigInt)},
 		{[]string{"+", "-", "*", "/", ">="}, row.Of(row.Double), row.Of(row.Double)},
-		{[]string{"+", "-", "*", "<>"}, row.DecimalOf(15, 2), row.Of(row.Int)},
+		{[]string{"+", "-", "*", "/", "<>"}, row.DecimalOf(15, 2), row.Of(row.Int)},
 		{[]string{"+", "-"}, row.Of(row.Timestamp), row.Of(row.IntervalMillis)},
 		{[]string{"=", "<="}, row.Of(row.VarChar), row.Of(row.VarChar)},
 	} {

@@ -76,6 +76,8 @@ func arithmetic(e *expr.Expr) loop {
 		return decimalProduct(t)
 	case t.Kind == row.Decimal && (op == '+' || op == '-'):
 		return decimalSum(op == '-', t)
+	case t.Kind == row.Decimal && op == '/':
+		return decimalQuotient(t)
 	}
 	return nil
 }
@@ -193,6 +195,24 @@ func decimalSum(subtracts bool, t row.Type) loop {
 		}
 		inheritNulls(out, a, b)
 		return xFits && yFits && overflows >= 0 && fit(words, t.Precision)
+	}
+}
+
+func decimalQuotient(t row.Type) loop {
+	size := decimal.SizeOf(t)
+	return func(out, a, b *vector.Vector) bool {
+		out.Reset(vector.TagOf(t), a.Len())
+		for i := range a.Len() {
+			switch x, y := a.Value(i), b.Value(i); {
+			case x.IsNull() || y.IsNull():
+				out.Set(i, row.Value{})
+			case decimal.Sign(y) == 0:
+				return false
+			default:
+				out.Set(i, size.Divide(x, y))
+			}
+		}
+		return true
 	}
 }
 
