@@ -2,7 +2,6 @@ package sqlio
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"math"
 	"net/url"
@@ -138,11 +137,6 @@ func (f *fileTable) source() (connector.Source, error) {
 		source.Estimate = f.estimateByLines
 	}
 	return source, f.checkPartitions()
-}
-
-func (f *fileTable) estimateByLines(ctx context.Context) (connector.Statistics, error) {
-	lines, err := files.EstimateLines(ctx, f.path, f.stores)
-	return connector.Statistics{Rows: lines}, err
 }
 
 // root is the path or, of a pattern, the folders before any wildcard.

@@ -245,16 +245,16 @@ func TestPlansOfJoins(t *testing.T) {
 	// Each table's b refers to the a of the next.
 	w := &warehouse{cheap: true, statistics: []connector.Statistics{keyed(1e7, 1e5), keyed(1e5, 1e3), keyed(1e3, 10)}}
 	for query, want := range map[string]string{
-		"SELECT t0.c FROM t0, t2, t1 WHERE t0.b = t1.a AND t1.b = t2.a AND t2.c = 7":                "Join inner right; Scan t0; Join inner right; Scan t1; Scan t2 skipping by c",
-		"SELECT t0.c FROM t0 JOIN t1 ON t0.b = t1.a WHERE t1.a IN (SELECT a FROM t2)":               "Join inner right; Scan t0; Join semi right; Scan t1; Scan t2",
-		"SELECT t0.c FROM t1 LEFT JOIN t0 ON t0.b = t1.a WHERE t1.a < 9":                            "Join left left; Scan t1 skipping by a; Scan t0 skipping by b",
-		"SELECT 1 FROM t0, t1 WHERE t0.b = t1.a AND t1.c = 1 OR t0.b = t1.a AND t0.c > t1.b":        "Join inner right; Scan t0; Scan t1",
-		"SELECT a FROM t1 WHERE b < (SELECT AVG(c) FROM t0 WHERE t0.b = t1.a)":                      "Join inner right; Scan t1; Aggregate; Scan t0",
-		"SELECT a FROM t1 WHERE c = 1 AND b < (SELECT AVG(c) FROM t0 WHERE t0.b = t1.a)":            "Join inner left; Scan t1 skipping by c; Aggregate; Join semi right; Scan t0; Scan t1 skipping by c",
-		"SELECT x.a FROM t1 x JOIN t1 y ON x.b = y.a WHERE x.c = 1":                                 "Join inner left; Scan t1 skipping by c; Scan t1",
-		"SELECT LISTAGG(CAST(t0.c AS STRING)) FROM t0, t2, t1 WHERE t0.b = t1.a AND t1.b = t2.a":    "Aggregate; Join inner; Join inner; Scan t0; Scan t1; Scan t2",
-		"SELECT a FROM t0 WHERE a > 5 AND 1 / b > 0":                                                "Scan t0",
-		"SELECT t0.c FROM t0, t2, t1 WHERE 1 / t0.b = t1.a AND t1.b = 1 / t2.a": "Join inner right; Join inner right; Scan t0; Scan t1; Scan t2",
+		"SELECT t0.c FROM t0, t2, t1 WHERE t0.b = t1.a AND t1.b = t2.a AND t2.c = 7":             "Join inner right; Scan t0; Join inner right; Scan t1; Scan t2 skipping by c",
+		"SELECT t0.c FROM t0 JOIN t1 ON t0.b = t1.a WHERE t1.a IN (SELECT a FROM t2)":            "Join inner right; Scan t0; Join semi right; Scan t1; Scan t2",
+		"SELECT t0.c FROM t1 LEFT JOIN t0 ON t0.b = t1.a WHERE t1.a < 9":                         "Join left left; Scan t1 skipping by a; Scan t0 skipping by b",
+		"SELECT 1 FROM t0, t1 WHERE t0.b = t1.a AND t1.c = 1 OR t0.b = t1.a AND t0.c > t1.b":     "Join inner right; Scan t0; Scan t1",
+		"SELECT a FROM t1 WHERE b < (SELECT AVG(c) FROM t0 WHERE t0.b = t1.a)":                   "Join inner right; Scan t1; Aggregate; Scan t0",
+		"SELECT a FROM t1 WHERE c = 1 AND b < (SELECT AVG(c) FROM t0 WHERE t0.b = t1.a)":         "Join inner left; Scan t1 skipping by c; Aggregate; Join semi right; Scan t0; Scan t1 skipping by c",
+		"SELECT x.a FROM t1 x JOIN t1 y ON x.b = y.a WHERE x.c = 1":                              "Join inner left; Scan t1 skipping by c; Scan t1",
+		"SELECT LISTAGG(CAST(t0.c AS STRING)) FROM t0, t2, t1 WHERE t0.b = t1.a AND t1.b = t2.a": "Aggregate; Join inner; Join inner; Scan t0; Scan t1; Scan t2",
+		"SELECT a FROM t0 WHERE a > 5 AND 1 / b > 0":                                             "Scan t0",
+		"SELECT t0.c FROM t0, t2, t1 WHERE 1 / t0.b = t1.a AND t1.b = 1 / t2.a":                  "Join inner right; Join inner right; Scan t0; Scan t1; Scan t2",
 	} {
 		if plan := w.prepare(t, query).Explain(); outline(plan) != want {
 			t.Errorf("%s is planned as %q, want %q:\n%s", query, outline(plan), want, plan)

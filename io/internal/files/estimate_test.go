@@ -25,7 +25,7 @@ func TestEstimateLines(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		if got, err := EstimateLines(t.Context(), dir, nil); err != nil || got < files*lines/2 || got > files*lines*2 {
+		if got, err := EstimateLines(t.Context(), dir, nil, func([]byte) {}); err != nil || got < files*lines/2 || got > files*lines*2 {
 			t.Errorf("%s files of %d lines are estimated at %d, with the error %v", extension, files*lines, got, err)
 		}
 	}
