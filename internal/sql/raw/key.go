@@ -92,3 +92,28 @@ func Cut(k string) (first Value, rest string) {
 	}
 	return first, k
 }
+
+// FirstTag returns the tag of the first value of a key, which must have one.
+func FirstTag(k string) Tag { return Tag(k[0] - firstTag) }
+
+// CutWords is [Cut] for each key in turn, as long as its first value has the tag and is only a word. It returns how many it has cut.
+func CutWords(words []int64, tag Tag, keys []string) int {
+	for i, k := range keys {
+		if FirstTag(k) != tag {
+			return i
+		}
+		length, word := int(k[1])-zeroLength, int64(0)
+		if length < 0 {
+			length, word = -1-length, -1
+		}
+		for _, b := range []byte(k[2 : 2+length]) {
+			word = word<<8 | int64(b)
+		}
+		k = k[2+length:]
+		if k != "" && k[0] == markMore {
+			return i
+		}
+		words[i], keys[i] = word, k
+	}
+	return len(keys)
+}

@@ -34,18 +34,7 @@ func (e *Encoder) encode(columns []*Vector, n int) {
 	bytes := e.bytes[:0]
 	e.ends = Resize(e.ends, n)
 	for i := range e.ends {
-		for _, v := range columns {
-			switch {
-			case v.Plain() && v.Tag != raw.Float && !v.IsNull(i):
-				at := len(bytes)
-				bytes = slices.Grow(bytes, raw.MaxWordKey)
-				bytes = bytes[:at+raw.PutWordKey((*[raw.MaxWordKey]byte)(bytes[at:at+raw.MaxWordKey]), v.Tag, v.Words[i])]
-			case e.Exact:
-				bytes = raw.AppendExactKey(bytes, raw.Value(v.Value(i)))
-			default:
-				bytes = raw.AppendKey(bytes, v.Value(i))
-			}
-		}
+		bytes = AppendKey(bytes, columns, i, e.Exact)
 		e.ends[i] = len(bytes)
 	}
 	e.bytes = bytes
@@ -58,4 +47,46 @@ func (e *Encoder) cut(all string) []row.Key {
 		e.keys[i], start = row.Key(all[start:end]), end
 	}
 	return e.keys
+}
+
+// AppendKey appends the row.Key of row i of some vectors. exact is as for an [Encoder].
+func AppendKey(dst []byte, columns []*Vector, i int, exact bool) []byte {
+	for _, v := range columns {
+		switch {
+		case v.Plain() && v.Tag != raw.Float && !v.IsNull(i):
+			at := len(dst)
+			dst = slices.Grow(dst, raw.MaxWordKey)
+			dst = dst[:at+raw.PutWordKey((*[raw.MaxWordKey]byte)(dst[at:at+raw.MaxWordKey]), v.Tag, v.Words[i])]
+		case exact:
+			dst = raw.AppendExactKey(dst, raw.Value(v.Value(i)))
+		default:
+			dst = raw.AppendKey(dst, v.Value(i))
+		}
+	}
+	return dst
+}
+
+// Cut sets the columns of b from start to before end to the first values of each row's key, and leaves the rest of each in keys.
+func (b *Batch) Cut(start, end int, keys []string) {
+	for column := start; column < end; column++ {
+		tag := raw.Null
+		for i := 0; i < len(keys) && tag == raw.Null; i++ {
+			tag = raw.FirstTag(keys[i])
+		}
+		v := b.Make(column, tag)
+		for i := 0; i < len(keys); i++ {
+			if v.Plain() && tag != raw.Null {
+				if i += raw.CutWords(v.Words[i:], tag, keys[i:]); i == len(keys) {
+					break
+				}
+			}
+			var value raw.Value
+			value, keys[i] = raw.Cut(keys[i])
+			if value.IsNull == tag && isText(tag) {
+				v.Texts[i] = value.Text
+			} else {
+				v.Set(i, row.Value(value))
+			}
+		}
+	}
 }

@@ -19,7 +19,7 @@ func withArrival(t rows) rows {
 			made := out.OneEach(len(in))
 			for i, r := range in {
 				ctx.Select(i)
-				p.bytes = appendArrival(p.bytes[:0], ctx.Stamp(), bounded)
+				p.bytes = appendArrival(p.bytes[:0], ctx.Time(), ctx.Stamp().Origin, bounded)
 				made[i] = append(append(memory.Take(len(r) + 1)[:0], r...), row.TextValue(string(p.cut())))
 			}
 			return nil
@@ -27,8 +27,8 @@ func withArrival(t rows) rows {
 	}, sdk.Kind("Arrival"), sdk.WithOrigins()))
 }
 
-func appendArrival(dst []byte, stamp sdk.Stamp, bounded bool) []byte {
-	numbers := [...]uint64{uint64(stamp.Time - sdk.MinTime), stamp.Origin.Split, stamp.Origin.Position}
+func appendArrival(dst []byte, at sdk.Time, origin sdk.Origin, bounded bool) []byte {
+	numbers := [...]uint64{uint64(at - sdk.MinTime), origin.Split, origin.Position}
 	if bounded {
 		numbers = [...]uint64{numbers[1], numbers[2], numbers[0]}
 	}

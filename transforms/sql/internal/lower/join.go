@@ -47,8 +47,7 @@ func shapeOf(kind plan.JoinKind, leftWidth, rightWidth int) relation.Shape {
 // joinKey returns the function that computes the key of a side's row in one task, and reports whether that can have a partner.
 func joinKey(equal []plan.Equality, side int, p *packer) func(row.Row) (row.Key, bool, error) {
 	evals := plan.Map(equal, func(e plan.Equality) expr.Eval { return e.Sides[side].Compile() })
-	// No key starts as this one does, which is the side's own.
-	alone := row.Key([]byte{0, byte(side)})
+	alone := aloneKey(side)
 	return func(r row.Row) (row.Key, bool, error) {
 		p.bytes = p.bytes[:0]
 		for i, eval := range evals {
@@ -62,6 +61,9 @@ func joinKey(equal []plan.Equality, side int, p *packer) func(row.Row) (row.Key,
 	}
 }
 
+// aloneKey is the key of a side's rows that can have no partner. No other key starts as it does.
+func aloneKey(side int) row.Key { return row.Key([]byte{0, byte(side)}) }
+
 func (l *Lowerer) keyed(t rows, equal []plan.Equality, side int, keepsAlone bool) packedPairs {
 	return table.FlatMapWith(t, func(emit func(packedPair)) func(row.Row) error {
 		p := new(packer)
@@ -73,7 +75,7 @@ func (l *Lowerer) keyed(t rows, equal []plan.Equality, side int, keepsAlone bool
 			}
 			return err
 		}
-	}, skipping(l, plainRows(l.current.Inputs[side].Columns), sdk.Named([]string{"LeftKey", "RightKey"}[side]))...)
+	}, skipping(l, plainRows(l.current.Inputs[side].Columns), sdk.Named([]string{"LeftKey", "RightKey"}[side]), keying(equal, side, keepsAlone))...)
 }
 
 // on returns the options that make a join test a condition.
@@ -96,7 +98,8 @@ func on(cond *expr.Expr) []sdk.Option {
 
 // unpack returns the rows of a join that meet each of the conditions, which are tested in turn.
 func (l *Lowerer) unpack(t joinedPairs, width int, conds ...*expr.Expr) rows {
-	evals := plan.Map(slices.DeleteFunc(slices.Clone(conds), (*expr.Expr).IsTrue), (*expr.Expr).Compile)
+	conds = slices.DeleteFunc(slices.Clone(conds), (*expr.Expr).IsTrue)
+	evals := plan.Map(conds, (*expr.Expr).Compile)
 	return table.FlatMapWith(t, func(emit func(row.Row)) func(sdk.KV[row.Key, joined]) error {
 		memory := new(slab)
 		r := memory.Take(width)[:0]
@@ -111,7 +114,7 @@ func (l *Lowerer) unpack(t joinedPairs, width int, conds ...*expr.Expr) rows {
 			r = memory.Take(width)[:0]
 			return nil
 		}
-	}, computing(l, joinedRows(l.current), "Rows", conds...)...)
+	}, append(computing(l, joinedRows(l.current), "Rows", conds...), unpackingPairs(l.current.Inputs[0].Width(), width, conds))...)
 }
 
 func (l *Lowerer) join(n *plan.Node, j plan.Join, left, right rows) rows {
@@ -122,7 +125,7 @@ func (l *Lowerer) join(n *plan.Node, j plan.Join, left, right rows) rows {
 	equal, rest := plan.SplitCond(j.Cond, width)
 	lefts, rights := l.keyed(left, equal, 0, j.Kind.Keeps(0)), l.keyed(right, equal, 1, j.Kind.Keeps(1))
 	rows, opts := shapeOf(j.Kind, width, n.Inputs[1].Width()), on(rest)
-	leftRow := func(dst row.Row, l packedPair) row.Row { return l.Value.AppendTo(dst) }
+	leftRows := func(u *unpacker) { cut(u, 0, width, func(l *packedPair) packed { return l.Value }) }
 	interval := plan.IntervalOf(n)
 	if interval != nil {
 		opts = lateRows(l, packedRows(n.Inputs[0]), table.LateRows, opts...)
@@ -144,9 +147,9 @@ func (l *Lowerer) join(n *plan.Node, j plan.Join, left, right rows) rows {
 	case interval != nil:
 		return l.unpack(within(), n.Width())
 	case j.Kind == plan.Semi:
-		return reshape(table.SemiJoin(lefts, rights, append(opts, indexed...)...), width, leftRow)
+		return unpacked(table.SemiJoin(lefts, rights, append(opts, indexed...)...), width, leftRows)
 	case j.Kind == plan.Anti:
-		return reshape(table.AntiJoin(lefts, rights, append(opts, indexed...)...), width, leftRow)
+		return unpacked(table.AntiJoin(lefts, rights, append(opts, indexed...)...), width, leftRows)
 	case j.Kind == plan.Inner && !n.AppendOnly && canFail(rest):
 		return l.unpack(byKey(), n.Width(), expr.And(slices.DeleteFunc(rest.Conjuncts(), canFail)...), rest)
 	case j.Kind == plan.Inner:

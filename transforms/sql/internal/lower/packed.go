@@ -5,6 +5,7 @@ import (
 
 	"github.com/penstock-go/penstock/internal/format/arena"
 	"github.com/penstock-go/penstock/internal/sql/raw"
+	"github.com/penstock-go/penstock/internal/sql/vector"
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )
@@ -21,20 +22,8 @@ type packer struct {
 
 func (p *packer) pack(r row.Row) packed {
 	p.bytes = p.bytes[:0]
-	p.add(r)
-	return p.cut()
-}
-
-func (p *packer) add(r row.Row) {
 	for _, v := range r {
 		p.bytes = raw.AppendExactKey(p.bytes, raw.Value(v))
-	}
-}
-
-func (p *packer) key(r row.Row, columns []int) row.Key {
-	p.bytes = p.bytes[:0]
-	for _, column := range columns {
-		p.bytes = raw.AppendKey(p.bytes, r[column])
 	}
 	return p.cut()
 }
@@ -46,20 +35,23 @@ type ranked string
 
 const lengthBytes = 4
 
-// rank keeps the first width columns. A further one is that of [withArrival], and breaks ties, if reversed for the last to come.
-func (p *packer) rank(r row.Row, order []plan.SortKey, width int, reversed bool) ranked {
-	p.bytes = plan.AppendSortKeys(p.bytes[:0], order, r)
-	if len(r) > width {
+// rank ranks row i of some vectors. arrival may be empty. Otherwise it is from [appendArrival], and breaks ties, if
+// reversed for the last to come.
+func (p *packer) rank(columns []*vector.Vector, i int, order []plan.SortKey, arrival []byte, reversed bool) ranked {
+	p.bytes = p.bytes[:0]
+	for _, k := range order {
+		p.bytes = k.Append(p.bytes, columns[k.Column.Index].Value(i))
+	}
+	if len(arrival) > 0 {
 		// No packed row starts with this byte or its inverse, so a row that was saved without an arrival counts as the earlier.
 		start := len(p.bytes)
-		p.bytes = append(append(p.bytes, 0xff), r[width].Text()...)
+		p.bytes = append(append(p.bytes, 0xff), arrival...)
 		for i := start; reversed && i < len(p.bytes); i++ {
 			p.bytes[i] = ^p.bytes[i]
 		}
 	}
 	length := len(p.bytes)
-	p.add(r[:width])
-	p.bytes = binary.BigEndian.AppendUint32(p.bytes, uint32(length))
+	p.bytes = binary.BigEndian.AppendUint32(vector.AppendKey(p.bytes, columns, i, true), uint32(length))
 	return ranked(p.cut())
 }
 

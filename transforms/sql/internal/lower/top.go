@@ -1,11 +1,19 @@
 package lower
 
 import (
+	"hash/maphash"
 	"math"
 	"slices"
 	"strings"
 
+	"github.com/penstock-go/penstock/internal/engine/batch"
+	"github.com/penstock-go/penstock/internal/engine/lineage"
+	"github.com/penstock-go/penstock/internal/engine/op"
+	"github.com/penstock-go/penstock/internal/engine/relation"
+	"github.com/penstock-go/penstock/internal/sql/raw"
+	"github.com/penstock-go/penstock/internal/sql/vector"
 	"github.com/penstock-go/penstock/sdk"
+	"github.com/penstock-go/penstock/sdk/driver"
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
 	"github.com/penstock-go/penstock/transforms/sql/internal/saved"
 	"github.com/penstock-go/penstock/transforms/sql/row"
@@ -84,7 +92,7 @@ func (l *Lowerer) topN(in *plan.Node, op plan.TopN, t rows) rows {
 		})
 	}
 	if method == plan.Ranking {
-		return ranking(op, t, width)
+		return ranking(op, t, in.Width())
 	}
 	kept := table.KeyBy(t, keyOf(plan.Indexes(op.Partition)))
 	if method == plan.Earliest {
@@ -99,41 +107,79 @@ func (l *Lowerer) topN(in *plan.Node, op plan.TopN, t rows) rows {
 	return table.Values(kept)
 }
 
+type rankedPair = sdk.KV[row.Key, ranked]
+
 func ranking(op plan.TopN, t rows, width int) rows {
-	type entry = sdk.KV[row.Key, ranked]
-	partition, reversed := plan.Indexes(op.Partition), lastFirst(op.Order, op.Limit)
 	// With one place, package table breaks ties by arrival, and need not store that.
 	single := op.Limit == 1 && t.AppendOnly()
-	if t.AppendOnly() && !single {
-		t = withArrival(t)
-	}
-	entries := table.FlatMapWith(t, func(emit func(entry)) func(row.Row) error {
-		p := new(packer)
-		return func(r row.Row) error {
-			emit(entry{Key: p.key(r, partition), Value: p.rank(r, op.Order, width-1, reversed)})
-			return nil
-		}
-	}, sdk.Kind("Pack"))
+	entries := rankedPairs(op, t, t.AppendOnly() && !single)
 	leads := func(a, b ranked) int { return strings.Compare(string(b), string(a)) }
 	if single {
 		leads = func(a, b ranked) int { return strings.Compare(b.keys(), a.keys()) }
 	}
 	if op.Numbered && op.Limit > 1 {
-		return reshape(table.Rank(entries, op.Limit, leads), width, func(dst row.Row, e sdk.KV[table.Place[row.Key], ranked]) row.Row {
-			return append(e.Value.row().AppendTo(dst), row.IntValue(int64(e.Key.Rank)))
+		type placed = sdk.KV[table.Place[row.Key], ranked]
+		return unpacked(table.Rank(entries, op.Limit, leads), width+1, func(u *unpacker) {
+			cut(u, 0, width, func(p *placed) packed { return p.Value.row() })
+			places := u.Make(width, raw.Int).Words
+			for i := range places {
+				p, _ := changeAt[placed](u.changes, i)
+				places[i] = int64(p.Key.Rank)
+			}
 		})
 	}
-	var kept table.Table[entry]
-	if single && reversed {
+	var kept table.Table[rankedPair]
+	if single && lastFirst(op.Order, op.Limit) {
 		kept = table.Last(entries, leads, sdk.Kind(saved.Top))
 	} else {
 		kept = table.Top(entries, op.Limit, leads)
 	}
-	return reshape(kept, width, func(dst row.Row, e entry) row.Row {
-		dst = e.Value.row().AppendTo(dst)
+	results := width
+	if op.Numbered {
+		results++
+	}
+	return unpacked(kept, results, func(u *unpacker) {
+		cut(u, 0, width, func(p *rankedPair) packed { return p.Value.row() })
 		if op.Numbered {
-			dst = append(dst, row.IntValue(1))
+			u.Make(width, raw.Int).Repeat(row.IntValue(1), u.Len())
 		}
-		return dst
 	})
+}
+
+// rankedPairs ranks the rows that may get a place, under the keys of their partitions. byArrival breaks ties by that.
+func rankedPairs(top plan.TopN, t rows, byArrival bool) table.Table[rankedPair] {
+	partition, reversed, opts := plan.Indexes(top.Partition), lastFirst(top.Order, top.Limit), []sdk.Option{sdk.Kind("Pack")}
+	if byArrival {
+		lineage.ReadStamps(relation.Table(t).Changes())
+		opts = append(opts, sdk.WithOrigins())
+	}
+	bounded := t.Bounded()
+	return inBatches[rankedPair](relation.Table(t), func() op.BatchFunc {
+		var (
+			reader  vector.Reader
+			encoder vector.Encoder
+			rivals  = contenders{limit: top.Limit, seed: maphash.MakeSeed()}
+			p       packing
+			columns []*vector.Vector
+			keys    []row.Key
+			stamps  *driver.Stamps
+			arrival []byte
+		)
+		p.pair = func(i int) packedPair {
+			if byArrival {
+				arrival = appendArrival(arrival[:0], stamps.TimesAt(i).Event, stamps.OriginAt(i), bounded)
+			}
+			return packedPair{Key: row.Key(p.texts.Clone(string(keys[i]))), Value: packed(p.rank(p.columns, i, top.Order, arrival, reversed))}
+		}
+		return func(_ *op.Context, in *batch.Batch, out *op.Outlet) error {
+			vectors, chosen := reader.Read(in), vector.All(in.Len())
+			columns, stamps = vectors.Columns(columns, partition), in.Stamps()
+			keys = encoder.Borrow(columns, in.Len())
+			if t.AppendOnly() && len(top.Order) > 0 {
+				chosen = rivals.choose(vectors, top.Order[0], keys, stamps)
+			}
+			p.emit(out, vectors, stamps, chosen)
+			return nil
+		}
+	}, opts...)
 }
