@@ -11,6 +11,9 @@ type Slice struct {
 	len, cap int
 }
 
+// SliceOfOne returns the slice whose only element is *p.
+func SliceOfOne(p Pointer) Slice { return Slice{p, 1, 1} }
+
 // Len returns the number of elements.
 func (s *Slice) Len() int { return s.len }
 

@@ -65,6 +65,19 @@ func newBagStore(p *graph.Pipeline, name string, row reflect.Type, order Order) 
 	return s
 }
 
+// alone returns the option by which a step whose bags never have more than one row keeps just the change of that.
+func (s *bagStore) alone() state.InMemory {
+	return state.InMemory{
+		Type: s.change.Type(),
+		Save: func(change, saved mem.Pointer) { (*Bag)(saved).Inline = mem.SliceOfOne(change) },
+		Load: func(change, saved mem.Pointer) {
+			if inline := s.change.View(&(*Bag)(saved).Inline); inline.Len() > 0 {
+				s.change.Copy(change, inline.At(0))
+			}
+		},
+	}
+}
+
 // keyBags works on the bag of the current key, for one task.
 type keyBags struct {
 	bagStore

@@ -3,6 +3,7 @@ package relation
 import (
 	"reflect"
 
+	"github.com/penstock-go/penstock/internal/engine/codec"
 	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/internal/engine/lineage"
 	"github.com/penstock-go/penstock/internal/engine/mem"
@@ -76,6 +77,12 @@ func join(kind string, left, right Table, shape Shape, opts []graph.Option) Tabl
 		single: shape.Left, ifMatched: shape.leftIfMatched, forgetMatched: forgetMatched, otherFixed: rightFixed}
 	shared.right = joinSide{compare: p.KeyType(right.value()).Compare, partners: weightIn(rights.Rows.Go()), single: shape.Right, otherFixed: leftFixed}
 	opts = applyOptions(opts, l.Endless && !rightFixed || r.Endless && !leftFixed, "the rows of both tables; see table.Retain and table.IntervalJoin", lefts.Map, rights.Map)
+	// A side that meets a bounded table is not stored, and looks that table's keys up again and again.
+	isText := func(t reflect.Type) bool { return t.Kind() == reflect.String && p.KeyType(t).Kind() == codec.Text }
+	if leftFixed == rightFixed && isText(left.key()) {
+		shared.left.logged = l.AppendOnly && shape.Left == nil && isText(left.value())
+		shared.right.logged = r.AppendOnly && shape.Right == nil && isText(right.value())
+	}
 	var stampsRead func() lineage.Stamps
 	changes := state.Keyed(both, bags, shape.Out, opts, func(ctx *op.Context, key *state.Store) (state.Fn, error) {
 		j := shared
@@ -84,12 +91,13 @@ func join(kind string, left, right Table, shape Shape, opts []graph.Option) Tabl
 			rangeOf := within()
 			j.left.rangeOf, j.right.rangeOf = rangeOf[0], rangeOf[1]
 		}
+		buffer := j.openLog()
 		// Rows that keep their stamps cannot be netted, so each of many equal ones would visit all its partners.
 		if (traits.AppendOnly || leftFixed && rightFixed) && stampsRead() != lineage.NoStamps {
 			j.firstStamps = stampsRead() == lineage.FirstStamps
-			return state.Fn{ProcessDue: j.applyInserts, ProcessMany: j.applyManyInserts}, nil
+			return state.Fn{ProcessDue: j.applyInserts, ProcessMany: j.applyManyInserts, Buffer: buffer}, nil
 		}
-		return state.Fn{ProcessDue: j.apply, ProcessMany: j.applyMany, Order: byValue(j.bySide)}, nil
+		return state.Fn{ProcessDue: j.apply, ProcessMany: j.applyMany, Order: byValue(j.bySide), Buffer: buffer}, nil
 	})
 	stampsRead = lineage.StampsRead(changes)
 	return Table{changes, traits}

@@ -1,11 +1,13 @@
 package relation
 
 import (
+	"slices"
 	"sort"
 
 	"github.com/penstock-go/penstock/internal/engine/index"
 	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/internal/engine/op"
+	"github.com/penstock-go/penstock/internal/engine/rowlog"
 	"github.com/penstock-go/penstock/internal/engine/spool"
 	"github.com/penstock-go/penstock/internal/engine/state"
 	"github.com/penstock-go/penstock/sdk/driver"
@@ -28,6 +30,9 @@ type joiner struct {
 	out *pairEmitter
 	// met has copies of the partners that an index has given for a change.
 	met mem.Slice
+	// log has rows of the sides that are logged, beside those in their bags. recalled has the changes that were last read from it.
+	log      *rowlog.Log
+	recalled []textChange
 
 	// The rest is for applyInserts. firstStamps gives equal rows the stamp of the first among them.
 	firstStamps bool
@@ -50,6 +55,8 @@ type joinSide struct {
 	forgetMatched bool
 	// otherFixed says that the other side is bounded, so after its one tick nothing visits this side's rows.
 	otherFixed bool
+	// logged says that the side's new rows go to the joiner's log.
+	logged bool
 
 	// The rest is about the current key. due are its changes, and singles those of the values that it shows by themselves.
 	bag          *Bag
@@ -98,7 +105,15 @@ func (j *joiner) apply(values *mem.Slice) error {
 		side, c := j.open(due.At(i))
 		side.due = append(side.due, c)
 	}
-	left.due, right.due = canonicalize(left.rows.Rows, net(left.due, left.compare)), canonicalize(right.rows.Rows, net(right.due, right.compare))
+	for _, s := range [...]*joinSide{left, right} {
+		if !s.logged {
+			s.due = s.prepare(s.due)
+		}
+	}
+	if left.logged && right.logged && len(left.due) > len(right.due) {
+		// The rows of the side that goes first are read back.
+		left, right = right, left
+	}
 	// With all deletes first, any two rows that meet are both in the old tables or both in the new.
 	for _, inserts := range [...]bool{false, true} {
 		if !j.pass(left, right, inserts, 0) || !j.pass(right, left, inserts, 0) {
@@ -109,24 +124,38 @@ func (j *joiner) apply(values *mem.Slice) error {
 	return nil
 }
 
+// prepare nets changes, and makes them fit for the side's bags. The log makes copies of its own.
+func (s *joinSide) prepare(changes []Change) []Change {
+	if s.logged {
+		return net(changes, s.compare)
+	}
+	return canonicalize(s.rows.Rows, net(changes, s.compare))
+}
+
 // pass applies the deletes or the inserts of one side, from an index on, and reports false if a deleted row was not there.
 func (j *joiner) pass(own, other *joinSide, inserts bool, from int) bool {
+	if !slices.ContainsFunc(own.due[from:], func(c Change) bool { return c.Weight > 0 == inserts }) {
+		return true
+	}
+	partners := j.recall(other)
+	if own.logged && len(own.stamps) == 0 && (partners.Len() > 1 || !other.bag.Empty()) {
+		// Equal rows are worth finding only if each may visit several partners.
+		own.due = own.prepare(own.due)
+	}
 	if ranges := other.index(own.due[from:], inserts); ranges != nil {
 		return j.passByRanges(own, other, ranges, inserts, from)
 	}
 	if other.bag.Moved && other.rows.large.Len() > manyPartners {
 		return j.passMany(own, other, inserts, from)
 	}
-	var partners mem.View
+	if partners.Len() == 0 {
+		partners = other.fetch()
+	}
 	var stamp *driver.Stamp
-	fetched := false
 	for i := from; i < len(own.due); i++ {
 		c := own.due[i]
 		if c.Weight > 0 != inserts {
 			continue
-		}
-		if !fetched {
-			partners, fetched = other.fetch(), true
 		}
 		if len(own.stamps) > 0 {
 			stamp = &own.stamps[i]
@@ -139,7 +168,7 @@ func (j *joiner) pass(own, other *joinSide, inserts bool, from int) bool {
 			return false
 		}
 	}
-	if fetched && other.single != nil {
+	if other.single != nil {
 		j.retally(other, partners)
 	}
 	return true
@@ -179,6 +208,9 @@ func (j *joiner) meet(c Change, other *joinSide, partners mem.View, stamp *drive
 
 // put applies the change of a tallied value, and reports false if that was not there to delete.
 func (j *joiner) put(s *joinSide, c Change) bool {
+	if s.logged {
+		return j.putInLog(s, c)
+	}
 	matched := *s.partners.of(c.Row) > 0
 	if s.single != nil && matched == s.ifMatched {
 		s.singles = append(s.singles, c)

@@ -81,8 +81,11 @@ func (j *joiner) arrange(due mem.View) []arrival {
 		if bySide && side != 0 {
 			return side
 		}
-		first, second := j.key.StampOf(int(a.index)), j.key.StampOf(int(b.index))
-		return cmp.Or(cmp.Compare(first.Time, second.Time), side, first.Origin.Compare(second.Origin))
+		first, second := j.key.Row(due, int(a.index)), j.key.Row(due, int(b.index))
+		if sign := cmp.Or(cmp.Compare(first.Times().Event, second.Times().Event), side); sign != 0 {
+			return sign
+		}
+		return first.Origin().Compare(second.Origin())
 	})
 	return j.arrivals
 }
@@ -125,7 +128,7 @@ func (s *joinSide) netEqualStamps(from int) {
 		for end < len(s.due) && s.stamps[end] == stamp {
 			end++
 		}
-		for _, c := range canonicalize(s.rows.Rows, net(s.due[start:end], s.compare)) {
+		for _, c := range s.prepare(s.due[start:end]) {
 			s.due[kept], s.stamps[kept] = c, stamp
 			kept++
 		}

@@ -67,7 +67,7 @@ func keepOne(t Table, compare Order, last bool, opts []graph.Option) Table {
 	defer leave()
 	lineage.ReadStamps(t.changes)
 	length, out := t.Ticks(), t.changes.Elem()
-	changes := state.Keyed(t.byKey(), BagOf(t.value()), out, append(opts, graph.WithOrigins{}), func(ctx *op.Context, key *state.Store) (state.Fn, error) {
+	changes := state.Keyed(t.byKey(), BagOf(t.value()), out, append(opts, graph.WithOrigins{}, store.alone()), func(ctx *op.Context, key *state.Store) (state.Fn, error) {
 		emitter := newPairEmitter(ctx.Out(), out)
 		order := func(a, b spool.Row) int {
 			if sign := compare(b.Value, a.Value); sign != 0 {
@@ -89,18 +89,16 @@ func keepOne(t Table, compare Order, last bool, opts []graph.Option) Table {
 					at = i
 				}
 			}
-			// The bag never has more than one row, so it is always in order and never moves.
-			bag, winner := (*Bag)(key.State()), due.At(at)
-			if bag.Inline.Len() == 0 {
-				store.change.Push(&bag.Inline)
-			} else if kept := store.change.View(&bag.Inline).At(0); outranks(compare(winner, kept), last) && !store.Rows.Equal(winner, kept) {
+			kept, winner := key.State(), due.At(at)
+			if store.Weight(kept) != 0 {
+				if !outranks(compare(winner, kept), last) || store.Rows.Equal(winner, kept) {
+					return nil
+				}
 				emitter.Emit(key.Key(), kept, -1, nil)
-			} else {
-				return nil
 			}
 			stamp := key.StampOf(at)
 			store.Rows.Canonicalize(winner)
-			store.set(store.change.View(&bag.Inline).At(0), winner, 1)
+			store.set(kept, winner, 1)
 			emitter.Emit(key.Key(), winner, 1, &stamp)
 			return nil
 		}

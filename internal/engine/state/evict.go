@@ -71,6 +71,9 @@ func (o *operator) evictIfShort() error {
 
 func (o *operator) evict() error {
 	s := &o.store
+	if err := o.unload(); err != nil {
+		return err
+	}
 	if s.durable() {
 		if err := o.save(false, s.ctx.Env().Stage); err != nil {
 			return err

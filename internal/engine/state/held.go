@@ -175,6 +175,9 @@ func (o *operator) compareInOrder(x, y spool.Row, due driver.Time) int {
 func (o *operator) releaseByKey(rows *batch.Batch, due driver.Time, mayStop bool) error {
 	h, times := &o.held, driver.Times{Event: batch.ClampTime(due), Due: due}
 	o.ctx.EnterStamp(times, batch.Unframed)
+	if o.fn.Buffer != nil {
+		rows = o.sift(rows)
+	}
 	h.cells, h.previous = h.cells[:0], slices.Grow(h.previous[:0], rows.Len())
 	for start := 0; start < rows.Len(); start += groupedTogether {
 		if mayStop && start > 0 && o.ctx.MemoryShort() {

@@ -24,7 +24,7 @@ func (s *Store) State() mem.Pointer {
 
 // Clear drops the state, and leaves timers and sorted maps.
 func (s *Store) Clear() {
-	s.state.Layout().Clear(s.stateOf(s.cell))
+	s.kept.Clear(s.stateOf(s.cell))
 	s.cell.hasState = false
 }
 

@@ -42,6 +42,8 @@ type Fn struct {
 	ProcessAllDue func(rows *batch.Batch) error
 	OnTimer       func(Timer) error
 	Teardown      func() error
+	// Buffer may be nil.
+	Buffer Buffer
 }
 
 // Timer has the fields of sdk.Timer.
@@ -82,8 +84,11 @@ type spec struct {
 	// cells is the shape of a window's table, whose values have a keyCell first and the state at stateAt.
 	cells   *index.Shape
 	stateAt uintptr
-	maps    []*Map
-	setup   func(*op.Context, *Store) (Fn, error)
+	// kept is the layout of the state in a cell. That is the saved type's, unless form has a type.
+	kept  *mem.Layout
+	form  InMemory
+	maps  []*Map
+	setup func(*op.Context, *Store) (Fn, error)
 
 	windowed    bool
 	lateness    time.Duration
@@ -102,6 +107,11 @@ func Keyed(in graph.Collection, state, out reflect.Type, opts []graph.Option, se
 	b := op.NewStep(in.Pipeline(), driver.Keyed, "Keyed", opts)
 	s := &spec{pair: b.AddKeyedInput(in), state: b.P.Type(state), setup: setup}
 	result := b.AddOutput(out)
+	s.form, b.Options = graph.TakeOption(b.Options, InMemory{})
+	if s.form.Type != nil {
+		state = s.form.Type
+	}
+	s.kept = mem.LayoutOf(state)
 	cell := mem.StructOf(mem.Field{Name: "Cell", Type: reflect.TypeFor[keyCell]()}, mem.Field{Name: "State", Type: state})
 	s.cells, s.stateAt = index.NewShape(s.pair.Key, cell), cell.Field(1).Offset
 	if windowing := b.Windows.Windowing; windowing != nil && !passes {

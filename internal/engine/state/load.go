@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -13,7 +14,7 @@ import (
 func (o *operator) Load(entry driver.Entry) (err error) {
 	defer o.ctx.Conclude(&err)
 	o.restored = true
-	if err := o.evictIfShort(); err != nil {
+	if err := cmp.Or(o.unload(), o.evictIfShort()); err != nil {
 		return err
 	}
 	name, value := &wire.Reader{Rest: entry.Key}, &wire.Reader{Rest: entry.Value}
@@ -45,8 +46,14 @@ func (o *operator) loadKey(r *wire.Reader) {
 func (s *Store) readCell(r *wire.Reader) {
 	readTimers(r, s.setTimer)
 	s.cell.hasState = r.Bool()
-	if s.cell.hasState {
+	switch {
+	case !s.cell.hasState:
+	case s.form.Type == nil:
 		r.Value(s.state, s.stateOf(s.cell))
+	default:
+		r.Value(s.state, s.savedForm)
+		s.form.Load(s.stateOf(s.cell), s.savedForm)
+		s.state.Layout().Clear(s.savedForm)
 	}
 }
 

@@ -24,7 +24,7 @@ type operator struct {
 func newOperator(ctx *op.Context, s *spec) *operator {
 	o := &operator{spec: s, ctx: ctx}
 	o.held = heldRows{typ: batch.Of(ctx.Node().Inputs[0].NewBatch()).Type(), unsaved: map[driver.Time]struct{}{}}
-	o.store = Store{spec: s, ctx: ctx, tables: map[driver.Window]*windowTable{}, disk: newDiskState(), decoded: s.pair.Key.Layout().New()}
+	o.store = Store{spec: s, ctx: ctx, tables: map[driver.Window]*windowTable{}, disk: newDiskState(), decoded: s.pair.Key.Layout().New(), savedForm: s.state.Layout().New()}
 	for i, m := range s.maps {
 		o.store.entries = append(o.store.entries, &Entries{of: m, store: &o.store, index: i, sought: m.keys.Layout().New()})
 	}
@@ -40,6 +40,9 @@ func (o *operator) Open() (err error) {
 	o.fn, err = o.setup(o.ctx, &o.store)
 	if err == nil && (o.fn.Process == nil) == (o.fn.ProcessDue == nil && o.fn.ProcessAllDue == nil) {
 		return errors.New("a KeyedFn needs either Process or ProcessDue")
+	}
+	if err == nil && (o.restored || o.store.durable()) {
+		return o.unload()
 	}
 	return err
 }
@@ -172,6 +175,9 @@ func (o *operator) runUntil(watermark driver.Time) (err error) {
 		default:
 			err = o.expire(s.expiries.Pop())
 		}
+		if err == nil && o.fn.Buffer != nil && o.fn.Buffer.Wasteful() {
+			err = o.unload()
+		}
 		if err == nil {
 			err = o.proceed()
 		}
@@ -239,6 +245,10 @@ func (o *operator) Size() driver.StateSize {
 		}
 	}
 	size.Entries = size.Entries * size.Keys / max(sampled, 1)
+	if o.fn.Buffer != nil {
+		keys, rows := o.fn.Buffer.Size()
+		size.Keys, size.Entries = max(size.Keys, int64(keys)), size.Entries+int64(rows)
+	}
 	for bucket := range o.held.queue.Buckets() {
 		size.Waiting += int64(bucket.Items[0].rows.Len())
 	}

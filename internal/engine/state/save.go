@@ -38,6 +38,9 @@ func (w *entryWriter) remove() error {
 
 func (o *operator) Save(all bool, put func(driver.Entry) error) (err error) {
 	defer o.ctx.Conclude(&err)
+	if err := o.unload(); err != nil {
+		return err
+	}
 	return o.save(all, put)
 }
 
@@ -99,7 +102,12 @@ func (s *Store) appendCell(dst []byte, cell *keyCell) ([]byte, error) {
 	if !cell.hasState {
 		return dst, nil
 	}
-	return s.state.Append(dst, s.stateOf(cell))
+	if s.form.Type == nil {
+		return s.state.Append(dst, s.stateOf(cell))
+	}
+	defer s.state.Layout().Clear(s.savedForm)
+	s.form.Save(s.stateOf(cell), s.savedForm)
+	return s.state.Append(dst, s.savedForm)
 }
 
 // startEntry begins the key of an entry that belongs to a cell.

@@ -121,8 +121,8 @@ type Store struct {
 	// changed lists the cells touched since the last save, if the run is durable.
 	changed []cellRef
 	disk    diskState
-	// decoded is room for a key that is read from an entry.
-	decoded mem.Pointer
+	// decoded is room for a key that is read from an entry, and savedForm for a state that is kept [InMemory].
+	decoded, savedForm mem.Pointer
 }
 
 func (s *Store) durable() bool { return s.ctx.Env().Durable }
