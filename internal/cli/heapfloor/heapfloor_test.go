@@ -29,3 +29,25 @@ func TestTheHeapFloorGivesWayToGOGCAndToScarceMemory(t *testing.T) {
 		}
 	}
 }
+
+func TestAHeapWithFewPointersMayGrowLess(t *testing.T) {
+	percent := func() uint64 {
+		sample := []metrics.Sample{{Name: "/gc/gogc:percent"}}
+		metrics.Read(sample)
+		return sample[0].Value.Uint64()
+	}
+	t.Setenv("GOGC", "")
+	usual, release := percent(), Raise(math.MaxInt64)
+	state := make([]byte, 8*heapFloor)
+	for percent() > 25 {
+		runtime.GC()
+	}
+	runtime.KeepAlive(state)
+	release()
+	if percent() != usual {
+		t.Errorf("the percentage is left at %d, and was %d", percent(), usual)
+	}
+	if got := percentFor(1<<30, 2<<30/3); got < 100 {
+		t.Errorf("a heap of mostly pointers may grow by only %d%%", got)
+	}
+}

@@ -57,6 +57,8 @@ type joinSide struct {
 	otherFixed bool
 	// logged says that the side's new rows go to the joiner's log.
 	logged bool
+	// kept is room for a row on its way from the log to the bag.
+	kept textChange
 
 	// The rest is about the current key. due are its changes, and singles those of the values that it shows by themselves.
 	bag          *Bag

@@ -47,7 +47,8 @@ func (j *joiner) putInLog(s *joinSide, c Change) bool {
 
 // keep adds copies of a string to the side's bag.
 func (s *joinSide) keep(row string, weight int64) bool {
-	c := &textChange{row: row}
+	c := &s.kept
+	c.row = row
 	if !s.bag.Moved {
 		s.rows.Rows.Canonicalize(mem.Pointer(c))
 	}
