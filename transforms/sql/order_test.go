@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/penstock-go/penstock/io/sqlio"
 	"github.com/penstock-go/penstock/runners/direct"
@@ -112,5 +113,53 @@ func TestTiesGoInSourceOrder(t *testing.T) {
 				sdktest.Equal(transforms.Map(table.ToFinal(jobs[0].Table(p)), func(r row.Row) string { return fmt.Sprint(c, query, r[0].Int(), " ", r[1].Text()) }), want...)
 			}
 		}, direct.Parallelism(3), direct.BatchSize(4))
+	}
+}
+
+// A ranking drops the rows of a batch that others of that batch beat, and joins read a batch as vectors. Batches of one row do neither.
+func TestRankingsAndJoinsDoNotDependOnBatches(t *testing.T) {
+	dir, random := t.TempDir(), rand.New(rand.NewPCG(2, 0))
+	pick := func(among ...string) string { return among[random.IntN(len(among))] }
+	var text strings.Builder
+	for i := range 400 {
+		fmt.Fprintf(&text, "%s,%d,%s,%s,%d,2025-01-01 00:00:0%d\n", pick("", "1", "1", "1", "-300"), random.IntN(40)-20, pick("0.0", "-0.0", "-0.0", "-1.5"),
+			pick("", "1.5", "-2", "123456789012345678901234567890"), i, i/50)
+	}
+	if err := os.WriteFile(filepath.Join(dir, "t.csv"), []byte(text.String()), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	setup := fmt.Sprintf(`CREATE TABLE t (k INT, n INT, f DOUBLE, d DECIMAL(38, 2), id INT, ts TIMESTAMP(3), WATERMARK FOR ts AS ts)
+		WITH ('connector' = 'filesystem', 'path' = '%s', 'format' = 'csv');`, dir)
+	queries := []string{
+		"SELECT * FROM t a JOIN t b ON a.k = b.k AND a.n = b.n AND a.id > b.id + 300",
+		"SELECT * FROM (SELECT * FROM t WHERE id < 30) a FULL JOIN (SELECT * FROM t WHERE id > 380) b ON a.d = b.d AND a.f = b.f",
+	}
+	for _, order := range []string{"n", "n DESC, id", "f DESC", "d", "ts DESC"} {
+		for _, places := range []string{"= 1", "<= 7"} {
+			queries = append(queries, "SELECT * FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY k ORDER BY "+order+") AS place FROM t) WHERE place "+places)
+		}
+	}
+	for _, query := range queries {
+		changes := func(batchSize int) []string {
+			var all sdktest.Collector[table.Change[row.Row]]
+			_, err := direct.New(direct.BatchSize(batchSize), direct.BatchInterval(time.Second)).Run(t.Context(), func(p *sdk.Pipeline) {
+				jobs, err := sql.NewSession(sqlio.Connectors()...).Prepare(setup + query)
+				if err != nil {
+					t.Fatal(query, err)
+				}
+				all.Collect(table.ToRetractions(jobs[0].Table(p)))
+			})
+			if err != nil {
+				t.Fatal(query, err)
+			}
+			var lines []string
+			for _, c := range all.Stamped() {
+				lines = append(lines, fmt.Sprint(c.Value, c.Stamp.Due))
+			}
+			return slices.Sorted(slices.Values(lines))
+		}
+		if got, want := changes(1000), changes(1); len(got) == 0 || !slices.Equal(got, want) {
+			t.Errorf("%s gives %d changes in large batches, and %d others row by row", query, len(got), len(want))
+		}
 	}
 }

@@ -77,6 +77,28 @@ func TestKeysAreThoseOfTheRows(t *testing.T) {
 	})
 }
 
+func TestVectorsAreCutFromTheirKeys(t *testing.T) {
+	encoder := vector.Encoder{Exact: true}
+	var cut vector.Batch
+	eachBatch(func(r *rand.Rand, rows []row.Row, b *vector.Batch) {
+		var columns []*vector.Vector
+		for c := range b.Width() {
+			columns = append(columns, b.Column(c))
+		}
+		var keys []string
+		for _, key := range encoder.Keys(columns, b.Len()) {
+			keys = append(keys, string(key))
+		}
+		cut.Reset(b.Width(), b.Len())
+		half := r.IntN(b.Width())
+		cut.Cut(0, half, keys)
+		cut.Cut(half, b.Width(), keys)
+		if got := vectortest.RowsOf(&cut); !same(got, rows) {
+			t.Fatalf("got %v, want %v", got, rows)
+		}
+	})
+}
+
 func TestAColumnOfTwoScalesIsRefused(t *testing.T) {
 	err := fault.Protect(func() error {
 		new(vector.Vector).Assign(2, func(i int) row.Value { return row.DecimalValue(5, i) })
