@@ -20,7 +20,7 @@ func TestStringsJoinAsOtherValuesDo(t *testing.T) {
 	for seed, c := range []struct {
 		keys, values, padding int
 		limit                 int64
-	}{{5, 1000, 0, 0}, {300, 3, 0, 0}, {5000, 1000, 0, 0}, {100, 1, 20_000, 0}, {2000, 50, 70_000, 0}, {300, 1000, 0, 1 << 20}} {
+	}{{5, 1000, 0, 0}, {300, 3, 0, 0}, {5000, 1000, 0, 0}, {100, 1, 20_000, 0}, {2000, 50, 70_000, 0}, {300, 1000, 60_000, 32 << 20}} {
 		random := rand.New(rand.NewPCG(uint64(seed), 0))
 		var scripts [2]sdktest.Script[sdk.KV[string, string]]
 		for i := range 600 {

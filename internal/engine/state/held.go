@@ -17,6 +17,8 @@ const (
 	// maxIdleRows bounds the rows that a buffer keeps room for once it has been used.
 	maxIdleRows = 1 << 20
 	maxSpareDue = 64
+	// A due time starts in a spare batch if fewer than nearTimes are waiting, or if that has room for at most smallRoom rows.
+	nearTimes, smallRoom = 8, 256
 	// groupedTogether rows are sorted to their keys between two looks at memory.
 	groupedTogether = 1 << 14
 )
@@ -54,13 +56,26 @@ func (h *heldRows) at(due driver.Time) *dueRows {
 		return held[0]
 	}
 	held := new(dueRows)
-	if last := len(h.spare) - 1; last >= 0 {
+	// A time that is far ahead may have few rows for long, so it gets much room only when it needs that.
+	if last := len(h.spare) - 1; last >= 0 && (h.queue.Len() < nearTimes || h.spare[last].room <= smallRoom) {
 		held, h.spare = h.spare[last], h.spare[:last]
 	} else {
 		held.rows = batch.New(h.typ)
 	}
 	h.queue.Add(due, held)
 	return held
+}
+
+// reserve moves rows that are about to outgrow their memory into a spare batch, if they will then fill a good part of that.
+func (h *heldRows) reserve(held *dueRows, more int) {
+	need, last := held.rows.Len()+more, len(h.spare)-1
+	if need <= held.rows.Slice().Cap() || last < 0 || need > h.spare[last].room || need < h.spare[last].room/8 {
+		return
+	}
+	spare := h.spare[last]
+	spare.rows.Append(held.rows)
+	h.spare[last], h.spare = nil, h.spare[:last]
+	held.rows, held.room = spare.rows, spare.room
 }
 
 func (h *heldRows) recycle(bucket *timeline.Bucket[*dueRows]) {
@@ -96,7 +111,9 @@ func (o *operator) hold(in *batch.Batch, start, end int) {
 		for start < end && max(stamps.TimesAt(start).Due, floor) == due {
 			start++
 		}
-		h.at(until).rows.AppendRange(in, first, start)
+		held := h.at(until)
+		h.reserve(held, start-first)
+		held.rows.AppendRange(in, first, start)
 		if o.store.durable() {
 			h.unsaved[until] = struct{}{}
 		}
