@@ -22,10 +22,14 @@ type packer struct {
 
 func (p *packer) pack(r row.Row) packed {
 	p.bytes = p.bytes[:0]
+	p.add(r)
+	return p.cut()
+}
+
+func (p *packer) add(r row.Row) {
 	for _, v := range r {
 		p.bytes = raw.AppendExactKey(p.bytes, raw.Value(v))
 	}
-	return p.cut()
 }
 
 func (p *packer) cut() packed { return packed(p.texts.Copy(p.bytes)) }
