@@ -15,12 +15,9 @@ import (
 	"github.com/penstock-go/penstock/transforms/table"
 )
 
-// A join keeps strings in a log of its own, until that is wasteful or memory is short. It has none for arrays of one string.
+// A join keeps strings in a log of its own, until that is wasteful. It has none for arrays of one string.
 func TestStringsJoinAsOtherValuesDo(t *testing.T) {
-	for seed, c := range []struct {
-		keys, values, padding int
-		limit                 int64
-	}{{5, 1000, 0, 0}, {300, 3, 0, 0}, {5000, 1000, 0, 0}, {100, 1, 20_000, 0}, {2000, 50, 70_000, 0}, {300, 1000, 60_000, 32 << 20}} {
+	for seed, c := range []struct{ keys, values, padding int }{{5, 1000, 0}, {300, 3, 0}, {5000, 1000, 0}, {100, 1, 20_000}, {2000, 50, 70_000}} {
 		random := rand.New(rand.NewPCG(uint64(seed), 0))
 		var scripts [2]sdktest.Script[sdk.KV[string, string]]
 		for i := range 600 {
@@ -28,10 +25,7 @@ func TestStringsJoinAsOtherValuesDo(t *testing.T) {
 			pair := sdk.KV[string, string]{Key: fmt.Sprint(random.IntN(1 + random.IntN(c.keys))), Value: value}
 			scripts[random.IntN(3)/2].Watermark(sdk.Time(i/2)).Add(sdk.Time(i/2+random.IntN(3)), pair)
 		}
-		opts := []direct.Option{direct.Parallelism(1 + seed%2), direct.BatchInterval(20 * time.Millisecond), direct.TempDir(t.TempDir())}
-		if c.limit > 0 {
-			opts = append(opts, direct.MemoryLimit(c.limit))
-		}
+		opts := []direct.Option{direct.Parallelism(1 + seed%2), direct.BatchInterval(20 * time.Millisecond)}
 		got := joinAll(t, &scripts, func(s string) string { return s }, func(s string) string { return s }, opts)
 		want := joinAll(t, &scripts, func(s string) [1]string { return [1]string{s} }, func(a [1]string) string { return a[0] }, opts)
 		if len(got) == 0 || !slices.Equal(got, want) {

@@ -3,6 +3,8 @@ package relation
 import (
 	"math"
 	"reflect"
+	"slices"
+	"strings"
 
 	"github.com/penstock-go/penstock/internal/engine/codec"
 	"github.com/penstock-go/penstock/internal/engine/graph"
@@ -227,3 +229,35 @@ func (s *keyBags) apply(b *Bag, changes []Change) error {
 	}
 	return nil
 }
+
+// fill is apply for an empty bag and at most maxInline changes, which are in order. Rows that are strings
+// share one allocation, so those that leave stay in memory until the last of them does.
+func (s *keyBags) fill(b *Bag, changes []Change) error {
+	if slices.ContainsFunc(changes, func(c Change) bool { return c.Weight < 0 }) {
+		return errImpure
+	}
+	if !isText(s.Rows) {
+		canonicalize(s.Rows, changes)
+	} else {
+		size := 0
+		for _, c := range changes {
+			size += len(*(*string)(c.Row))
+		}
+		var all strings.Builder
+		all.Grow(size)
+		for _, c := range changes {
+			row, start := (*string)(c.Row), all.Len()
+			all.WriteString(*row)
+			*row = all.String()[start:]
+		}
+	}
+	inline := s.change.Extend(&b.Inline, len(changes))
+	for i, c := range changes {
+		s.set(inline.At(i), c.Row, c.Weight)
+	}
+	b.Tidy.n = int32(len(changes))
+	return nil
+}
+
+// isText reports whether values are strings that are compared as such.
+func isText(t *codec.Type) bool { return t.Go().Kind() == reflect.String && t.Kind() == codec.Text }

@@ -3,7 +3,6 @@ package relation
 import (
 	"reflect"
 
-	"github.com/penstock-go/penstock/internal/engine/codec"
 	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/internal/engine/lineage"
 	"github.com/penstock-go/penstock/internal/engine/mem"
@@ -78,10 +77,9 @@ func join(kind string, left, right Table, shape Shape, opts []graph.Option) Tabl
 	shared.right = joinSide{compare: p.KeyType(right.value()).Compare, partners: weightIn(rights.Rows.Go()), single: shape.Right, otherFixed: leftFixed}
 	opts = applyOptions(opts, l.Endless && !rightFixed || r.Endless && !leftFixed, "the rows of both tables; see table.Retain and table.IntervalJoin", lefts.Map, rights.Map)
 	// A side that meets a bounded table is not stored, and looks that table's keys up again and again.
-	isText := func(t reflect.Type) bool { return t.Kind() == reflect.String && p.KeyType(t).Kind() == codec.Text }
-	if leftFixed == rightFixed && isText(left.key()) {
-		shared.left.logged = l.AppendOnly && shape.Left == nil && isText(left.value())
-		shared.right.logged = r.AppendOnly && shape.Right == nil && isText(right.value())
+	if leftFixed == rightFixed && isText(p.KeyType(left.key())) {
+		shared.left.logged = l.AppendOnly && shape.Left == nil && isText(p.KeyType(left.value()))
+		shared.right.logged = r.AppendOnly && shape.Right == nil && isText(p.KeyType(right.value()))
 	}
 	var stampsRead func() lineage.Stamps
 	changes := state.Keyed(both, bags, shape.Out, opts, func(ctx *op.Context, key *state.Store) (state.Fn, error) {

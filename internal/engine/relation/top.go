@@ -177,6 +177,9 @@ func (l *leaders) admit(bag *Bag) error {
 	if !l.appendOnly {
 		return l.keyBags.apply(bag, l.due)
 	}
+	if bag.Empty() && len(l.due) <= min(l.n, maxInline) {
+		return l.fill(bag, l.due)
+	}
 	if l.evicted == nil {
 		l.evicted = l.Rows.Layout().New()
 	}
