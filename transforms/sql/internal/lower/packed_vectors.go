@@ -39,8 +39,9 @@ type packing struct {
 	stamps driver.Stamps
 }
 
-func (p *packing) Len() int         { return len(p.rows) }
-func (p *packing) AllInserts() bool { return p.from.AllInserts() }
+func (p *packing) Len() int             { return len(p.rows) }
+func (p *packing) AllInserts() bool     { return p.from.AllInserts() }
+func (p *packing) Clone() batch.Columns { return nil }
 
 func (p *packing) Fill(changes mem.View, _ reflect.Type) {
 	for at, i := range p.rows {
