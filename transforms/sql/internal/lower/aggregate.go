@@ -7,6 +7,7 @@ import (
 
 	"github.com/penstock-go/penstock/internal/engine/relation"
 	"github.com/penstock-go/penstock/internal/engine/windowing"
+	"github.com/penstock-go/penstock/internal/sql/raw"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/sql/internal/agg"
 	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
@@ -79,19 +80,44 @@ func (l *Lowerer) aggregate(in *plan.Node, a plan.Aggregate, t rows) rows {
 		w := newWindower(*a.Window, in)
 		q.At = agg.Time(w.Time.Index, w.of)
 		groups := q.Windows(windowing.Handle(w.windows).Spec(), append(l.lateWindowRows(l.current.Inputs[0], w.clock), vectors))
-		return reshape(table.Table[windowed[row.Row]](groups), width+3, func(dst row.Row, g windowed[row.Row]) row.Row {
-			return w.appendBounds(append(g.Key.Key.AppendTo(dst), g.Value...), w.loaded(g.Key.Window))
+		return unpacked(table.Table[windowed[row.Row]](groups), width+3, func(u *unpacker) {
+			unpackGroups(u, a)
+			w.unpackBounds(u, width)
 		})
 	case end != nil:
 		column := in.Columns[end.Index]
 		q.At = agg.Time(end.Index, func(millis int64) time.Time { return time.UnixMilli(millis + column.Delay - 1) })
 		groups := q.Instants(append(l.lateWindowRows(in, column.WallClock()), vectors))
-		return reshape(table.Table[windowed[row.Row]](groups), width, func(dst row.Row, g windowed[row.Row]) row.Row {
-			return append(g.Key.Key.AppendTo(dst), g.Value...)
-		})
+		return unpacked(table.Table[windowed[row.Row]](groups), width, func(u *unpacker) { unpackGroups(u, a) })
 	case len(a.Keys) == 0:
 		return table.Total(t, agg.Aggregator(calls), vectors)
 	}
 	groups := relation.Aggregate(q.In, q.Key, q.Aggregator, relation.ChangeOf(reflect.TypeFor[pair]()), []sdk.Option{vectors})
 	return reshape(pairs(groups), width, func(dst row.Row, g pair) row.Row { return append(g.Key.AppendTo(dst), g.Value...) })
+}
+
+// unpackGroups sets the columns of the keys and the calls, from the results of windows.
+func unpackGroups(u *unpacker, a plan.Aggregate) {
+	cut(u, 0, len(a.Keys), func(g *windowed[row.Row]) packed { return g.Key.Key })
+	for call := range a.Calls {
+		u.Make(len(a.Keys)+call, raw.Null).Assign(u.Len(), func(i int) row.Value {
+			g, _ := changeAt[windowed[row.Row]](u.changes, i)
+			return g.Value[call]
+		})
+	}
+}
+
+// unpackBounds sets the columns of [windower.appendBounds], from a first one on.
+func (w *windower) unpackBounds(u *unpacker, first int) {
+	columns := [...][]int64{u.Make(first, raw.Int).Words, u.Make(first+1, raw.Int).Words, u.Make(first+2, raw.Int).Words}
+	var last sdk.Window
+	var bounds row.Row
+	for i := range u.Len() {
+		if g, _ := changeAt[windowed[row.Row]](u.changes, i); i == 0 || g.Key.Window != last {
+			last, bounds = g.Key.Window, w.appendBounds(bounds[:0], w.loaded(g.Key.Window))
+		}
+		for c, words := range columns {
+			words[i] = bounds[c].Int()
+		}
+	}
 }
