@@ -10,8 +10,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/penstock-go/penstock/internal/testing/servers/kafkatest"
+	"github.com/penstock-go/penstock/io/sqlio"
 	"github.com/penstock-go/penstock/runners/direct"
 	"github.com/penstock-go/penstock/sdk"
+	"github.com/penstock-go/penstock/transforms/sql"
 )
 
 const benchRecords, benchBytes, benchPartitions = 2_000_000, 100, 8
@@ -87,4 +89,32 @@ func readOurs(b *testing.B, c *cluster, q kafkatest.Topic) {
 	job.Stop()
 	_, err = job.Wait()
 	must(b, err)
+}
+
+// BenchmarkSQL times a script that reads a backlog of JSON from the fake broker, whose work counts too.
+func BenchmarkSQL(b *testing.B) {
+	const count = 400_000
+	c, random := kafkatest.Fake(b), rand.New(rand.NewPCG(1, 2))
+	q := c.Topic(b, 2)
+	for n := 0; n < count; {
+		records := make([]*kgo.Record, 2000)
+		for i := range records {
+			at := time.UnixMilli(int64(n)).UTC().Format("2006-01-02 15:04:05.000")
+			const layout = `{"id":%d,"price":%d,"channel":"channel-%d","ts":"%s","extra":"%070x"}`
+			records[i] = &kgo.Record{Partition: int32(2 * i / len(records)), Value: fmt.Appendf(nil, layout, n, random.IntN(1e6), n%100, at, random.Uint64())}
+			n++
+		}
+		q.Produce(b, records...)
+	}
+	statements := declare(c, "bid", "id BIGINT, price BIGINT, channel STRING, ts TIMESTAMP(3), extra STRING, WATERMARK FOR ts AS ts", q,
+		"'format' = 'json', 'scan.startup.mode' = 'earliest-offset'"+bounded) +
+		"CREATE TABLE sink (id BIGINT, euros DECIMAL(23, 3), ts TIMESTAMP(3), extra STRING) WITH ('connector' = 'blackhole');" +
+		"INSERT INTO sink SELECT id, price * 0.908, ts, extra FROM bid;"
+	for b.Loop() {
+		_, err := direct.Run(b.Context(), func(p *sdk.Pipeline) {
+			sql.NewSession(append(Connectors(), sqlio.Connectors()...)...).Exec(p, statements)
+		})
+		must(b, err)
+	}
+	b.ReportMetric(float64(b.N*count)/b.Elapsed().Seconds(), "records/s")
 }

@@ -22,6 +22,24 @@
 	MOVQ   BX, to \
 	BLSRQ  AX, AX
 
+// COUNT joins the masks of a block's halves in AX, and reserves their places from DX on.
+#define COUNT \
+	SHLQ    $32, BX \
+	ORQ     BX, AX  \
+	POPCNTQ AX, CX  \
+	MOVQ    DI, DX  \
+	LEAQ    (DI)(CX*8), DI
+
+#define CHECK_ROOM \
+	CMPQ SI, R10 \
+	JGT  done    \
+	CMPQ DI, R9  \
+	JGT  done
+
+#define NEXT_BLOCK \
+	ADDQ $const_blockBytes, SI \
+	ADDQ $const_blockBytes, R8
+
 // func findInBlocks(places []int, text []byte, base int, set *Set) (found, searched int)
 TEXT ·findInBlocks(SB), NOSPLIT, $0-80
 	MOVQ         set+56(FP), AX
@@ -41,21 +59,23 @@ TEXT ·findInBlocks(SB), NOSPLIT, $0-80
 	LEAQ -const_blockBytes(SI)(R10*1), R10
 	MOVQ base+48(FP), R8
 
-block:
-	CMPQ SI, R10
-	JGT  done
-	CMPQ DI, R9
-	JGT  done
-	MASK(0(SI), AX)
-	MASK(32(SI), BX)
-	SHLQ    $32, BX
-	ORQ     BX, AX
-	POPCNTQ AX, CX
-	MOVQ    DI, DX
-	LEAQ    (DI)(CX*8), DI
+	// A set of one byte is taken to be a separator, of which a block has several, and any other to be rare.
+	MOVL (AX), AX
+	MOVL AX, BX
+	ROLL $8, BX
+	CMPL AX, BX
+	JNE  rare
+
+common:
+	CHECK_ROOM
+	VPCMPEQB  0(SI), Y0, Y4
+	VPCMPEQB  32(SI), Y0, Y5
+	VPMOVMSKB Y4, AX
+	VPMOVMSKB Y5, BX
+	COUNT
 
 	// Writing six places whatever their number spares most blocks a branch that cannot be foreseen.
-places:
+commonPlaces:
 	PLACE(0(DX))
 	PLACE(8(DX))
 	PLACE(16(DX))
@@ -63,10 +83,23 @@ places:
 	PLACE(32(DX))
 	PLACE(40(DX))
 	LEAQ 48(DX), DX
-	JNZ  places
-	ADDQ $const_blockBytes, SI
-	ADDQ $const_blockBytes, R8
-	JMP  block
+	JNZ  commonPlaces
+	NEXT_BLOCK
+	JMP  common
+
+rare:
+	CHECK_ROOM
+	MASK(0(SI), AX)
+	MASK(32(SI), BX)
+	COUNT
+
+rarePlaces:
+	PLACE(0(DX))
+	PLACE(8(DX))
+	LEAQ 16(DX), DX
+	JNZ  rarePlaces
+	NEXT_BLOCK
+	JMP  rare
 
 done:
 	SUBQ places_base+0(FP), DI

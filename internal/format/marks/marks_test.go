@@ -10,6 +10,7 @@ import (
 func FuzzPlaces(f *testing.F) {
 	for _, text := range []string{"", ",", "a,b\n\"c\"\x00\xff", strings.Repeat(",", 700), strings.Repeat("x", 63) + ",\n", strings.Repeat("long", 90) + "\n"} {
 		f.Add([]byte(text), uint8(1), uint32(0x220a2c2c), uint8(0))
+		f.Add([]byte(text), uint8(33), uint32(0x2c2c2c2c), uint8(1))
 		f.Add([]byte(text), uint8(70), uint32(0x00ff0a2c), uint8(9))
 	}
 	f.Fuzz(func(t *testing.T, part []byte, times uint8, members uint32, step uint8) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/bits"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/penstock-go/penstock/internal/format/usual"
 )
@@ -192,13 +193,28 @@ func (s *Scanner) Value() Value {
 // ones has a 1 in each byte, and tops the top bit of each.
 const ones, tops = 0x0101010101010101, 0x8080808080808080
 
+// runEnds sets the top bit of the first ASCII byte in a word that [endsRun] marks, and of no ASCII byte before it.
+func runEnds(w uint64) uint64 { return (w ^ '"'*ones - ones) | (w ^ '\\'*ones - ones) | (w - ' '*ones) }
+
+// PlainPrefix returns how many bytes at the start of a text are ASCII, and need no escape in a string.
+func PlainPrefix(text string) (n int) {
+	for ; n+8 <= len(text); n += 8 {
+		if w := usual.Word(text[n:]); (runEnds(w)|w)&tops != 0 {
+			break
+		}
+	}
+	for n < len(text) && text[n] < utf8.RuneSelf && !endsRun[text[n]] {
+		n++
+	}
+	return n
+}
+
 func (s *Scanner) passString() (escaped, ascii bool) {
 	var all uint64
 	for text, at := s.text, s.at+1; ; at++ {
 		for ; at+8 <= len(text); at += 8 {
-			// Only the lowest of the bytes that this marks is sure to end the run.
 			w := usual.Word(text[at:])
-			if ends := ((w ^ '"'*ones - ones) | (w ^ '\\'*ones - ones) | (w - ' '*ones)) &^ w & tops; ends != 0 {
+			if ends := runEnds(w) &^ w & tops; ends != 0 {
 				at, all = at+bits.TrailingZeros64(ends)/8, all|w&(ends^(ends-1))
 				break
 			}

@@ -11,12 +11,21 @@ import (
 
 // NeedsQuotes reports whether a cell needs quotes in any dialect. It counts all the usual separators, since a spreadsheet may split at any of them.
 func NeedsQuotes(cell string) bool {
-	return strings.ContainsAny(cell, "\r\n,;\t") || strings.TrimSpace(cell) != cell || strings.HasPrefix(cell, "\ufeff")
+	var found uint8
+	for i := range len(cell) {
+		found |= splits[cell[i]]
+	}
+	return found != 0 || strings.TrimSpace(cell) != cell || strings.HasPrefix(cell, "\ufeff")
 }
+
+var splits = [256]uint8{'\r': 1, '\n': 1, ',': 1, ';': 1, '\t': 1}
 
 // startsFormula reports whether a spreadsheet could take a cell for a formula. Apostrophes at its start
 // do not count, so that Unguard can tell one that was added from one that was there.
 func startsFormula(cell string) bool {
+	if cell != "" && cell[0] > '@' && cell[0] < utf8.RuneSelf {
+		return false // Most cells start with a letter.
+	}
 	cell = strings.TrimLeft(cell, `'"`)
 	if cell != "" && (cell[0] == '\t' || cell[0] == '\r') {
 		return true

@@ -1,5 +1,6 @@
 // Package usual reads the commonest spellings of numbers and times, eight bytes at a time. Each function reports false for any
-// other text, valid or not, and its caller then turns to general code. So nothing here decides what is valid.
+// other text, valid or not, and its caller then turns to general code. So nothing here decides what is valid. The package also
+// writes the parts of a time, without the cost of reading a layout.
 package usual
 
 import "strings"

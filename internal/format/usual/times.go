@@ -1,5 +1,7 @@
 package usual
 
+import "time"
+
 // Date reads 2006-01-02, from the year 100 on, as days since 1970.
 func Date(s string) (days int64, ok bool) {
 	if len(s) != len("2006-01-02") {
@@ -28,39 +30,75 @@ func Date(s string) (days int64, ok bool) {
 
 var daysInMonth = [12]uint32{31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31}
 
-// Timestamps reads timestamps, and remembers the last date, which the next often shares. The zero value is ready for use.
+// Timestamps reads timestamps, and remembers the last minute, which the next often shares. The zero value is ready for use.
 type Timestamps struct {
-	// head and tail are the first and the last eight bytes of the date, or 0.
+	// head and tail are the two halves of the minute's text, or 0.
 	head, tail uint64
-	days       int64
+	millis     int64
 }
 
 // Read reads 2006-01-02 15:04:05, with a space or a T, and perhaps a point and up to three digits, as milliseconds since 1970.
 func (t *Timestamps) Read(s string) (millis int64, ok bool) {
-	const whole = len("2006-01-02 15:04:05")
-	switch {
-	case len(s) == whole+len(".000"):
-		w := halfWord(s[whole:]) ^ 0x3030302e // It is .000.
-		millis, ok = int64(uint8(w>>8))*100+int64(uint8(w>>16))*10+int64(w>>24), w&0xff|overNine(w) == 0
-	case len(s) > whole && len(s) < whole+len(".000") && s[whole] == '.':
-		millis, ok = Digits(s[whole+1:])
-		millis *= powersOfTen[whole+len(".000")-len(s)]
-	default:
-		ok = len(s) == whole
-	}
-	if !ok || s[10] != ' ' && s[10] != 'T' {
+	const minute, whole, longest = len("2006-01-02 15:04"), len("2006-01-02 15:04:05"), len("2006-01-02 15:04:05.000")
+	n := len(s)
+	if n < whole || n == whole+1 || n > longest {
 		return 0, false
 	}
-	if head, tail := Word(s), Word(s[2:]); head != t.head || tail != t.tail || head == 0 {
-		days, ok := Date(s[:10])
-		if !ok {
-			return 0, false
-		}
-		*t = Timestamps{head, tail, days}
+	if (Word(s) != t.head || Word(s[8:]) != t.tail || t.head == 0) && !t.readMinute(s) {
+		return 0, false
 	}
-	const marks, pattern = 0x0000ff0000ff0000, 0x30303a30303a3030 // It is 00:00:00.
-	w := Word(s[11:]) ^ pattern
+	// Digits that the text lacks become zeros.
+	const marks, pattern = 0xff0000ff, 0x3030302e30303a // It is :00.000.
+	unused := uint(8*(minute+8-n)) & 63
+	w := (Word(s[n-8:]) ^ pattern<<unused) >> unused
 	pairs := w*10 + w>>8
-	hour, minute, second := int64(uint8(pairs)), int64(uint8(pairs>>24)), int64(uint8(pairs>>48))
-	return (((t.days*24+hour)*60+minute)*60+second)*1000 + millis, w&marks|overNine(w) == 0 && hour < 24 && minute < 60 && second < 60
+	second := int64(uint8(pairs >> 8))
+	return t.millis + second*1000 + int64(uint8(pairs>>32))*10 + int64(w>>48), w&marks|overNine(w) == 0 && second < 60
+}
+
+func (t *Timestamps) readMinute(s string) bool {
+	const marks, pattern = 0xff0000, 0x30303a3030 // It is 00:00.
+	days, ok := Date(s[:10])
+	w := Word(s[8:])>>24 ^ pattern
+	pairs := w*10 + w>>8
+	hour, minute := int64(uint8(pairs)), int64(uint8(pairs>>24))
+	if !ok || s[10] != ' ' && s[10] != 'T' || w&marks|overNine(w) != 0 || hour > 23 || minute > 59 {
+		return false
+	}
+	*t = Timestamps{Word(s), Word(s[8:]), ((days*24+hour)*60 + minute) * 60_000}
+	return true
+}
+
+// AppendDate is t.AppendFormat with time.DateOnly, and much quicker.
+func AppendDate(dst []byte, t time.Time) []byte {
+	year, month, day := t.Date()
+	if year < 0 || year > 9999 {
+		return t.AppendFormat(dst, time.DateOnly)
+	}
+	return appendPairs(append(dst, '0'+byte(year/1000), '0'+byte(year/100%10)), year%100, int(month), day, '-')
+}
+
+// AppendClock is t.AppendFormat with time.TimeOnly, and much quicker.
+func AppendClock(dst []byte, t time.Time) []byte {
+	hour, minute, second := t.Clock()
+	return appendPairs(dst, hour, minute, second, ':')
+}
+
+func appendPairs(dst []byte, a, b, c int, between byte) []byte {
+	return append(dst, '0'+byte(a)/10, '0'+byte(a)%10, between, '0'+byte(b)/10, '0'+byte(b)%10, between, '0'+byte(c)/10, '0'+byte(c)%10)
+}
+
+// AppendFraction is t.AppendFormat with .999999999, and much quicker for whole milliseconds.
+func AppendFraction(dst []byte, t time.Time) []byte {
+	millis := t.Nanosecond() / 1e6
+	switch {
+	case t.Nanosecond()%1e6 != 0:
+		return t.AppendFormat(dst, ".999999999")
+	case millis == 0:
+		return dst
+	}
+	for dst = append(dst, '.'); millis > 0; millis = millis % 100 * 10 {
+		dst = append(dst, '0'+byte(millis/100))
+	}
+	return dst
 }

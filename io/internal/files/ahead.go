@@ -19,7 +19,7 @@ import (
 
 const (
 	// A section has up to fetchesPerSection times the records of a fetch, and takes the place of one.
-	fetchesPerSection = 4
+	fetchesPerSection = 2
 	// sectionsPerCore bounds the sections of the process, however many files are open.
 	sectionsPerCore = 3
 	// minAheadBytes is the length from which a bounded split is read ahead. Shorter ones keep all cores busy between them.
@@ -45,6 +45,8 @@ type section struct {
 	decoder
 	window
 	from int64
+	// The section's goroutine reads at most as many records as it is sent by work, and then sends on done.
+	work chan int
 	done chan struct{}
 
 	// The records lie from start to the scanner's offset, and their lines count from 0.
@@ -90,6 +92,7 @@ func (a *readAhead) take() *section {
 
 func (a *readAhead) dropSpare() {
 	if a.spare != nil {
+		close(a.spare.work)
 		a.spare = nil
 		openSections.Add(-1)
 	}
@@ -133,18 +136,26 @@ func (c *cursor) readAhead(limit int, length int64, records int) {
 				openSections.Add(-1)
 				return
 			}
-			s = &section{decoder: decoder{batch: NewBatch(c.Elem)}, done: make(chan struct{}, 1)}
-			s.scanner = scanner{in: &s.window, limit: min(c.MaxRecordBytes, maxFetchBytes)}
+			s = c.newSection()
 		}
 		s.from, s.window = from, window{c.text.local, from - 1, from + size}
 		a.queue, a.spare = append(a.queue, s), nil
-		go func() {
+		s.work <- most
+	}
+}
+
+func (c *cursor) newSection() *section {
+	s := &section{decoder: decoder{batch: NewBatch(c.Elem)}, work: make(chan int, 1), done: make(chan struct{}, 1)}
+	s.scanner = scanner{in: &s.window, limit: min(c.MaxRecordBytes, maxFetchBytes)}
+	go func() {
+		for most := range s.work {
 			if fault.Protect(func() error { return s.read(c, most) }) != nil {
 				s.records, s.parser = 0, Parser{}
 			}
 			s.done <- struct{}{}
-		}()
-	}
+		}
+	}()
+	return s
 }
 
 // read uses only what the cursor no longer changes.

@@ -212,7 +212,10 @@ func (w *pieceWriter) release(take blockFunc) error {
 			start = end
 		}
 		_, _ = w.receipt.Digest.Write(p.text)
-		p.text, p.cuts, p.last = nil, nil, 0
+		p.text, p.cuts, p.last = p.text[:0], nil, 0
+		if len(w.places) > 1 {
+			p.text = nil // Each might otherwise keep room for all that the writer holds.
+		}
 	}
 	w.held, w.heldBytes = w.held[:0], 0
 	return nil

@@ -111,8 +111,11 @@ func (s *scanner) plainLines(framer Framer, records *[]Record, most int, end int
 	}
 	list, n := slices.Grow(*records, most-len(*records))[:most], len(*records)
 	buf, start, base, line := s.buf, s.start, s.offset-int64(s.start), s.lines
-	for ; n < most && base+int64(start) < end; n++ {
-		at, ending := s.marks.From(start, 1)[0], 1
+	for places := []int(nil); n < most && base+int64(start) < end; n++ {
+		if len(places) < len("\r\n") {
+			places = s.marks.From(start, len("\r\n"))
+		}
+		at, ending := places[0], 1
 		if at == len(buf) || at-start > s.limit {
 			break
 		}
@@ -122,9 +125,9 @@ func (s *scanner) plainLines(framer Framer, records *[]Record, most int, end int
 			}
 			if at+1 < len(buf) && buf[at+1] == '\n' {
 				ending++
-				s.marks.From(at, ending)
 			}
 		}
+		places = places[ending:]
 		s.marks.Pass(ending)
 		// Setting the fields costs the collector less than copying a whole record.
 		record := &list[n]

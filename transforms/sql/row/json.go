@@ -7,6 +7,9 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
+
+	"github.com/penstock-go/penstock/internal/format/rawjson"
 )
 
 // AppendJSON appends v as the results of a query are printed. Numbers keep their SQL text, and those that
@@ -87,10 +90,16 @@ func appendDuration(dst []byte, millis int64) []byte {
 // appendQuoted escapes only what JSON must have escaped, as Flink does and encoding/json does not.
 func appendQuoted(dst []byte, s string) []byte {
 	dst = append(dst, '"')
-	for _, r := range s {
+	for {
+		plain := rawjson.PlainPrefix(s)
+		if dst = append(dst, s[:plain]...); plain == len(s) {
+			return append(dst, '"')
+		}
+		r, size := utf8.DecodeRuneInString(s[plain:])
+		s = s[plain+size:]
 		switch {
-		case r >= ' ' && r != '"' && r != '\\':
-			dst = append(dst, string(r)...)
+		case r >= utf8.RuneSelf:
+			dst = utf8.AppendRune(dst, r)
 		case r == '\n':
 			dst = append(dst, `\n`...)
 		case r == '\r':
@@ -103,5 +112,4 @@ func appendQuoted(dst []byte, s string) []byte {
 			dst = append(dst, '\\', byte(r))
 		}
 	}
-	return append(dst, '"')
 }

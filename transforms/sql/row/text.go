@@ -5,6 +5,8 @@ import (
 	"math"
 	"strconv"
 	"time"
+
+	"github.com/penstock-go/penstock/internal/format/usual"
 )
 
 const (
@@ -35,7 +37,7 @@ func (t Type) AppendText(dst []byte, v Value, zone *time.Location) []byte {
 	case Double:
 		return appendFloat(dst, v.Float(), 64)
 	case Date:
-		return appendDate(dst, time.UnixMilli(v.Int()*millisPerDay).UTC())
+		return usual.AppendDate(dst, time.UnixMilli(v.Int()*millisPerDay).UTC())
 	case Time:
 		return appendClock(dst, v.Time(), t.Precision)
 	case Timestamp:
@@ -101,10 +103,8 @@ func appendPadded(dst []byte, n, width int) []byte {
 	return strconv.AppendInt(dst, int64(n), 10)
 }
 
-func appendDate(dst []byte, t time.Time) []byte { return t.AppendFormat(dst, time.DateOnly) }
-
 func appendClock(dst []byte, t time.Time, precision int) []byte {
-	dst = t.AppendFormat(dst, time.TimeOnly)
+	dst = usual.AppendClock(dst, t)
 	if precision == 0 {
 		return dst
 	}
@@ -112,7 +112,7 @@ func appendClock(dst []byte, t time.Time, precision int) []byte {
 }
 
 func appendTimestamp(dst []byte, t time.Time, precision int) []byte {
-	return appendClock(append(appendDate(dst, t), ' '), t, precision)
+	return appendClock(append(usual.AppendDate(dst, t), ' '), t, precision)
 }
 
 // appendFloat writes as Java does: always a fraction, and an exponent outside [0.001, 10,000,000).

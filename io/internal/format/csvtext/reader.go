@@ -56,7 +56,11 @@ type Reader struct {
 	row                   cells
 }
 
-type placedColumn struct{ column, place int }
+type placedColumn struct {
+	column, place int
+	// cells are those in [Reader.Cells].
+	cells []string
+}
 
 // NewReader returns a reader of the wanted columns. folders is nil for messages; otherwise [Reader.Top] comes first.
 func (l *Layout) NewReader(wanted []bool, folders []*files.Folder) *Reader {
@@ -74,7 +78,7 @@ func (r *Reader) bind(places []int, minWidth, maxWidth int) {
 	r.Places, r.minWidth, r.maxWidth, r.filling = places, minWidth, max(minWidth, maxWidth), nil
 	for column, place := range places {
 		if place >= 0 && r.wanted[column] {
-			r.filling = append(r.filling, placedColumn{column, place})
+			r.filling = append(r.filling, placedColumn{column: column, place: place})
 		}
 	}
 }
@@ -82,8 +86,10 @@ func (r *Reader) bind(places []int, minWidth, maxWidth int) {
 // Cut fills Cells and Counts, and notes the faults of the records. With borrow, the cells share the records' memory.
 func (r *Reader) Cut(records []files.Record, borrow bool) {
 	r.Counts = slices.Grow(r.Counts[:0], len(records))[:len(records)]
-	for _, c := range r.filling {
-		r.Cells[c.column] = slices.Grow(r.Cells[c.column][:0], len(records))[:len(records)]
+	for i := range r.filling {
+		c := &r.filling[i]
+		c.cells = slices.Grow(c.cells[:0], len(records))[:len(records)]
+		r.Cells[c.column] = c.cells
 	}
 	r.separators.Reset(marks.SetOf(r.Separator), files.TextOf(records))
 	for i := range records {
@@ -126,16 +132,16 @@ func (r *Reader) cutUsual(i int, line string, offset int) bool {
 		return false
 	}
 	r.separators.Pass(last)
-	for _, c := range r.filling {
-		start := 0
+	filling := r.filling
+	for k := range filling {
+		c, start := &filling[k], 0
 		if c.place > 0 {
 			start = ends[c.place-1] + 1 - offset
 		}
-		cell := line[start : min(ends[c.place], end)-offset]
-		if r.trim {
-			cell = strings.TrimSpace(cell)
-		}
-		r.Cells[c.column][i] = cell
+		c.cells[i] = line[start : min(ends[c.place], end)-offset]
+	}
+	for k := 0; r.trim && k < len(filling); k++ {
+		filling[k].cells[i] = strings.TrimSpace(filling[k].cells[i])
 	}
 	return true
 }
@@ -164,9 +170,9 @@ func (r *Reader) cutAny(i int, line string, offset int64) (count int, err error)
 		return 0, r.wrongWidth(line)
 	}
 	for _, c := range r.filling {
-		r.Cells[c.column][i] = ""
+		c.cells[i] = ""
 		if c.place < row.count {
-			r.Cells[c.column][i] = row.texts[c.place]
+			c.cells[i] = row.texts[c.place]
 		}
 	}
 	switch {

@@ -26,6 +26,8 @@ type csvStyle struct {
 	prefix        string
 	// header is the one that is written, without its line ending.
 	header string
+	// bare has [csvStyle.isBare] for each column.
+	bare []bool
 }
 
 func csvFormat(t declaration) Format {
@@ -47,6 +49,7 @@ func csvFormat(t declaration) Format {
 		if !fitsCell(column.Type) {
 			o.Refuse(t.option, "is csv, which cannot hold the column %q of type %v; json can", column.Name, column.Type)
 		}
+		s.bare = append(s.bare, s.isBare(column.Type))
 		if s.HasHeader {
 			f.header, _ = s.AppendCell(f.header, i, spreadsheet.Guard(column.Name)) // A name that cannot be kept whole fails the reader.
 		}

@@ -102,7 +102,7 @@ func (p *csvParser) readColumn(records []files.Record, column int, v *vector.Vec
 	}
 	for i := 0; i < len(cells); {
 		end := i
-		for end < len(cells) && !isNull(end) {
+		for end < len(cells) && place < counts[end] && (!style.hasNull || !isNull(end)) {
 			end++
 		}
 		for ; i < end; i++ {

@@ -3,6 +3,7 @@ package sqlformat
 import (
 	"fmt"
 	"strings"
+	"unicode"
 
 	"github.com/penstock-go/penstock/internal/format/spreadsheet"
 	"github.com/penstock-go/penstock/transforms/sql/connector"
@@ -12,6 +13,13 @@ import (
 func (s *csvStyle) appendRow(text []byte, record connector.Record) ([]byte, error) {
 	start, columns, r := len(text), s.columns, record.Row
 	for i := range columns {
+		if s.bare[i] && !r[i].IsNull() {
+			if i > 0 {
+				text = append(text, s.Separator)
+			}
+			text = AppendStored(text, &columns[i].Type, r[i], " ")
+			continue
+		}
 		cell, err := s.cell(&columns[i].Type, r[i])
 		if kind := columns[i].Type.Kind; s.guardFormulas && (kind.IsString() || kind.IsNested()) && !r[i].IsNull() {
 			cell = spreadsheet.Guard(cell)
@@ -24,6 +32,15 @@ func (s *csvStyle) appendRow(text []byte, record connector.Record) ([]byte, erro
 		}
 	}
 	return s.EndRow(text, start, s.SkipEmpty, s.header), nil
+}
+
+// isBare reports whether the values of a type are written as [AppendStored] gives them, and never need quotes.
+func (s *csvStyle) isBare(t row.Type) bool {
+	inValues := func(c rune) bool {
+		return unicode.IsLetter(c) || unicode.IsDigit(c) || strings.ContainsRune(" .:+-", c)
+	}
+	return (t.Kind.IsNumber() && !s.notation.DecimalComma || t.Kind == row.Boolean || t.Kind == row.Date || t.Kind.IsTimestamp()) &&
+		s.layouts[t.Kind] == nil && !strings.ContainsFunc(string([]byte{s.Separator, s.Quote, s.Escape}), inValues)
 }
 
 func (s *csvStyle) cell(t *row.Type, v row.Value) (string, error) {

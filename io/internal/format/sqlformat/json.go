@@ -2,7 +2,9 @@ package sqlformat
 
 import (
 	"errors"
+	"strconv"
 
+	"github.com/penstock-go/penstock/internal/format/rawjson"
 	"github.com/penstock-go/penstock/io/internal/files"
 	"github.com/penstock-go/penstock/transforms/sql/connector"
 	"github.com/penstock-go/penstock/transforms/sql/row"
@@ -48,6 +50,9 @@ func jsonFormat(t declaration) Format {
 }
 
 func appendJSONString(text []byte, s string) []byte {
+	if rawjson.PlainPrefix(s) == len(s) {
+		return append(append(append(text, '"'), s...), '"')
+	}
 	return row.Of(row.VarChar).AppendJSON(text, row.TextValue(s))
 }
 
@@ -73,6 +78,8 @@ func (s *jsonStyle) appendObject(text []byte, columns []row.Column, r row.Row) (
 func (s *jsonStyle) appendValue(text []byte, t *row.Type, v row.Value) (_ []byte, err error) {
 	switch {
 	case v.IsNull():
+	case t.Kind.IsInteger():
+		return strconv.AppendInt(text, v.Int(), 10), nil
 	case t.Kind == row.Time || t.Kind.IsTimestamp():
 		return append(AppendStored(append(text, '"'), t, v, s.between), '"'), nil
 	case t.Kind == row.Struct:

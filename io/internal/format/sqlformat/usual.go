@@ -38,23 +38,21 @@ func (b *rowBuilder) usualReaders() []usualReader {
 // readAll reads the first texts, as long as they are usual, and returns their number.
 func (r *usualReader) readAll(words []int64, texts []string) int {
 	words = words[:len(texts)]
-	if r.kind == row.BigInt {
-		// This spares the commonest values a call.
-		for i, text := range texts {
-			n, ok := usual.Digits(text)
-			if !ok || n > r.most {
-				if n, ok = r.read(text); !ok {
-					return i
-				}
-			}
-			words[i] = n
-		}
-		return len(texts)
-	}
+	isInteger, isTimestamp := r.kind == row.BigInt, r.kind.IsTimestamp() && r.precision >= 3
 	for i, text := range texts {
-		word, ok := r.read(text)
+		// The commonest values are spared a call.
+		var word int64
+		var ok bool
+		if isInteger {
+			word, ok = usual.Digits(text)
+			ok = ok && word <= r.most
+		} else if isTimestamp {
+			word, ok = r.timestamps.Read(text)
+		}
 		if !ok {
-			return i
+			if word, ok = r.read(text); !ok {
+				return i
+			}
 		}
 		words[i] = word
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/penstock-go/penstock/internal/format/usual"
 	"github.com/penstock-go/penstock/io/internal/format"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )
@@ -112,16 +113,18 @@ func interval(t *row.Type, text string) (row.Value, bool) {
 
 // AppendStored writes a value that is not nested or NULL as files and the names of folders hold it. between parts the date from the time.
 func AppendStored(text []byte, t *row.Type, v row.Value, between string) []byte {
-	const clock = "15:04:05.999999999"
 	switch {
+	case t.Kind.IsInteger():
+		return strconv.AppendInt(text, v.Int(), 10)
 	case t.Kind == row.Boolean:
 		return t.AppendJSON(text, v)
 	case t.Kind.IsBytes():
 		return base64.StdEncoding.AppendEncode(text, []byte(v.Text()))
 	case t.Kind == row.Time:
-		return v.Time().AppendFormat(text, clock)
+		return usual.AppendFraction(usual.AppendClock(text, v.Time()), v.Time())
 	case t.Kind.IsTimestamp():
-		text = v.Time().AppendFormat(append(v.Time().AppendFormat(text, time.DateOnly), between...), clock)
+		at := v.Time()
+		text = usual.AppendFraction(usual.AppendClock(append(usual.AppendDate(text, at), between...), at), at)
 		if t.Kind == row.TimestampLTZ {
 			text = append(text, 'Z')
 		}
