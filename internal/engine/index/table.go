@@ -9,6 +9,7 @@ import (
 	"iter"
 	"math/rand/v2"
 	"reflect"
+	"slices"
 
 	"github.com/penstock-go/penstock/internal/engine/codec"
 	"github.com/penstock-go/penstock/internal/engine/mem"
@@ -171,6 +172,13 @@ func (t *Table) place(bucket uint64) {
 
 func (t *Table) rehash() {
 	t.buckets = make([]uint64, 2*len(t.buckets))
+	// A fresh page that is read before it is written faults twice.
+	clear(t.buckets)
+	// Growing these by append would copy them five times over.
+	t.hashes = slices.Grow(t.hashes, len(t.buckets)/2-len(t.hashes))
+	if t.kind == codec.Text {
+		t.texts = slices.Grow(t.texts, max(len(t.buckets)/2-len(t.texts), 0))
+	}
 	// Keys that came early are mostly the common ones, so they get the first choice of bucket.
 	for slot, hash := range t.hashes {
 		if hash != 0 {

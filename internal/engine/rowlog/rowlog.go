@@ -107,6 +107,8 @@ func (l *Log) reserve(n int) {
 	}
 	old := l.buckets
 	l.buckets, l.recentAt = make([]bucket, 1<<bits.Len(uint((l.keys+n)/3*4+4))), -1
+	// A fresh page that is read before it is written faults twice.
+	clear(l.buckets)
 	for _, b := range old {
 		if b.hash != 0 {
 			l.buckets[l.find(b.hash)] = b
