@@ -23,8 +23,10 @@ type commandLine struct {
 	newRunner         func(Launch) (sdk.Runner, error)
 	runner, plan      string
 	progress, metrics bool
-	http              *httpFlags
-	logs              logFlags
+	// memoryLimit is 0 for the default.
+	memoryLimit int64
+	http        *httpFlags
+	logs        logFlags
 }
 
 // sharedFlag hands a flag's value to those who defined a flag of that name: at once to the program and to

@@ -39,7 +39,6 @@ type localRunner struct {
 
 func (line *commandLine) directFlags(flags *flag.FlagSet) func(Launch) (sdk.Runner, error) {
 	r := new(localRunner)
-	var opts []direct.Option
 	var drops, moves []string
 	checkpointDir := flags.String("checkpoint_dir", "", "`folder` to save progress in, and to resume from")
 	interval := flags.Duration("checkpoint_interval", 0, fmt.Sprintf("time between checkpoints (default %v)", direct.DefaultCheckpointInterval))
@@ -63,7 +62,7 @@ func (line *commandLine) directFlags(flags *flag.FlagSet) func(Launch) (sdk.Runn
 		if err != nil || int64(bytes) <= 0 {
 			return errors.New("it must be a size such as 512MB or 4GiB")
 		}
-		opts = append(opts, direct.MemoryLimit(int64(bytes)))
+		line.memoryLimit = int64(bytes)
 		return nil
 	})
 	tempDir := flags.String("temp_dir", "", "`folder` for state beyond the memory limit (default: the system's)")
@@ -78,7 +77,7 @@ func (line *commandLine) directFlags(flags *flag.FlagSet) func(Launch) (sdk.Runn
 		} else if r.savepointDir != "" {
 			return nil, errors.New("--savepoint_dir needs --checkpoint_dir")
 		}
-		opts := slices.Clone(opts)
+		opts := []direct.Option{direct.MemoryLimit(line.memoryLimit)}
 		for _, name := range ofJob(line.subfolder, drops) {
 			opts = append(opts, direct.DropState(name))
 		}
@@ -91,6 +90,12 @@ func (line *commandLine) directFlags(flags *flag.FlagSet) func(Launch) (sdk.Runn
 			direct.Checkpoints(dir, *interval), direct.FromSavepoint(*savepoint), direct.TempDir(*tempDir), direct.RetryFor(*retryFor))...)
 		return r, nil
 	}
+}
+
+// LimitMemory gives the runtime the memory limit of jobs, after Parse and until restore is called. It is for work before a job runs.
+func (c *Command) LimitMemory() (restore func()) {
+	before := debug.SetMemoryLimit(direct.New(direct.MemoryLimit(c.line.memoryLimit)).MemoryLimit())
+	return func() { debug.SetMemoryLimit(before) }
 }
 
 var jobPrefix = regexp.MustCompile(`^job-\d+:`)

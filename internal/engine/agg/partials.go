@@ -20,8 +20,8 @@ const (
 	maxLocalBuckets = 1 << 12
 	maxGrowingRows  = 1 << 22
 	maxSpareBuckets = 4
-	// limitPerGrowingRow is in bytes of the runtime's memory limit.
-	limitPerGrowingRow = 2 << 10
+	// limitPerKeptRow is in bytes of the runtime's memory limit.
+	limitPerKeptRow = 16 << 10
 )
 
 // Bucket names the rows that a local fold may sum up, by the stamp that their accumulators will have. It is emitted
@@ -64,8 +64,7 @@ type Partials struct {
 func NewPartials(keys, accs *codec.Type, out *op.Outlet) *Partials {
 	mostRows := math.MaxInt
 	if accs.Mutable() {
-		// An accumulator is later moved and decoded whole, so it must stay a small part of the memory.
-		mostRows = int(min(debug.SetMemoryLimit(-1)/limitPerGrowingRow, maxGrowingRows))
+		mostRows = maxGrowingRows
 	}
 	return &Partials{
 		shape: index.NewShape(keys, accs.Go()), mostRows: mostRows, open: map[Bucket]*partial{},
@@ -75,6 +74,12 @@ func NewPartials(keys, accs *codec.Type, out *op.Outlet) *Partials {
 			}
 		},
 	}
+}
+
+// KeepsRows says that the accumulators grow with each row. They then cross the exchange and move to disk whole, so each
+// must stay a small part of the memory.
+func (p *Partials) KeepsRows() {
+	p.mostRows = int(min(debug.SetMemoryLimit(-1)/limitPerKeptRow, maxGrowingRows))
 }
 
 // DoFn returns the code of the step, in which add adds each batch.

@@ -88,6 +88,9 @@ func (g *aggregation) foldLocally(t Table, key reflect.Type, newPlacer func(*op.
 	open := (&query{p: g.p, retracts: g.retracts}).plan(g.local.Aggregator)
 	groups := op.ParDo(t.changes, mem.PairOf(key, g.group), graph.With(opts, graph.Named("Local")), func(ctx *op.Context) (op.DoFn, error) {
 		partials, place, change, room := agg.NewPartials(keyType, groupType, ctx.Out()), newPlacer(ctx), open(nil).Change, newColumn(key)
+		if len(g.maps) > 0 {
+			partials.KeepsRows()
+		}
 		changesIn, groups := g.local.Open(), &finder{partials: partials, keys: newColumn(key)}
 		addRun := func(tick driver.Time, changes, keys mem.View, start int, earlier []int32) {
 			stamp, weights := tickStamp(tick), changes.Field(uintptr(weight))

@@ -63,6 +63,7 @@ func Run(ctx context.Context, c *cmdline.Command, stdin io.Reader, args []string
 	if err := in.check(); err != nil {
 		return err
 	}
+	defer c.LimitMemory()() // Planning computes constants, which may be large.
 	in.broker, in.session = *broker, newSession(*broker)
 	names := c.Flags.Args()
 	if len(names)+len(inline) == 0 {

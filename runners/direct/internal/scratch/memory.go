@@ -18,6 +18,7 @@ const (
 	collectAbove = 0.55
 	collectAfter = 0.125 // of growth, so that a heap that cannot shrink is not collected without end
 	shortAbove   = 0.35
+	waitAbove    = 0.6 // during a collection
 )
 
 // DefaultLimit returns three quarters of the memory of the machine or of the cgroup, whichever is less,
@@ -37,7 +38,7 @@ var availableMemory = sync.OnceValue(func() int64 {
 func (s *Space) watchHeap() {
 	ticker := time.NewTicker(pollInterval)
 	defer ticker.Stop()
-	watch := heapWatch{limit: float64(s.limit), measure: measureHeap, collect: runtime.GC}
+	watch := heapWatch{limit: float64(s.limit), measure: measureHeap, collect: s.collect}
 	for {
 		select {
 		case <-s.stop:
@@ -46,8 +47,32 @@ func (s *Space) watchHeap() {
 			if watch.short() {
 				s.shortages.Add(1)
 			}
+			if verdict := s.verdict.Swap(nil); verdict != nil {
+				close(*verdict)
+			}
 		}
 	}
+}
+
+// collect finds out what is alive. If the heap grows on meanwhile, [Space.Shortages] waits for the result, or under a small
+// limit the workers would be far beyond it by then.
+func (s *Space) collect() {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		runtime.GC()
+	}()
+	for s.verdict.Load() == nil {
+		if objects, _ := measureHeap(); objects > waitAbove*float64(s.limit) {
+			s.verdict.Store(new(make(chan struct{})))
+		}
+		select {
+		case <-done:
+			return
+		case <-time.After(pollInterval / 4):
+		}
+	}
+	<-done
 }
 
 // measureHeap returns the bytes of all objects, and of those that the last collection found alive.

@@ -22,6 +22,8 @@ type Space struct {
 	limit     int64
 	disk      vfs.FS // of the maps
 	shortages atomic.Uint64
+	// verdict, if set, is closed once it is known whether memory is short.
+	verdict atomic.Pointer[chan struct{}]
 
 	stop       chan struct{}
 	background sync.WaitGroup
@@ -51,8 +53,13 @@ func New(dir string, limit int64) *Space {
 	return s
 }
 
-// Shortages counts the times that the live heap was found too large.
-func (s *Space) Shortages() uint64 { return s.shortages.Load() }
+// Shortages counts the times that the live heap was found too large. While the heap is very full, it waits to know.
+func (s *Space) Shortages() uint64 {
+	if verdict := s.verdict.Load(); verdict != nil {
+		<-*verdict
+	}
+	return s.shortages.Load()
+}
 
 // NewMap returns an empty map, which lasts until Close.
 func (s *Space) NewMap() (driver.DiskMap, error) {

@@ -1,11 +1,13 @@
 package expr
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/penstock-go/penstock/internal/sql/raw"
 	"github.com/penstock-go/penstock/transforms/sql/internal/decimal"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )
@@ -30,8 +32,8 @@ func (env Env) TryCast(e *Expr, to row.Type) (*Expr, error) {
 
 func trying(convert conversion) conversion {
 	return func(v row.Value) (row.Value, error) {
-		if v, err := convert(v); err == nil {
-			return v, nil
+		if v, err := convert(v); err == nil || errors.Is(err, raw.ErrTooLarge) {
+			return v, err
 		}
 		return null, nil
 	}
@@ -106,7 +108,11 @@ func (env Env) toString(from, to row.Type) conversion {
 		return func(v row.Value) (row.Value, error) { return fitString(validUTF8(v.Text()), to) }
 	}
 	return func(v row.Value) (row.Value, error) {
-		return fitString(string(from.AppendText(make([]byte, 0, 32), v, zone)), to)
+		written := from.AppendText(make([]byte, 0, 32), v, zone)
+		if err := raw.CheckSize(len(written)); err != nil {
+			return null, err
+		}
+		return fitString(string(written), to)
 	}
 }
 
@@ -127,8 +133,11 @@ func fitString(s string, t row.Type) (row.Value, error) {
 }
 
 func padded(s, pad string, missing int) (row.Value, error) {
-	if missing > max(maxMadeLength-len(s), 0) {
-		return null, fmt.Errorf("padding a CHAR or a BINARY: %w", errTooLong)
+	if missing == 0 {
+		return text(s)
+	}
+	if err := checkLength("padding a CHAR or a BINARY", len(s)+missing); err != nil {
+		return null, err
 	}
 	return text(s + strings.Repeat(pad, missing))
 }
@@ -244,28 +253,25 @@ func (env Env) nestedConversion(from, to row.Type) conversion {
 			return nil
 		}
 	}
-	return func(v row.Value) (_ row.Value, err error) {
-		items := v.Items()
-		for i, item := range items {
-			if item.IsNull() {
-				continue
-			}
-			if items[i], err = parts[i%len(parts)](item); err != nil {
-				return null, err
-			}
-		}
-		if to.Key != nil {
-			return mapOf(items), nil
-		}
-		return row.ListValue(items...), nil
+	collect := listOf
+	if to.Key != nil {
+		collect = mapOf
 	}
-}
-
-// mapOf takes keys and values in turn.
-func mapOf(items row.Row) row.Value {
-	entries := make([]row.Entry, len(items)/2)
-	for i := range entries {
-		entries[i] = row.Entry{Key: items[2*i], Value: items[2*i+1]}
+	return func(v row.Value) (row.Value, error) {
+		var failure error
+		whole, err := collect(func(yield func(row.Value) bool) {
+			for i, item := range v.All() {
+				if !item.IsNull() {
+					item, failure = parts[i%len(parts)](item)
+				}
+				if failure != nil || !yield(item) {
+					return
+				}
+			}
+		})
+		if failure != nil {
+			return null, failure
+		}
+		return whole, err
 	}
-	return row.MapValue(entries...)
 }

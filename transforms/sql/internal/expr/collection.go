@@ -1,10 +1,13 @@
 package expr
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 
+	"github.com/penstock-go/penstock/internal/sql/raw"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )
 
@@ -16,21 +19,21 @@ func collectionLibrary() library {
 		"ITEM":            {{"ai", bindElement}, {"m*", bindLookup}},
 		"CARDINALITY":     {counting("a", 1), counting("m", 2)},
 		"ELEMENT":         {{"a", func(c *call) (*Expr, error) { return c.partial(*c.typeOf(0).Elem, unary(onlyElement)) }}},
-		"ARRAY_CONTAINS":  {withElement(&typeBoolean, func(items row.Row, v row.Value) row.Value { return row.BoolValue(slices.Contains(items, v)) })},
-		"ARRAY_POSITION":  {withElement(&typeInt, positionIn)},
-		"ARRAY_APPEND":    {withElement(nil, func(items row.Row, v row.Value) row.Value { return row.ListValue(append(items, v)...) })},
-		"ARRAY_PREPEND":   {withElement(nil, func(items row.Row, v row.Value) row.Value { return row.ListValue(slices.Insert(items, 0, v)...) })},
+		"ARRAY_CONTAINS":  {withElement(&typeBoolean, func(array, v row.Value) (row.Value, error) { return boolean(positionIn(array, v) > 0) })},
+		"ARRAY_POSITION":  {withElement(&typeInt, arrayPosition)},
+		"ARRAY_APPEND":    {withElement(nil, func(array, v row.Value) (row.Value, error) { return listOf(each(array, row.ListValue(v))) })},
+		"ARRAY_PREPEND":   {withElement(nil, func(array, v row.Value) (row.Value, error) { return listOf(each(row.ListValue(v), array)) })},
 		"ARRAY_REMOVE":    {withElement(nil, without)},
-		"ARRAY_CONCAT":    {ofArrays("a+", func(arrays []row.Row) row.Row { return slices.Concat(arrays...) })},
+		"ARRAY_CONCAT":    {ofArrays("a+", func(arrays row.Row) (row.Value, error) { return listOf(each(arrays...)) })},
 		"ARRAY_DISTINCT":  {ofArrays("a", union)},
 		"ARRAY_UNION":     {ofArrays("aa", union)},
-		"ARRAY_EXCEPT":    {ofArrays("aa", func(arrays []row.Row) row.Row { return distinctly(arrays[0], arrays[1], false) })},
-		"ARRAY_INTERSECT": {ofArrays("aa", func(arrays []row.Row) row.Row { return distinctly(arrays[0], arrays[1], true) })},
-		"ARRAY_REVERSE":   {ofArrays("a", func(arrays []row.Row) row.Row { slices.Reverse(arrays[0]); return arrays[0] })},
+		"ARRAY_EXCEPT":    {ofArrays("aa", func(arrays row.Row) (row.Value, error) { return distinctly(arrays[:1], arrays[1], false) })},
+		"ARRAY_INTERSECT": {ofArrays("aa", func(arrays row.Row) (row.Value, error) { return distinctly(arrays[:1], arrays[1], true) })},
+		"ARRAY_REVERSE":   {ofArrays("a", reversedArray)},
 		"ARRAY_SLICE":     {{"ai|i", func(c *call) (*Expr, error) { return c.total(c.typeOf(0), strict(slice)) }}},
 		"ARRAY_SORT":      {{"a|bb", func(c *call) (*Expr, error) { return c.total(c.typeOf(0), strict(sorted)) }}},
-		"ARRAY_MIN":       {extremeElement(slices.MinFunc)},
-		"ARRAY_MAX":       {extremeElement(slices.MaxFunc)},
+		"ARRAY_MIN":       {extremeElement(-1)},
+		"ARRAY_MAX":       {extremeElement(1)},
 		"ARRAY_JOIN":      {{"as|s", bindArrayJoin}},
 		"MAP_KEYS":        {ofEntries(func(t row.Type) row.Type { return *t.Key }, func(key, _ row.Value) row.Value { return key })},
 		"MAP_VALUES":      {ofEntries(func(t row.Type) row.Type { return *t.Elem }, func(_, value row.Value) row.Value { return value })},
@@ -42,7 +45,7 @@ func collectionLibrary() library {
 	}
 }
 
-var list = variadic(func(items row.Row) (row.Value, error) { return row.ListValue(items...), nil })
+var list = variadic(func(items row.Row) (row.Value, error) { return listOf(slices.Values(items)) })
 
 func bindRow(c *call) (*Expr, error) {
 	fields := make([]row.Column, len(c.args))
@@ -74,14 +77,15 @@ func bindMap(c *call) (*Expr, error) {
 		return nil, err
 	}
 	t := row.MapOf(key.WithNull(true), value.WithNull(true)).WithNull(false)
-	return c.node(t, variadic(func(items row.Row) (row.Value, error) { return mapOf(items), nil }))
+	return c.node(t, variadic(func(items row.Row) (row.Value, error) { return mapOf(slices.Values(items)) }))
 }
 
 func bindElement(c *call) (*Expr, error) {
 	if index := c.args[1].Value; !index.IsNull() && index.Int() < 1 {
 		return nil, fmt.Errorf("arrays count from 1, so there is no element %d", index.Int())
 	}
-	return c.partial(*c.typeOf(0).Elem, binary(func(array, index row.Value) (row.Value, error) { return array.Item(int(index.Int() - 1)), nil }))
+	x := new(indexer)
+	return c.partial(*c.typeOf(0).Elem, binary(func(array, index row.Value) (row.Value, error) { return x.item(array, int(index.Int()-1)), nil }))
 }
 
 // unifyPart gives the first argument's elements or keys, and the second argument, their common type.
@@ -99,35 +103,26 @@ func bindLookup(c *call) (*Expr, error) {
 	if err := c.unifyPart(t.Key, func(key row.Type) row.Type { t.Key = &key; return t }); err != nil {
 		return nil, err
 	}
-	return c.partial(*t.Elem, binary(func(entries, wanted row.Value) (row.Value, error) {
-		for key, value := range entries.Entries() {
-			if row.Compare(key, wanted) == 0 {
-				return value, nil
-			}
-		}
-		return null, nil
-	}))
+	x := new(indexer)
+	return c.partial(*t.Elem, binary(func(entries, wanted row.Value) (row.Value, error) { return x.lookUp(entries, wanted), nil }))
 }
 
 func counting(params string, itemsEach int) form {
-	return total(params, typeInt, unary(func(v row.Value) (row.Value, error) {
-		n := 0
-		for range v.All() {
-			n++
-		}
-		return integer(n / itemsEach)
-	}))
+	return form{params, func(c *call) (*Expr, error) {
+		x := new(indexer)
+		return c.total(typeInt, unary(func(v row.Value) (row.Value, error) { return integer(x.count(v) / itemsEach) }))
+	}}
 }
 
 func onlyElement(array row.Value) (row.Value, error) {
-	if n := len(array.Items()); n > 1 {
+	if n := countItems(array); n > 1 {
 		return null, fmt.Errorf("ELEMENT takes an array of at most one element, not %d", n)
 	}
 	return array.Item(0), nil
 }
 
 // withElement is a function of an array and a value that may be NULL. A nil result type is the array's.
-func withElement(result *row.Type, fn func(items row.Row, v row.Value) row.Value) form {
+func withElement(result *row.Type, fn func(array, v row.Value) (row.Value, error)) form {
 	return form{"a*", func(c *call) (*Expr, error) {
 		if err := c.unifyPart(c.typeOf(0).Elem, row.ArrayOf); err != nil {
 			return nil, err
@@ -140,74 +135,114 @@ func withElement(result *row.Type, fn func(items row.Row, v row.Value) row.Value
 			if a[0].IsNull() {
 				return null, nil
 			}
-			return fn(a[0].Items(), a[1]), nil
+			return fn(a[0], a[1])
 		}))
 	}}
 }
 
-func without(items row.Row, v row.Value) row.Value {
-	return row.ListValue(slices.DeleteFunc(items, func(item row.Value) bool { return item == v })...)
+// where yields the items that keep reports true for. It is given their indexes too.
+func where(array row.Value, keep func(i int, item row.Value) bool) iter.Seq[row.Value] {
+	return func(yield func(row.Value) bool) {
+		array.All()(func(i int, item row.Value) bool { return !keep(i, item) || yield(item) })
+	}
 }
 
-func positionIn(items row.Row, v row.Value) row.Value {
-	if v.IsNull() {
-		return null
+func without(array, v row.Value) (row.Value, error) {
+	return listOf(where(array, func(_ int, item row.Value) bool { return item != v }))
+}
+
+// positionIn counts from 1, and gives 0 for a value that is not there.
+func positionIn(array, v row.Value) int {
+	for i, item := range array.All() {
+		if item == v {
+			return i + 1
+		}
 	}
-	return row.IntValue(int64(slices.Index(items, v) + 1))
+	return 0
+}
+
+func arrayPosition(array, v row.Value) (row.Value, error) {
+	if v.IsNull() {
+		return null, nil
+	}
+	return integer(positionIn(array, v))
 }
 
 // ofArrays is a function from arrays to an array, all of one type.
-func ofArrays(params string, fn func(arrays []row.Row) row.Row) form {
+func ofArrays(params string, fn func(arrays row.Row) (row.Value, error)) form {
 	return form{params, func(c *call) (*Expr, error) {
 		t, err := c.unifyFrom(0)
 		if err != nil {
 			return nil, err
 		}
-		return c.total(t, variadic(func(values row.Row) (row.Value, error) {
-			arrays := make([]row.Row, len(values))
-			for i, v := range values {
-				arrays[i] = v.Items()
-				if v.IsNull() {
-					return null, nil
-				}
+		return c.total(t, variadic(func(arrays row.Row) (row.Value, error) {
+			if slices.ContainsFunc(arrays, row.Value.IsNull) {
+				return null, nil
 			}
-			return row.ListValue(fn(arrays)...), nil
+			return fn(arrays)
 		}))
 	}}
 }
 
-func union(arrays []row.Row) row.Row { return distinctly(slices.Concat(arrays...), nil, false) }
+func union(arrays row.Row) (row.Value, error) { return distinctly(arrays, null, false) }
 
-// distinctly keeps the first of each item that is among others, or of each that is not.
-func distinctly(items, others row.Row, among bool) row.Row {
+// distinctly keeps the first of each item of some arrays that is among others, or of each that is not.
+func distinctly(arrays row.Row, others row.Value, among bool) (row.Value, error) {
+	// A map takes this much for each entry while it grows, and is checked after so many.
+	const entryBytes, checkEvery = 3 * valueBytes, 1 << 12
 	wanted := map[row.Value]bool{}
-	for _, v := range items {
-		wanted[v] = !among
+	set := func(v row.Value, is bool) error {
+		before := len(wanted)
+		wanted[v] = is
+		if len(wanted) == before || len(wanted)%checkEvery != 0 {
+			return nil
+		}
+		return raw.CheckWork(entryBytes * len(wanted))
 	}
-	for _, v := range others {
-		wanted[v] = among
+	for v := range each(others) {
+		if err := set(v, among); err != nil {
+			return null, err
+		}
 	}
-	return slices.DeleteFunc(items, func(v row.Value) bool {
-		drop := !wanted[v]
-		wanted[v] = false
-		return drop
-	})
+	var kept raw.List[row.Value]
+	for v := range each(arrays...) {
+		if is, known := wanted[v]; is || !known && !among {
+			kept.Add(v)
+			if err := set(v, false); err != nil {
+				return null, err
+			}
+		}
+	}
+	return kept.Value()
+}
+
+func reversedArray(arrays row.Row) (row.Value, error) {
+	items, err := itemsOf(arrays[0])
+	if err != nil {
+		return null, err
+	}
+	slices.Reverse(items)
+	return row.ListValue(items...), nil
 }
 
 func slice(a operands) (row.Value, error) {
-	items := a[0].Items()
+	count := countItems(a[0])
 	fromStart := func(position int) int {
 		if position < 0 {
-			position += len(items) + 1
+			position += count + 1
 		}
 		return max(position, 1)
 	}
-	first, last := fromStart(a.int(1)), min(fromStart(a.intOr(2, len(items))), len(items))
-	return row.ListValue(items[min(first-1, last):last]...), nil
+	first, last := fromStart(a.int(1)), fromStart(a.intOr(2, count))
+	return listOf(where(a[0], func(i int, _ row.Value) bool { return first <= i+1 && i+1 <= last }))
 }
 
 func sorted(a operands) (row.Value, error) {
-	items, ascending := a[0].Items(), a[1].IsNull() || a[1].Bool()
+	items, err := itemsOf(a[0])
+	if err != nil {
+		return null, err
+	}
+	ascending := a[1].IsNull() || a[1].Bool()
 	nullsFirst := a[2].Bool() || a[2].IsNull() && ascending
 	slices.SortFunc(items, func(x, y row.Value) int {
 		if hasNull := x.IsNull() || y.IsNull(); hasNull && nullsFirst || !hasNull && ascending {
@@ -218,13 +253,16 @@ func sorted(a operands) (row.Value, error) {
 	return row.ListValue(items...), nil
 }
 
-func extremeElement(pick func(row.Row, func(a, b row.Value) int) row.Value) form {
+// extremeElement keeps an element that compares to the others as better says.
+func extremeElement(better int) form {
 	return form{"a", func(c *call) (*Expr, error) {
-		return c.partial(*c.typeOf(0).Elem, unary(func(array row.Value) (row.Value, error) {
-			if items := slices.DeleteFunc(array.Items(), row.Value.IsNull); len(items) > 0 {
-				return pick(items, row.Compare), nil
+		return c.partial(*c.typeOf(0).Elem, unary(func(array row.Value) (best row.Value, _ error) {
+			for _, item := range array.All() {
+				if !item.IsNull() && (best.IsNull() || row.Compare(item, best) == better) {
+					best = item
+				}
 			}
-			return null, nil
+			return best, nil
 		}))
 	}}
 }
@@ -234,13 +272,9 @@ func bindArrayJoin(c *call) (*Expr, error) {
 		return nil, c.mismatch()
 	}
 	return c.total(typeString, strict(func(a operands) (row.Value, error) {
-		items := a[0].Items()
-		for i, item := range items {
-			if item.IsNull() {
-				items[i] = a[2]
-			}
-		}
-		return join(items, a.text(1))
+		return join(func(yield func(row.Value) bool) {
+			a[0].All()(func(_ int, item row.Value) bool { return yield(cmp.Or(item, a[2])) })
+		}, a.text(1))
 	}))
 }
 
@@ -251,25 +285,25 @@ func entryType(t row.Type) row.Type {
 func ofEntries(elem func(row.Type) row.Type, fn func(key, value row.Value) row.Value) form {
 	return form{"m", func(c *call) (*Expr, error) {
 		return c.total(row.ArrayOf(elem(c.typeOf(0))), unary(func(entries row.Value) (row.Value, error) {
-			var items row.Row
-			for key, value := range entries.Entries() {
-				items = append(items, fn(key, value))
-			}
-			return row.ListValue(items...), nil
+			return listOf(func(yield func(row.Value) bool) {
+				entries.Entries()(func(key, value row.Value) bool { return yield(fn(key, value)) })
+			})
 		}))
 	}}
 }
 
-func zip(keyArray, valueArray row.Value) (row.Value, error) {
-	keys, values := keyArray.Items(), valueArray.Items()
-	if len(keys) != len(values) {
-		return null, fmt.Errorf("MAP_FROM_ARRAYS has %d keys for %d values", len(keys), len(values))
+func zip(keys, values row.Value) (row.Value, error) {
+	if k, v := countItems(keys), countItems(values); k != v {
+		return null, fmt.Errorf("MAP_FROM_ARRAYS has %d keys for %d values", k, v)
 	}
-	entries := make([]row.Entry, len(keys))
-	for i := range entries {
-		entries[i] = row.Entry{Key: keys[i], Value: values[i]}
+	var entries raw.Map[row.Value]
+	rest := values.Text()
+	for _, key := range keys.All() {
+		var value raw.Value
+		value, rest = raw.Cut(rest)
+		entries.Add(key, row.Value(value))
 	}
-	return row.MapValue(entries...), nil
+	return entries.Value()
 }
 
 func bindMapUnion(c *call) (*Expr, error) {
@@ -278,13 +312,9 @@ func bindMapUnion(c *call) (*Expr, error) {
 		return nil, err
 	}
 	return c.total(t, variadic(func(maps row.Row) (row.Value, error) {
-		var items row.Row
-		for _, entries := range maps {
-			items = append(items, entries.Items()...)
-			if entries.IsNull() {
-				return null, nil
-			}
+		if slices.ContainsFunc(maps, row.Value.IsNull) {
+			return null, nil
 		}
-		return mapOf(items), nil
+		return mapOf(each(maps...))
 	}))
 }

@@ -24,7 +24,7 @@ import (
 )
 
 func encodingLibrary() library {
-	toBase64 := unary(func(v row.Value) (row.Value, error) { return text(base64.StdEncoding.EncodeToString([]byte(v.Text()))) })
+	toBase64 := unary(func(v row.Value) (row.Value, error) { return made(base64.StdEncoding.EncodeToString([]byte(v.Text()))) })
 	return library{
 		"BIN":         {inBase(2)},
 		"HEX":         {inBase(16), ofString(func(s string) string { return fmt.Sprintf("%X", s) })},
@@ -111,7 +111,7 @@ func coding(params string, t row.Type, convert func(encoding.Encoding, string) (
 			if err != nil || len(out) != len(s.Text()) && strings.EqualFold(name.Text(), "US-ASCII") {
 				return null, fmt.Errorf("%s: %.80q has a character that %s lacks", c.name, s.Text(), name.Text())
 			}
-			return text(out)
+			return made(out)
 		}))
 	}}
 }
@@ -125,8 +125,9 @@ func parseURL(a operands) (row.Value, error) {
 	if a[2].IsNull() {
 		return part, nil
 	}
+	start := a.text(2) + "="
 	for pair := range strings.SplitSeq(part.Text(), "&") {
-		if value, found := strings.CutPrefix(pair, a.text(2)+"="); found && a.text(1) == "QUERY" {
+		if value, found := strings.CutPrefix(pair, start); found && a.text(1) == "QUERY" {
 			return text(value)
 		}
 	}
@@ -151,8 +152,11 @@ func bindSHA2(c *call) (*Expr, error) {
 // hashOfString is the magnitude of Java's String.hashCode.
 func hashOfString(v row.Value) (row.Value, error) {
 	var h int32
-	for _, unit := range utf16.Encode([]rune(v.Text())) {
-		h = 31*h + int32(unit)
+	var units [2]uint16
+	for _, r := range v.Text() {
+		for _, unit := range utf16.AppendRune(units[:0], r) {
+			h = 31*h + int32(unit)
+		}
 	}
 	return integer(int(max(h, -h)))
 }

@@ -18,7 +18,7 @@ var (
 	bid             = row.Row{row.IntValue(123_456), row.TextValue("Google"), row.TimeValue(time.Unix(1.7e9, 5e6), 3)}
 )
 
-func must(e *Expr, err error) *Expr {
+func must[T any](e T, err error) T {
 	if err != nil {
 		panic(err)
 	}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/penstock-go/penstock/internal/sql/raw"
 )
 
 // jsonPath finds values in a document that encoding/json has decoded, with its numbers kept as text.
@@ -48,7 +50,9 @@ func compilePath(text string) (p jsonPath, _ error) {
 			p.steps = append(p.steps, elements(selector))
 		case parts[5] == "length()":
 			p.steps = append(p.steps, func(found []any, in any) []any {
-				return append(found, json.Number(strconv.Itoa(len(children(nil, in)))))
+				object, _ := in.(map[string]any)
+				array, _ := in.([]any)
+				return append(found, json.Number(strconv.Itoa(len(object)+len(array))))
 			})
 		default:
 			p.steps = append(p.steps, member(name))
@@ -59,23 +63,39 @@ func compilePath(text string) (p jsonPath, _ error) {
 	return p, nil
 }
 
-// find returns nil for a value that is missing or null.
-func (p jsonPath) find(document any) any {
+// A step of a path may find maxFound values more than the document has bytes. Each .. or list of indexes can multiply them.
+const maxFound = 1 << 23
+
+// errTooMany, like a lack of memory, fails the job whatever ON ERROR says.
+var errTooMany = fmt.Errorf("the path finds over %d values, most of them many times; use fewer .. in it", maxFound)
+
+// find returns nil for a value that is missing or null. size is that of the document's text.
+func (p jsonPath) find(document any, size int) (any, error) {
+	const anyBytes = 16
 	found := []any{document}
 	for _, step := range p.steps {
-		next := []any{}
+		next, room := []any{}, 0
 		for _, in := range found {
 			next = step(next, in)
+			if len(next) > maxFound+size {
+				return nil, errTooMany
+			}
+			if cap(next) > room {
+				room = cap(next)
+				if err := raw.CheckWork(2 * anyBytes * room); err != nil {
+					return nil, err
+				}
+			}
 		}
 		found = next
 	}
 	switch {
 	case p.many:
-		return found
+		return found, nil
 	case len(found) == 0:
-		return nil
+		return nil, nil
 	}
-	return found[0]
+	return found[0], nil
 }
 
 func member(name string) jsonStep {
@@ -90,8 +110,10 @@ func member(name string) jsonStep {
 
 func children(found []any, in any) []any {
 	object, _ := in.(map[string]any)
-	for _, key := range slices.Sorted(maps.Keys(object)) {
-		found = append(found, object[key])
+	if len(object) > 0 {
+		for _, key := range slices.Sorted(maps.Keys(object)) {
+			found = append(found, object[key])
+		}
 	}
 	array, _ := in.([]any)
 	return append(found, array...)
@@ -103,6 +125,28 @@ func descendants(found []any, in any) []any {
 		found = descendants(found, child)
 	}
 	return found
+}
+
+// spendOnJSON returns what is left of a budget after the least bytes that a value's text has, and stops counting below 0.
+func spendOnJSON(v any, budget int) int {
+	switch v := v.(type) {
+	case string:
+		budget -= len(v)
+	case json.Number:
+		budget -= len(v) - 1
+	case []any:
+		for i := 0; i < len(v) && budget >= 0; i++ {
+			budget = spendOnJSON(v[i], budget)
+		}
+	case map[string]any:
+		for key, value := range v {
+			budget = spendOnJSON(value, budget-len(key)-len(`"":`))
+			if budget < 0 {
+				break
+			}
+		}
+	}
+	return budget - 2
 }
 
 // elements takes indexes with commas between them, or a range. Negative ones count from the end.

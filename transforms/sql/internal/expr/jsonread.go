@@ -7,6 +7,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/penstock-go/penstock/internal/sql/raw"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )
 
@@ -21,6 +22,11 @@ func jsonReadLibrary() library {
 }
 
 func decodeJSON(s string) (document any, _ error) {
+	if len(s) > smallDocument {
+		if err := raw.CheckWork(decodedSize(s)); err != nil {
+			return nil, fmt.Errorf("reading JSON: %w", err)
+		}
+	}
 	decoder := json.NewDecoder(strings.NewReader(s))
 	decoder.UseNumber()
 	err := decoder.Decode(&document)
@@ -28,6 +34,35 @@ func decodeJSON(s string) (document any, _ error) {
 		return nil, fmt.Errorf("%.80q is not JSON", s)
 	}
 	return document, nil
+}
+
+const smallDocument = 1 << 14
+
+// decodedSize estimates the memory that a document takes while it is decoded.
+func decodedSize(s string) int {
+	const itemBytes, memberBytes, objectBytes = 64, 48, 336
+	size, quoted := 3*len(s), false
+	for i := 0; i < len(s); i++ {
+		switch c := s[i]; {
+		case c == '"':
+			quoted = !quoted
+		case c == '\\':
+			i++
+		case quoted:
+		case c == ',' || c == '[':
+			size += itemBytes
+		case c == ':':
+			size += memberBytes
+		case c == '{':
+			size += objectBytes
+		}
+	}
+	return size
+}
+
+// isBeyondLimit reports an error that says nothing of the document, so that ON ERROR must not hide it.
+func isBeyondLimit(err error) bool {
+	return errors.Is(err, raw.ErrTooLarge) || errors.Is(err, errTooMany) || errors.Is(err, errTooLong)
 }
 
 func shapeOf(document any) string {
@@ -41,8 +76,18 @@ func shapeOf(document any) string {
 }
 
 func isJSON(a operands) (row.Value, error) {
-	document, err := decodeJSON(a.text(0))
-	return boolean(err == nil && (a.text(1) == "VALUE" || a.text(1) == shapeOf(document)))
+	s := a.text(0)
+	if !json.Valid([]byte(s)) {
+		return boolean(false)
+	}
+	shape := "SCALAR"
+	switch strings.TrimSpace(s)[0] {
+	case '{':
+		shape = "OBJECT"
+	case '[':
+		shape = "ARRAY"
+	}
+	return boolean(a.text(1) == "VALUE" || a.text(1) == shape)
 }
 
 func unquote(s string) string {
@@ -72,8 +117,11 @@ func (c *call) querying(t row.Type, pick func(found any, a operands) (row.Value,
 			return null, err
 		}
 		v := null
-		document, err := decodeJSON(a.text(0))
-		if found := path.find(document); err == nil && found == nil {
+		found, err := decodeJSON(a.text(0))
+		if err == nil {
+			found, err = path.find(found, len(a.text(0)))
+		}
+		if err == nil && found == nil {
 			err = errors.New("there is no value")
 		} else if err == nil {
 			v, err = pick(found, a)
@@ -81,6 +129,8 @@ func (c *call) querying(t row.Type, pick func(found any, a operands) (row.Value,
 		switch {
 		case err == nil:
 			return v, nil
+		case isBeyondLimit(err):
+			return null, fmt.Errorf("%s at %.80s: %w", c.name, a.text(1), err)
 		case path.lax:
 			err = errJSONEmpty
 		}
@@ -173,15 +223,21 @@ func bindJSONQuery(c *call) (*Expr, error) {
 		case shapeOf(found) == "SCALAR" || asArray && !isArray:
 			return null, fmt.Errorf("the value is a JSON %s", strings.ToLower(shapeOf(found)))
 		case !asArray:
-			return text(encodeJSON(found))
+			return made(encodeJSON(found))
 		}
-		items := make(row.Row, len(array))
-		for i, item := range array {
-			items[i] = scalarText(item)
-		}
-		return row.ListValue(items...), nil
+		return listOf(func(yield func(row.Value) bool) {
+			for i := 0; i < len(array) && yield(scalarText(array[i])); {
+				i++
+			}
+		})
 	}
 	return c.querying(t, func(found any, a operands) (row.Value, error) {
+		// What a path finds may hold one part of the document many times.
+		if size := maxMadeLength - spendOnJSON(found, maxMadeLength); size > 2*len(a.text(0)) {
+			if err := checkLength("its result", size); err != nil {
+				return null, err
+			}
+		}
 		if wrapper := a.text(2); wrapper == "UNCONDITIONAL" || wrapper == "CONDITIONAL" && shapeOf(found) != "ARRAY" {
 			found = []any{found}
 		}

@@ -8,6 +8,7 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
+	"github.com/penstock-go/penstock/internal/sql/raw"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )
 
@@ -34,10 +35,13 @@ func encodeJSON(document any) string {
 
 func quoteASCII(s string) string {
 	var out strings.Builder
-	for _, unit := range utf16.Encode([]rune(strings.ReplaceAll(encodeJSON(s), "/", `\/`))) {
-		if unit < utf8.RuneSelf {
-			out.WriteByte(byte(unit))
-		} else {
+	var units [2]uint16
+	for _, r := range strings.ReplaceAll(encodeJSON(s), "/", `\/`) {
+		if r < utf8.RuneSelf {
+			out.WriteByte(byte(r))
+			continue
+		}
+		for _, unit := range utf16.AppendRune(units[:0], r) {
 			fmt.Fprintf(&out, `\u%04x`, unit)
 		}
 	}
@@ -82,6 +86,36 @@ func (c *call) json(nullable bool, link linker) (*Expr, error) {
 	return (&Expr{Op: c.name, Type: typeString.WithNull(nullable), Args: c.args, link: link, json: true}).folded(), nil
 }
 
+// writing links a function that turns its arguments into JSON, if there is the memory for their trees.
+func (c *call) writing(fn func(values row.Row) (row.Value, error)) linker {
+	return variadic(func(values row.Row) (row.Value, error) {
+		size := 0
+		for i, v := range values {
+			size += 3 * len(v.Text())
+			if len(v.Text()) > smallDocument {
+				size += treeSize(v, c.typeOf(i))
+			}
+		}
+		if err := raw.CheckWork(size); err != nil {
+			return null, fmt.Errorf("%s: %w", c.name, err)
+		}
+		return fn(values)
+	})
+}
+
+// treeSize estimates the memory of what toJSON returns.
+func treeSize(v row.Value, t row.Type) int {
+	const valueBytes, objectBytes = 80, 336
+	if !t.Kind.IsNested() {
+		return valueBytes
+	}
+	size, parts := objectBytes, partsOf(t)
+	for i, item := range v.All() {
+		size += treeSize(item, parts[i%len(parts)])
+	}
+	return size
+}
+
 // argumentJSON converts the value of an argument.
 func (c *call) argumentJSON(i int, v row.Value) any {
 	if c.args[i].json && !v.IsNull() {
@@ -99,24 +133,29 @@ func bindJSON(c *call) (*Expr, error) {
 		if err != nil {
 			return null, err
 		}
-		return text(encodeJSON(document))
+		return made(encodeJSON(document))
 	}))
 }
 
 func bindJSONString(c *call) (*Expr, error) {
-	return c.total(typeString, unary(func(v row.Value) (row.Value, error) { return text(encodeJSON(c.argumentJSON(0, v))) }))
+	return c.total(typeString, c.writing(func(values row.Row) (row.Value, error) {
+		if values[0].IsNull() {
+			return null, nil
+		}
+		return made(encodeJSON(c.argumentJSON(0, values[0])))
+	}))
 }
 
 func bindJSONArray(c *call) (*Expr, error) {
 	keepsNulls := c.symbol(0) == "NULL"
-	return c.json(false, variadic(func(values row.Row) (row.Value, error) {
+	return c.json(false, c.writing(func(values row.Row) (row.Value, error) {
 		array := []any{}
 		for i := 1; i < len(values); i++ {
 			if keepsNulls || !values[i].IsNull() {
 				array = append(array, c.argumentJSON(i, values[i]))
 			}
 		}
-		return text(encodeJSON(array))
+		return made(encodeJSON(array))
 	}))
 }
 
@@ -127,7 +166,7 @@ func bindJSONObject(c *call) (*Expr, error) {
 		}
 	}
 	keepsNulls := c.symbol(0) == "NULL"
-	return c.json(false, variadic(func(values row.Row) (row.Value, error) {
+	return c.json(false, c.writing(func(values row.Row) (row.Value, error) {
 		object := map[string]any{}
 		for i := 1; i < len(values); i += 2 {
 			if values[i].IsNull() {
@@ -137,6 +176,6 @@ func bindJSONObject(c *call) (*Expr, error) {
 				object[values[i].Text()] = c.argumentJSON(i+1, values[i+1])
 			}
 		}
-		return text(encodeJSON(object))
+		return made(encodeJSON(object))
 	}))
 }

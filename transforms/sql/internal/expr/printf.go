@@ -17,7 +17,12 @@ var directive = regexp.MustCompile(`%(?:(\d{1,3})\$)?([-+ 0,]*)(\d{0,4})(?:\.(\d
 func bindPrintf(c *call) (*Expr, error) {
 	return c.partial(typeString, variadic(func(values row.Row) (row.Value, error) {
 		next, ok := 0, !values[0].IsNull()
+		var tooLong error
+		size := 0
 		out := directive.ReplaceAllStringFunc(values[0].Text(), func(token string) string {
+			if tooLong != nil {
+				return ""
+			}
 			parts := directive.FindStringSubmatch(token)
 			flags, precision, verb := parts[2], parts[4], parts[5]
 			if verb == "%" || verb == "n" {
@@ -35,10 +40,13 @@ func bindPrintf(c *call) (*Expr, error) {
 			s, fits := formatArgument(values[index], c.typeOf(index), verb, precision)
 			ok = ok && fits
 			width, _ := strconv.Atoi(parts[3])
-			return applyFlags(s, flags, width)
+			s = applyFlags(s, flags, width)
+			size += len(s)
+			tooLong = checkLength("PRINTF", size)
+			return s
 		})
-		if !ok {
-			return null, nil
+		if !ok || tooLong != nil {
+			return null, tooLong
 		}
 		return text(out)
 	}))
@@ -85,9 +93,15 @@ func applyFlags(s, flags string, width int) string {
 		sign = " "
 	}
 	if has(",") {
-		for at := strings.IndexByte(s+".", '.') - 3; at > 0; at -= 3 {
-			s = s[:at] + "," + s[at:]
+		var grouped []byte
+		whole := strings.IndexByte(s+".", '.')
+		for i := range whole {
+			if i > 0 && (whole-i)%3 == 0 {
+				grouped = append(grouped, ',')
+			}
+			grouped = append(grouped, s[i])
 		}
+		s = string(grouped) + s[whole:]
 	}
 	missing := max(width-len(sign)-length(s), 0)
 	switch {

@@ -1,24 +1,26 @@
 package expr
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/penstock-go/penstock/internal/sql/raw"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )
 
 func regexpLibrary() library {
 	return library{
-		"REGEXP":             {searching("ss", typeBoolean, func(re *regexp.Regexp, a operands) row.Value { return row.BoolValue(re.MatchString(a.text(0))) })},
-		"REGEXP_COUNT":       {searching("ss", typeInt, func(re *regexp.Regexp, a operands) row.Value { return row.IntValue(int64(len(matches(re, a.text(0))))) })},
+		"REGEXP":             {searching("ss", typeBoolean, func(re *pattern, a operands) row.Value { return row.BoolValue(re.MatchString(a.text(0))) })},
+		"REGEXP_COUNT":       {withRegexp("ss", typeInt, countMatches)},
 		"REGEXP_INSTR":       {searching("ss", typeInt, matchPosition)},
 		"REGEXP_REPLACE":     {withRegexp("sss", typeString, replaceMatches)},
 		"REGEXP_SUBSTR":      {searching("ss", typeString, extractMatch)},
 		"REGEXP_EXTRACT":     {searching("ss|i", typeString, extractMatch)},
-		"REGEXP_EXTRACT_ALL": {searching("ss|i", row.ArrayOf(typeString), extractMatches)},
+		"REGEXP_EXTRACT_ALL": {withRegexp("ss|i", row.ArrayOf(typeString), extractMatches)},
 		"STR_TO_MAP":         {{"s", bindStringToMap}, {"sss", bindStringToMap}},
 	}
 }
@@ -29,7 +31,7 @@ var javaSyntax = regexp.MustCompile(`\\[pP]\{\w+}|\\u[[:xdigit:]]{4}|\\Q.*?\\E|\
 var posixClasses = strings.Fields("Lower Upper ASCII Alpha Digit Alnum Punct Graph Print Blank Cntrl XDigit Space")
 
 // compileRegexp takes time in proportion to the text for any pattern, and so has no look-around or back-references.
-func compileRegexp(pattern string) (*regexp.Regexp, error) {
+func compileRegexp(source string) (*pattern, error) {
 	inClass, nests := false, false
 	class := func(members string) string {
 		if inClass {
@@ -37,7 +39,7 @@ func compileRegexp(pattern string) (*regexp.Regexp, error) {
 		}
 		return "[" + members + "]"
 	}
-	re, err := regexp.Compile(javaSyntax.ReplaceAllStringFunc(pattern, func(token string) string {
+	re, err := newPattern(javaSyntax.ReplaceAllStringFunc(source, func(token string) string {
 		switch start := left(token, 3); {
 		case token == `\h`:
 			return class(`\t\p{Zs}`)
@@ -60,18 +62,18 @@ func compileRegexp(pattern string) (*regexp.Regexp, error) {
 		err = errors.New("a class is nested in another, or intersected with one")
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the pattern %.80q is malformed or not supported, as look-around and back-references are not: %w", pattern, err)
+		return nil, fmt.Errorf("the pattern %.80q is malformed or not supported, as look-around and back-references are not: %w", source, err)
 	}
 	return re, nil
 }
 
 // searching is [withRegexp] for a function that cannot fail.
-func searching(params string, t row.Type, fn func(*regexp.Regexp, operands) row.Value) form {
-	return withRegexp(params, t, func(re *regexp.Regexp, a operands) (row.Value, error) { return fn(re, a), nil })
+func searching(params string, t row.Type, fn func(*pattern, operands) row.Value) form {
+	return withRegexp(params, t, func(re *pattern, a operands) (row.Value, error) { return fn(re, a), nil })
 }
 
 // withRegexp is a function of a string, a pattern and perhaps more.
-func withRegexp(params string, t row.Type, fn func(*regexp.Regexp, operands) (row.Value, error)) form {
+func withRegexp(params string, t row.Type, fn func(*pattern, operands) (row.Value, error)) form {
 	return form{params, func(c *call) (*Expr, error) {
 		compile, err := checked(c, 1, compileRegexp)
 		if err != nil {
@@ -87,28 +89,19 @@ func withRegexp(params string, t row.Type, fn func(*regexp.Regexp, operands) (ro
 	}}
 }
 
-// matches includes the empty match right after another, which Java counts and Go does not.
-func matches(re *regexp.Regexp, s string) [][]int {
-	found := re.FindAllStringSubmatchIndex(s, -1)
-	empty := re.FindStringSubmatchIndex("")
-	if empty == nil || strings.ContainsAny(strings.ReplaceAll(re.String(), "[^", ""), "^$") {
-		return found
+func countMatches(re *pattern, a operands) (row.Value, error) {
+	n := int64(0)
+	err := re.allAsInJava(a.text(0), 0, func(_, _ extent) bool {
+		n++
+		return true
+	})
+	if err != nil {
+		return null, fmt.Errorf("REGEXP_COUNT: %w", err)
 	}
-	var all [][]int
-	for i, match := range found {
-		all = append(all, match)
-		if end := match[1]; end > match[0] && (i+1 == len(found) || found[i+1][0] > end) {
-			after := make([]int, len(empty))
-			for group, offset := range empty {
-				after[group] = offset + (offset+1)*end // -1 stays, and 0 becomes end
-			}
-			all = append(all, after)
-		}
-	}
-	return all
+	return row.IntValue(n), nil
 }
 
-func matchPosition(re *regexp.Regexp, a operands) row.Value {
+func matchPosition(re *pattern, a operands) row.Value {
 	if match := re.FindStringIndex(a.text(0)); match != nil {
 		return row.IntValue(int64(length(a.text(0)[:match[0]]) + 1))
 	}
@@ -116,23 +109,32 @@ func matchPosition(re *regexp.Regexp, a operands) row.Value {
 }
 
 // replaceMatches takes the replacement as it is: $1 names no group in Flink.
-func replaceMatches(re *regexp.Regexp, a operands) (row.Value, error) {
-	s, done := a.text(0), 0
-	found, size := matches(re, s), len(s)
-	for _, match := range found {
-		size += len(a.text(2)) - (match[1] - match[0])
-	}
-	if size > max(maxMadeLength, len(s)) {
-		return null, fmt.Errorf("REGEXP_REPLACE: %w", errTooLong)
-	}
+func replaceMatches(re *pattern, a operands) (row.Value, error) {
+	s, with, done := a.text(0), a.text(2), 0
 	var out strings.Builder
-	out.Grow(size)
-	for _, match := range found {
-		out.WriteString(s[done:match[0]])
-		out.WriteString(a.text(2))
-		done = match[1]
+	var tooLong error
+	// write checks what is longer than the text, whenever it has to grow.
+	write := func(part string) bool {
+		if size := out.Len() + len(part); size > max(len(s), out.Cap()) && tooLong == nil {
+			tooLong = checkLength("REGEXP_REPLACE", size)
+		}
+		if tooLong == nil {
+			out.WriteString(part)
+		}
+		return tooLong == nil
 	}
-	out.WriteString(s[done:])
+	out.Grow(len(s))
+	err := re.allAsInJava(s, 0, func(match, _ extent) bool {
+		write(s[done:match.start])
+		done = match.end
+		return write(with)
+	})
+	if write(s[done:]) && out.Len() > len(s) {
+		tooLong = checkLength("REGEXP_REPLACE", out.Len())
+	}
+	if err = cmp.Or(err, tooLong); err != nil {
+		return null, err
+	}
 	return text(out.String())
 }
 
@@ -143,20 +145,21 @@ func group(s string, match []int, n int) row.Value {
 	return row.TextValue(s[match[2*n]:match[2*n+1]])
 }
 
-func extractMatch(re *regexp.Regexp, a operands) row.Value {
+func extractMatch(re *pattern, a operands) row.Value {
 	return group(a.text(0), re.FindStringSubmatchIndex(a.text(0)), a.intOr(2, 0))
 }
 
-func extractMatches(re *regexp.Regexp, a operands) row.Value {
-	n := a.intOr(2, 1)
+func extractMatches(re *pattern, a operands) (row.Value, error) {
+	s, n := a.text(0), a.intOr(2, 1)
 	if n < 0 || n > re.NumSubexp() {
-		return null
+		return null, nil
 	}
-	var groups row.Row
-	for _, match := range matches(re, a.text(0)) {
-		groups = append(groups, group(a.text(0), match, n))
+	var groups raw.List[row.Value]
+	err := re.allAsInJava(s, n, func(_, found extent) bool { return groups.Add(group(s, []int{found.start, found.end}, 0)) })
+	if err != nil {
+		return null, fmt.Errorf("REGEXP_EXTRACT_ALL: %w", err)
 	}
-	return row.ListValue(groups...)
+	return groups.Value()
 }
 
 func bindStringToMap(c *call) (*Expr, error) {
@@ -180,20 +183,36 @@ func bindStringToMap(c *call) (*Expr, error) {
 		if err != nil {
 			return null, err
 		}
-		pairs := outer.Split(a.text(0), -1)
-		for len(pairs) > 0 && pairs[len(pairs)-1] == "" {
-			pairs = pairs[:len(pairs)-1]
-		}
-		entries := make([]row.Entry, len(pairs))
-		for i, pair := range pairs {
-			entries[i].Key = row.TextValue(pair)
-			if pair == "" {
-				continue
-			}
-			if parts := inner.Split(pair, 2); len(parts) == 2 {
-				entries[i] = row.Entry{Key: row.TextValue(parts[0]), Value: row.TextValue(parts[1])}
-			}
-		}
-		return row.MapValue(entries...), nil
+		return stringToMap(a.text(0), outer, inner)
 	}))
+}
+
+// stringToMap splits as regexp's Split does, and drops the empty pairs at the end.
+func stringToMap(s string, outer, inner *pattern) (row.Value, error) {
+	var entries raw.Map[row.Value]
+	done, afterEmpty := 0, false
+	add := func(pair string) bool {
+		if pair == "" {
+			afterEmpty = true
+			return true
+		}
+		if afterEmpty {
+			entries.Add(row.TextValue(""), null)
+		}
+		afterEmpty = false
+		if parts := inner.Split(pair, 2); len(parts) == 2 {
+			return entries.Add(row.TextValue(parts[0]), row.TextValue(parts[1]))
+		}
+		return entries.Add(row.TextValue(pair), null)
+	}
+	err := outer.all(s, 0, func(match, _ extent) bool {
+		pair := s[done:match.start]
+		done = match.end
+		return match.end == 0 || add(pair)
+	})
+	if err != nil {
+		return null, fmt.Errorf("STR_TO_MAP: %w", err)
+	}
+	add(s[done:])
+	return entries.Value()
 }

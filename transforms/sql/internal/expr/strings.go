@@ -2,6 +2,7 @@ package expr
 
 import (
 	"fmt"
+	"iter"
 	"math"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"golang.org/x/text/cases"
 	"golang.org/x/text/language"
 
+	"github.com/penstock-go/penstock/internal/sql/raw"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )
 
@@ -34,9 +36,9 @@ func stringLibrary() library {
 		"POSITION,LOCATE":              {total("ss|i", typeInt, strict(position))},
 		"INSTR":                        {total("ss|ii", typeInt, strict(instr))},
 		"TRIM":                         {{"kss", bindTrim}},
-		"BTRIM":                        {trimming(strings.Trim)},
-		"LTRIM":                        {trimming(strings.TrimLeft)},
-		"RTRIM":                        {trimming(strings.TrimRight)},
+		"BTRIM":                        {trimming(strings.Trim, strings.TrimFunc)},
+		"LTRIM":                        {trimming(strings.TrimLeft, strings.TrimLeftFunc)},
+		"RTRIM":                        {trimming(strings.TrimRight, strings.TrimRightFunc)},
 		"LPAD":                         {padding(func(s, pad string) string { return pad + s })},
 		"RPAD":                         {padding(func(s, pad string) string { return s + pad })},
 		"REPLACE":                      {total("sss", typeString, strict(replace))},
@@ -53,18 +55,13 @@ func stringLibrary() library {
 	}
 }
 
-// maxMadeLength limits the strings whose length an argument dictates.
-const maxMadeLength = 1 << 28
-
-var errTooLong = fmt.Errorf("the string would be longer than %d bytes", maxMadeLength)
-
 func length(s string) int { return utf8.RuneCountInString(s) }
 
 func left(s string, n int) string { return s[:offsetOf(s, n)] }
 func skip(s string, n int) string { return s[offsetOf(s, n):] }
 
 func ofString(fn func(string) string) form {
-	return total("s", typeString, unary(func(v row.Value) (row.Value, error) { return text(fn(v.Text())) }))
+	return total("s", typeString, unary(func(v row.Value) (row.Value, error) { return made(fn(v.Text())) }))
 }
 
 func concat(args []Eval) Eval {
@@ -75,8 +72,8 @@ func concat(args []Eval) Eval {
 			if v.IsNull() {
 				return null, err
 			}
-			if len(joined)+len(v.Text()) > maxMadeLength {
-				return null, fmt.Errorf("CONCAT: %w", errTooLong)
+			if err := checkLength("CONCAT", len(joined)+len(v.Text())); err != nil {
+				return null, err
 			}
 			joined = append(joined, v.Text()...)
 		}
@@ -88,28 +85,41 @@ func concatWithSeparator(values row.Row) (row.Value, error) {
 	if values[0].IsNull() {
 		return null, nil
 	}
-	return join(values[1:], values[0].Text())
+	return join(slices.Values(values[1:]), values[0].Text())
 }
 
-// join leaves out NULLs.
-func join(values row.Row, separator string) (row.Value, error) {
-	texts, size := make([]string, 0, 8), -len(separator)
-	for _, v := range values {
+// join leaves out NULLs. It reads the values twice.
+func join(values iter.Seq[row.Value], separator string) (row.Value, error) {
+	size := -len(separator)
+	for v := range values {
 		if !v.IsNull() {
 			size += len(separator) + len(v.Text())
-			if size > maxMadeLength {
-				return null, fmt.Errorf("joining strings: %w", errTooLong)
-			}
-			texts = append(texts, v.Text())
 		}
 	}
-	return text(strings.Join(texts, separator))
+	if err := checkLength("joining strings", size); err != nil {
+		return null, err
+	}
+	var out strings.Builder
+	out.Grow(max(size, 0))
+	before := ""
+	for v := range values {
+		if !v.IsNull() {
+			out.WriteString(before)
+			out.WriteString(v.Text())
+			before = separator
+		}
+	}
+	return text(out.String())
 }
 
 func replace(a operands) (row.Value, error) {
 	s, old, with := a.text(0), a.text(1), a.text(2)
-	if growth := len(with) - len(old); growth > 0 && strings.Count(s, old) > max(maxMadeLength-len(s), 0)/growth {
-		return null, fmt.Errorf("REPLACE: %w", errTooLong)
+	if len(with) > len(old) {
+		if growth := times(len(with)-len(old), strings.Count(s, old)); growth > 0 {
+			if err := checkLength("REPLACE", len(s)+growth); err != nil {
+				return null, err
+			}
+		}
 	}
 	return text(strings.ReplaceAll(s, old, with))
 }
@@ -141,14 +151,17 @@ func initCap(s string) string {
 }
 
 func reverse(s string) string {
-	runes := []rune(s)
-	slices.Reverse(runes)
-	return string(runes)
+	reversed := make([]byte, 0, len(s))
+	for s != "" {
+		r, width := utf8.DecodeLastRuneInString(s)
+		reversed, s = utf8.AppendRune(reversed, r), s[:len(s)-width]
+	}
+	return string(reversed)
 }
 
 func repeat(a operands) (row.Value, error) {
-	if a.int(1) > maxMadeLength/max(len(a.text(0)), 1) {
-		return null, fmt.Errorf("REPEAT: %w", errTooLong)
+	if err := checkLength("REPEAT", times(len(a.text(0)), a.int(1))); err != nil {
+		return null, err
 	}
 	return text(strings.Repeat(a.text(0), max(a.int(1), 0)))
 }
@@ -194,7 +207,7 @@ func overlay(a operands) (row.Value, error) {
 	case n <= 0:
 		n = len(s)
 	}
-	return text(left(s, from-1) + a.text(1) + skip(skip(s, from-1), n))
+	return made(left(s, from-1) + a.text(1) + skip(skip(s, from-1), n))
 }
 
 func position(a operands) (row.Value, error) {
@@ -219,27 +232,89 @@ func instr(a operands) (row.Value, error) {
 	if backward {
 		s, needle, from = reverse(s), reverse(needle), -from
 	}
-	index := 0
-	for offset := range s + " " {
-		index++
-		if from > 0 && index >= from && strings.HasPrefix(s[offset:], needle) {
+	if from == 0 || from > length(s)+1 {
+		return integer(0)
+	}
+	start := offsetOf(s, from-1)
+	at := nthIndex(s[start:], needle, nth)
+	switch index := from + length(s[start:start+max(at, 0)]); {
+	case at < 0:
+		return integer(0)
+	case backward:
+		return integer(length(s) + 2 - index - length(needle))
+	default:
+		return integer(index)
+	}
+}
+
+// nthIndex returns where the nth occurrence of needle starts, or -1. They may overlap, so it searches as Knuth, Morris and Pratt do.
+func nthIndex(s, needle string, nth int) int {
+	switch {
+	case nth == 1:
+		return strings.Index(s, needle)
+	case needle == "" && nth <= length(s)+1:
+		return offsetOf(s, nth-1)
+	case needle == "" || len(needle) > len(s):
+		return -1
+	}
+	// borders[i] is the length of the longest start of needle that also ends needle[1:i+1].
+	borders := make([]int32, len(needle))
+	extend := func(matched int32, next byte) int32 {
+		for matched > 0 && (int(matched) == len(needle) || needle[matched] != next) {
+			matched = borders[matched-1]
+		}
+		if needle[matched] == next {
+			matched++
+		}
+		return matched
+	}
+	for i := 1; i < len(needle); i++ {
+		borders[i] = extend(borders[i-1], needle[i])
+	}
+	for i, matched := 0, int32(0); i < len(s); i++ {
+		matched = extend(matched, s[i])
+		if int(matched) == len(needle) {
 			nth--
-			if nth == 0 && backward {
-				return integer(length(s) + 2 - index - length(needle))
-			} else if nth == 0 {
-				return integer(index)
-			}
+		}
+		if nth == 0 {
+			return i + 1 - len(needle)
 		}
 	}
-	return integer(0)
+	return -1
 }
 
 func bindTrim(c *call) (*Expr, error) {
 	return c.Call(map[string]string{"BOTH": "BTRIM", "LEADING": "LTRIM", "TRAILING": "RTRIM"}[c.symbol(0)], c.args[2], c.args[1])
 }
 
-func trimming(trim func(s, cutset string) string) form {
-	return total("s|s", typeString, strict(func(a operands) (row.Value, error) { return text(trim(a.text(0), a.textOr(1, " "))) }))
+func trimming(trim func(s, cutset string) string, trimFunc func(string, func(rune) bool) string) form {
+	return total("s|s", typeString, strict(func(a operands) (row.Value, error) {
+		cutset := a.textOr(1, " ")
+		if len(cutset) <= fewCharacters {
+			return text(trim(a.text(0), cutset))
+		}
+		placeOf := placesIn(cutset)
+		return text(trimFunc(a.text(0), func(r rune) bool { return placeOf(r) >= 0 }))
+	}))
+}
+
+// fewCharacters are searched sooner one by one than by a map.
+const fewCharacters = 256
+
+// placesIn returns the function that gives the first place of a character in s, from 0, or -1.
+func placesIn(s string) func(rune) int {
+	if len(s) <= fewCharacters {
+		runes := []rune(s)
+		return func(r rune) int { return slices.Index(runes, r) }
+	}
+	places, place := map[rune]int{}, 0
+	for _, r := range s {
+		place++
+		if places[r] == 0 {
+			places[r] = place
+		}
+	}
+	return func(r rune) int { return places[r] - 1 }
 }
 
 func padding(attach func(s, pad string) string) form {
@@ -252,6 +327,9 @@ func padding(attach func(s, pad string) string) form {
 			return null, fmt.Errorf("padding to %d characters: %w", width, errTooLong)
 		}
 		missing := max(width-length(s), 0)
+		if err := checkLength("padding", missing/length(pad)*len(pad)+len(left(s, width))); err != nil {
+			return null, err
+		}
 		return text(attach(left(s, width), left(strings.Repeat(pad, missing/length(pad)+1), missing)))
 	}))
 }
@@ -260,9 +338,9 @@ func translate(a operands) (row.Value, error) {
 	if a[0].IsNull() {
 		return null, nil
 	}
-	from, to := []rune(a.text(1)), []rune(a.text(2))
-	return text(strings.Map(func(r rune) rune {
-		switch at := slices.Index(from, r); {
+	placeOf, to := placesIn(a.text(1)), []rune(a.text(2))
+	return made(strings.Map(func(r rune) rune {
+		switch at := placeOf(r); {
 		case at < 0:
 			return r
 		case at < len(to):
@@ -299,14 +377,16 @@ func splitIndex(a operands) (row.Value, error) {
 }
 
 func split(s, separator row.Value) (row.Value, error) {
-	var parts row.Row
-	for part := range strings.SplitSeq(s.Text(), separator.Text()) {
-		parts = append(parts, row.TextValue(part))
-	}
 	if s.Text() == "" {
-		parts = nil
+		return row.ListValue(), nil
 	}
-	return row.ListValue(parts...), nil
+	var parts raw.List[row.Value]
+	for part := range strings.SplitSeq(s.Text(), separator.Text()) {
+		if !parts.Add(row.TextValue(part)) {
+			break
+		}
+	}
+	return parts.Value()
 }
 
 func consistsOf(s string, class func(rune) bool) bool {
