@@ -114,6 +114,7 @@ func BenchmarkRestoreAMillionKeys(b *testing.B) {
 }
 
 func BenchmarkBeyondMemory(b *testing.B) {
+	small := []string{"--memory_limit=128MB"}
 	for _, c := range []struct {
 		name, program string
 		rows, keys    int
@@ -124,10 +125,15 @@ func BenchmarkBeyondMemory(b *testing.B) {
 		{"20M keys of state", "state", 20_000_000, 20_000_000, nil},
 		{"20M keys of state, with checkpoints", "state", 20_000_000, 20_000_000, []string{"--checkpoint_dir=state"}},
 		{"2 GB in one sorted map", "state", 20_000_000, 1, nil},
+		{"one tick of 320 MB, in order", "sort", 3_000_000, 1, small},
+		{"one tick of 320 MB, distinct", "distinct", 3_000_000, 1, small},
+		{"one tick of 320 MB, joined", "join", 3_000_000, 1, small},
+		{"one tick of 320 MB, ranked", "top", 3_000_000, 1, small},
+		{"one tick of 320 MB, in a session", "session", 3_000_000, 1, small},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			for b.Loop() {
-				p := start(b, b.TempDir(), append(c.more, "--program="+c.program, fmt.Sprint("--rows=", c.rows), fmt.Sprint("--keys=", c.keys), "--memory_limit=512MB")...)
+				p := start(b, b.TempDir(), append([]string{"--program=" + c.program, fmt.Sprint("--rows=", c.rows), fmt.Sprint("--keys=", c.keys), "--memory_limit=512MB"}, c.more...)...)
 				p.await(fmt.Sprint(c.keys, " keys, ", c.rows, " rows"))
 				p.ends(0)
 				peak := float64(p.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)

@@ -42,6 +42,8 @@ func TestMain(m *testing.M) {
 				group(p, *rows, *keys)
 			case "state":
 				state(p, *rows, *keys)
+			default:
+				hugeTick(p, *program, *rows)
 			}
 		})
 	})

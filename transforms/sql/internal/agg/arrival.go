@@ -48,7 +48,7 @@ func (f *fold) keep(m *more, e row.Entry) {
 		})
 		m.Counts = slices.Grow(m.Counts, len(m.Counts))
 	}
-	m.Counts = append(m.Counts, e)
+	m.Counts = appendEntry(m.Counts, e)
 }
 
 func (f *fold) mergeArrived(c, other *cell) {

@@ -172,6 +172,7 @@ func bindLag(env expr.Env, f *Function) error {
 }
 
 func joined(values row.Row, separator string) string {
+	mustFit(raw.CheckWork(2 * (textBytes(values) + len(separator)*len(values))))
 	texts := make([]string, len(values))
 	for i, v := range values {
 		texts[i] = v.Text()

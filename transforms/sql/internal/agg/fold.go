@@ -105,7 +105,7 @@ func choosing(needs need, better func(v, kept row.Value) bool) fold {
 func listing(keep int64, result func(values row.Row) row.Value) fold {
 	extend := func(c *cell, v row.Value) {
 		m := c.more()
-		m.List = append(m.List, v)
+		m.List = appendValue(m.List, v)
 		if int64(len(m.List)) > keep {
 			m.List = m.List[1:]
 		}
@@ -158,7 +158,7 @@ func withoutRepeats(f fold) fold {
 func tallying(result func(counts []row.Entry, total int64) row.Value) fold {
 	return fold{
 		add: func(c *cell, v row.Value, weight int64) {
-			c.more().Counts = append(c.more().Counts, row.Entry{Key: v, Value: row.IntValue(weight)})
+			c.more().Counts = appendEntry(c.more().Counts, row.Entry{Key: v, Value: row.IntValue(weight)})
 		},
 		result: func(c *cell) row.Value { return result(c.More.Counts, c.Count) },
 		needs:  sorted,
