@@ -20,8 +20,9 @@ const (
 	maxLocalBuckets = 1 << 12
 	maxGrowingRows  = 1 << 22
 	maxSpareBuckets = 4
-	// limitPerKeptRow is in bytes of the runtime's memory limit.
-	limitPerKeptRow = 16 << 10
+	// Under a low memory limit it takes only one such row for so many bytes of that.
+	limitPerGrowingRow = 2 << 10
+	limitPerKeptRow    = 16 << 10
 )
 
 // Bucket names the rows that a local fold may sum up, by the stamp that their accumulators will have. It is emitted
@@ -64,7 +65,7 @@ type Partials struct {
 func NewPartials(keys, accs *codec.Type, out *op.Outlet) *Partials {
 	mostRows := math.MaxInt
 	if accs.Mutable() {
-		mostRows = maxGrowingRows
+		mostRows = growingRows(limitPerGrowingRow)
 	}
 	return &Partials{
 		shape: index.NewShape(keys, accs.Go()), mostRows: mostRows, open: map[Bucket]*partial{},
@@ -78,8 +79,10 @@ func NewPartials(keys, accs *codec.Type, out *op.Outlet) *Partials {
 
 // KeepsRows says that the accumulators grow with each row. They then cross the exchange and move to disk whole, so each
 // must stay a small part of the memory.
-func (p *Partials) KeepsRows() {
-	p.mostRows = int(min(debug.SetMemoryLimit(-1)/limitPerKeptRow, maxGrowingRows))
+func (p *Partials) KeepsRows() { p.mostRows = growingRows(limitPerKeptRow) }
+
+func growingRows(limitPerRow int64) int {
+	return int(min(debug.SetMemoryLimit(-1)/limitPerRow, maxGrowingRows))
 }
 
 // DoFn returns the code of the step, in which add adds each batch.
@@ -87,6 +90,7 @@ func (p *Partials) DoFn(add func(ctx *op.Context, in *batch.Batch)) op.DoFn {
 	return op.DoFn{
 		Process: func(ctx *op.Context, in *batch.Batch, _ *op.Outlet) error {
 			add(ctx, in)
+			p.rows += in.Len()
 			if p.held >= maxLocalAccs || len(p.open) >= maxLocalBuckets || p.rows >= p.mostRows {
 				return p.flush()
 			}
@@ -103,7 +107,7 @@ func (p *Partials) Accumulators(bucket Bucket, keys mem.View) []mem.Pointer {
 	table := p.table(bucket)
 	before := table.Len()
 	p.slots = table.InsertEach(p.slots, keys)
-	p.held, p.rows = p.held+table.Len()-before, p.rows+keys.Len()
+	p.held += table.Len() - before
 	p.accs = table.Values(p.accs, p.slots)
 	return p.accs
 }

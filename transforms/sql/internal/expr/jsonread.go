@@ -233,8 +233,8 @@ func bindJSONQuery(c *call) (*Expr, error) {
 	}
 	return c.querying(t, func(found any, a operands) (row.Value, error) {
 		// What a path finds may hold one part of the document many times.
-		if size := maxMadeLength - spendOnJSON(found, maxMadeLength); size > 2*len(a.text(0)) {
-			if err := checkLength("its result", size); err != nil {
+		for size := max(2*len(a.text(0)), smallDocument); spendOnJSON(found, size) < 0; size *= 2 {
+			if err := checkLength("its result", size+1); err != nil {
 				return null, err
 			}
 		}

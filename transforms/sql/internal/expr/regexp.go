@@ -1,7 +1,6 @@
 package expr
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -108,32 +107,39 @@ func matchPosition(re *pattern, a operands) row.Value {
 	return row.IntValue(0)
 }
 
+// smallGrowth is the most that a replacement may add to a text without being measured first.
+const smallGrowth = 1 << 20
+
 // replaceMatches takes the replacement as it is: $1 names no group in Flink.
 func replaceMatches(re *pattern, a operands) (row.Value, error) {
 	s, with, done := a.text(0), a.text(2), 0
+	size := len(s)
+	if times(len(with), len(s)+1) > smallGrowth {
+		err := re.allAsInJava(s, 0, func(match, _ extent) bool {
+			size += len(with) - (match.end - match.start)
+			return true
+		})
+		if err == nil && size > len(s) {
+			err = checkLength("REGEXP_REPLACE", size)
+		}
+		if err != nil {
+			return null, err
+		}
+	}
 	var out strings.Builder
-	var tooLong error
-	// write checks what is longer than the text, whenever it has to grow.
-	write := func(part string) bool {
-		if size := out.Len() + len(part); size > max(len(s), out.Cap()) && tooLong == nil {
-			tooLong = checkLength("REGEXP_REPLACE", size)
-		}
-		if tooLong == nil {
-			out.WriteString(part)
-		}
-		return tooLong == nil
-	}
-	out.Grow(len(s))
+	out.Grow(size)
 	err := re.allAsInJava(s, 0, func(match, _ extent) bool {
-		write(s[done:match.start])
+		out.WriteString(s[done:match.start])
+		out.WriteString(with)
 		done = match.end
-		return write(with)
+		return true
 	})
-	if write(s[done:]) && out.Len() > len(s) {
-		tooLong = checkLength("REGEXP_REPLACE", out.Len())
-	}
-	if err = cmp.Or(err, tooLong); err != nil {
+	if err != nil {
 		return null, err
+	}
+	out.WriteString(s[done:])
+	if out.Len() > size {
+		return made(out.String())
 	}
 	return text(out.String())
 }

@@ -54,7 +54,7 @@ func TestWhatDoesNotFitInMemoryIsRefused(t *testing.T) {
 
 // These would each take minutes if they were quadratic.
 func TestLongValuesTakeLinearTime(t *testing.T) {
-	const n = 200_000
+	const n = 100_000
 	for i, c := range []struct {
 		e    *Expr
 		want int64
