@@ -54,7 +54,7 @@ func (p *parser) parse(batch *files.Batch) {
 			continue
 		}
 		var err error
-		row := batch.Push(record)
+		row := batch.Push()
 		for i := 0; i < len(p.columns) && err == nil; i++ {
 			if p.Places[i] >= 0 {
 				err = p.fill(row, &p.columns[i], p.Cells[i][record])

@@ -37,8 +37,8 @@ func newFormat(typ reflect.Type) files.Format {
 	decoder := jsonstruct.For(typ)
 	return files.Format{Kind: "ReadJSON", Elem: typ, Concurrent: !gotype.CallsUser(typ), NewParser: func(file *files.Origin, head []byte) (files.Parser, error) {
 		state := decoder.NewState(file.Folders())
-		return jsontext.NewParser(head, decoder.Shape, func(batch *files.Batch, record int, text []byte) error {
-			err := state.Decode(text, batch.Push(record))
+		return jsontext.NewParser(head, decoder.Shape, func(batch *files.Batch, _ int, text []byte) error {
+			err := state.Decode(text, batch.Push())
 			if err == nil && text[0] == 'n' && decoder.IsStruct {
 				err = fmt.Errorf("expected an object, and found null; to keep nulls, read into *%v", typ)
 			}

@@ -34,7 +34,7 @@ func Parse[T any](p *sdk.Pipeline, pattern string, parse func(line string) (T, e
 			v, err := parse(string(line.Text))
 			line.Fault = err
 			if err == nil {
-				files.Add(batch, i, v)
+				files.Add(batch, v)
 			}
 		}
 	}), opts))
@@ -44,7 +44,7 @@ func Parse[T any](p *sdk.Pipeline, pattern string, parse func(line string) (T, e
 func lines() files.Format {
 	f := format(reflect.TypeFor[string](), func(batch *files.Batch) {
 		for i := range batch.Records {
-			files.Add(batch, i, string(batch.Records[i].Text))
+			files.Add(batch, string(batch.Records[i].Text))
 		}
 	})
 	f.Concurrent = true

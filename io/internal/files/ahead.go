@@ -14,7 +14,7 @@ import (
 )
 
 // A stream reads a file as one split. To use all cores, its cursor has goroutines read and parse the sections of the file that come
-// next. Each guesses that a record starts after its first line ending. The cursor takes a section only if the records before it end
+// next. Each guesses which line ending comes before its first record. The cursor takes a section only if the records before it end
 // just there, and reads by itself whatever no section has, so a wrong guess or a failure in a section costs only time.
 
 const (
@@ -24,8 +24,10 @@ const (
 	sectionsPerCore = 3
 	// minAheadBytes is the length from which a bounded split is read ahead. Shorter ones keep all cores busy between them.
 	minAheadBytes = 16 << 20
-	// minMisses is how many more guesses may be wrong than right, before the rest of a file is left to its cursor.
-	minMisses = 8
+	// A wrong guess counts as missCost right ones, and at maxDoubt the rest of a file is left to its cursor.
+	missCost, maxDoubt = 4, 32
+	// maxGuesses is how many lines a section tries for its first record.
+	maxGuesses = 16
 )
 
 // openSections counts those of the process.
@@ -36,8 +38,8 @@ type readAhead struct {
 	// queue is in the order of the file. spare, which may be nil, has been read and is about to be used again.
 	queue []*section
 	spare *section
-	// misses counts the wrong guesses, less the right ones since.
-	misses int
+	// doubt is the cost of the wrong guesses, less the right ones since.
+	doubt int
 }
 
 // section is the records that start from the offset from to before to, or the first of them.
@@ -109,7 +111,7 @@ func (a *readAhead) close() {
 func (c *cursor) mayReadAhead() bool {
 	_, hasLines := c.parser.Framer.(LineFramer)
 	return c.Concurrent && c.setName == nil && c.text.local != nil && (hasLines || c.parser.Framer == nil) &&
-		c.pace() == 0 && c.ahead.misses < minMisses && (c.Replay || c.Watch != nil || min(c.End, c.text.size)-c.Start >= minAheadBytes)
+		c.pace() == 0 && c.ahead.doubt < maxDoubt && (c.Replay || c.Watch != nil || min(c.End, c.text.size)-c.Start >= minAheadBytes)
 }
 
 // readAhead starts as many sections as it may, for fetches of limit records. It goes by the length of the records that were read last.
@@ -138,7 +140,7 @@ func (c *cursor) readAhead(limit int, length int64, records int) {
 			}
 			s = c.newSection()
 		}
-		s.from, s.window = from, window{c.text.local, from - 1, from + size}
+		s.from, s.window = from, window{file: c.text.local, to: from + size}
 		a.queue, a.spare = append(a.queue, s), nil
 		s.work <- most
 	}
@@ -160,8 +162,6 @@ func (c *cursor) newSection() *section {
 
 // read uses only what the cursor no longer changes.
 func (s *section) read(c *cursor, most int) (err error) {
-	s.batch.layout.Truncate(&s.values, 0)
-	s.batch.Columns, s.records, s.rejected = nil, 0, nil
 	if s.parser.Parse == nil {
 		if s.parser, err = c.NewParser(&c.file, c.head); err == nil && s.parser.Top != nil {
 			_, err = s.parser.Top(c.top)
@@ -170,20 +170,22 @@ func (s *section) read(c *cursor, most int) (err error) {
 			return err
 		}
 	}
-	s.scanner.restart(s.at)
-	if err := s.scanner.passLine(s.to); err != nil {
-		return err
-	}
-	s.start, s.scanner.lines = s.scanner.offset, 0
-	for err == nil && s.records < most && s.scanner.offset < s.to {
-		err = s.decode(c.input, c.Name, most-s.records, s.to, &s.values)
-		s.records += len(s.batch.Records)
-		for i := range s.batch.Records {
-			if record := &s.batch.Records[i]; record.Fault != nil {
-				record.Text = bytes.Clone(record.Text)
-				s.rejected = append(s.rejected, *record)
-			}
+	s.start = s.from - 1
+	for range maxGuesses {
+		s.batch.layout.Truncate(&s.values, 0)
+		s.batch.Columns, s.records, s.rejected, s.at = nil, 0, nil, s.start
+		s.scanner.restart(s.start)
+		if err := s.scanner.passLine(s.to); err != nil {
+			return err
 		}
+		s.start, s.scanner.lines = s.scanner.offset, 0
+		// A line that starts between quotes seldom makes a good record.
+		if err = s.readSome(c, 1); err != nil || s.rejected == nil || s.parser.Framer == nil {
+			break
+		}
+	}
+	for err == nil && s.records < most && s.scanner.offset < s.to {
+		err = s.readSome(c, most-s.records)
 	}
 	if s.scanner.scanned > 0 {
 		s.parser = Parser{} // Its framer is in the middle of a record.
@@ -191,11 +193,23 @@ func (s *section) read(c *cursor, most int) (err error) {
 	return nil
 }
 
+func (s *section) readSome(c *cursor, most int) error {
+	err := s.decode(c.input, c.Name, most, s.to, &s.values)
+	s.records += len(s.batch.Records)
+	for i := range s.batch.Records {
+		if record := &s.batch.Records[i]; record.Fault != nil {
+			record.Text = bytes.Clone(record.Text)
+			s.rejected = append(s.rejected, *record)
+		}
+	}
+	return err
+}
+
 // nextSection returns the section that starts with the cursor's next record, or nil.
 func (c *cursor) nextSection() *section {
-	for a := &c.ahead; c.stop == nil && c.scanner.offset >= a.from(); a.misses++ {
+	for a := &c.ahead; c.stop == nil && c.scanner.offset >= a.from(); a.doubt += missCost {
 		if s := a.take(); s.records > 0 && s.start == c.scanner.offset {
-			a.misses = max(a.misses-1, 0)
+			a.doubt = max(a.doubt-1, 0)
 			return s
 		}
 	}

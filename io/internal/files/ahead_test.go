@@ -70,7 +70,7 @@ func TestSectionsGiveWhatOneCursorWould(t *testing.T) {
 					if bytes.HasPrefix(r.Text, []byte("bad")) {
 						batch.Records[i].Fault = errors.ErrUnsupported
 					} else {
-						Add(batch, i, fmt.Sprint(header, " ", r.Offset, " ", string(r.Text)))
+						Add(batch, fmt.Sprint(header, " ", r.Offset, " ", string(r.Text)))
 					}
 				}
 			}}, nil

@@ -11,8 +11,6 @@ import (
 // and any other [Batch.Push].
 type Batch struct {
 	Records []Record
-	// From has the index of the record of each value. The values are in the order of the records.
-	From []int
 	// Columns takes the place of values in a format that has them. It holds those of earlier batches too.
 	Columns Columns
 
@@ -36,19 +34,16 @@ func NewBatch(elem reflect.Type, records ...Record) *Batch {
 	return b
 }
 
-// Push adds a zero value for a record, and returns it to be filled in.
-func (b *Batch) Push(record int) mem.Pointer {
-	b.From = append(b.From, record)
-	return b.layout.Push(&b.values)
-}
+// Push adds a zero value, and returns it to be filled in.
+func (b *Batch) Push() mem.Pointer { return b.layout.Push(&b.values) }
 
 // Pop removes the last value.
-func (b *Batch) Pop() { b.truncate(len(b.From) - 1) }
+func (b *Batch) Pop() { b.layout.Truncate(&b.values, b.values.Len()-1) }
 
-// Reset empties the batch, and keeps its memory.
+// Reset empties the batch but for its columns, and keeps its memory.
 func (b *Batch) Reset() {
 	b.Records = b.Records[:0]
-	b.truncate(0)
+	b.layout.Truncate(&b.values, 0)
 }
 
 // held returns the number of values in the columns.
@@ -67,31 +62,11 @@ func (b *Batch) giveColumns(rows *batch.Batch) {
 	}
 }
 
-func (b *Batch) truncate(n int) {
-	b.From = b.From[:n]
-	b.layout.Truncate(&b.values, n)
-}
-
-// Values returns the values of a batch, which may be changed in place.
+// Values returns the values of a batch.
 func Values[T any](b *Batch) []T { return *b.typed.(*[]T) }
 
-// Add adds a value of a record.
-func Add[T any](b *Batch, record int, v T) {
+// Add adds a value.
+func Add[T any](b *Batch, v T) {
 	values := b.typed.(*[]T)
-	*values, b.From = append(*values, v), append(b.From, record)
-}
-
-// Keep removes the values for which keep, given the index of their record, reports false.
-func Keep[T any](b *Batch, keep func(v *T, record int) bool) {
-	values, kept := Values[T](b), 0
-	for i, record := range b.From {
-		if !keep(&values[i], record) {
-			continue
-		}
-		if kept < i {
-			values[kept], b.From[kept] = values[i], record
-		}
-		kept++
-	}
-	b.truncate(kept)
+	*values = append(*values, v)
 }

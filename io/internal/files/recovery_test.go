@@ -31,8 +31,8 @@ func TestAReplayGoesOnFromEachPosition(t *testing.T) {
 	in.Elem = reflect.TypeFor[string]()
 	in.NewParser = func(*Origin, []byte) (Parser, error) {
 		return Parser{Parse: func(batch *Batch) {
-			for i, r := range batch.Records {
-				Add(batch, i, string(r.Text))
+			for _, r := range batch.Records {
+				Add(batch, string(r.Text))
 			}
 		}}, nil
 	}

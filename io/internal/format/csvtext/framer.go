@@ -56,8 +56,11 @@ func (f *framer) End(data []byte) int {
 		}
 	}
 	state := f.state
-	for i, c := range data {
-		switch {
+	for i := 0; i < len(data); i++ {
+		if f.Escape == 0 {
+			i += f.passText(data[i:len(data)-1], state)
+		}
+		switch c := data[i]; {
 		case f.escaped:
 			f.escaped = false
 		case state != inQuotes && (c == '\n' || c == '\r'):
@@ -86,4 +89,17 @@ func (f *framer) End(data []byte) int {
 	}
 	f.state = state
 	return -1
+}
+
+// passText returns a number of bytes at the start of data that leave a state as it is, in a dialect without an escape.
+func (d *Dialect) passText(data []byte, in state) (n int) {
+	if in == inQuotes {
+		if n = bytes.IndexByte(data, d.Quote); n < 0 {
+			return len(data)
+		}
+	}
+	for in == inPlainCell && n < len(data) && data[n] > '\r' && data[n] != d.Separator {
+		n++
+	}
+	return n
 }

@@ -62,7 +62,7 @@ func (p *jsonParser) parser(head []byte, decode func(rawjson.Value) error) files
 			} else if p.borrows {
 				batch.Columns.(*Vectors).Add(made.Row)
 			} else {
-				files.Add(batch, i, made)
+				files.Add(batch, made)
 			}
 		}
 		return cmp.Or(p.fault, unusable)

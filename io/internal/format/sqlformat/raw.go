@@ -68,7 +68,7 @@ func (s *rawStyle) newParser(_ []byte, rows *rowBuilder) files.Parser {
 				record.Fault = rows.checkRow(connector.Record{Row: r})
 			}
 			if record.Fault == nil {
-				files.Add(batch, i, connector.Record{Row: r})
+				files.Add(batch, connector.Record{Row: r})
 			}
 		}
 	}}
