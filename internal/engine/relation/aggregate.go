@@ -115,6 +115,9 @@ func (r *reducer) end(group mem.Pointer, had bool) error {
 	case !has:
 		r.forget()
 		r.key.ClearTimer(0)
+	case !had && r.final != nil && r.closes(r.key.Key()) <= r.ctx.Due():
+		// The rows of a window mostly all come in the tick that closes it, and then need no timer.
+		return r.close(state.Timer{})
 	case !had && r.closes != nil:
 		r.key.SetTimer(0, r.closes(r.key.Key()))
 	}
