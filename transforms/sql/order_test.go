@@ -163,3 +163,25 @@ func TestRankingsAndJoinsDoNotDependOnBatches(t *testing.T) {
 		}
 	}
 }
+
+// Neither the keys nor the distances need fit a word, and an edge of a frame may lie beyond all values.
+func TestARangeOfLargeNumbersHasTheRowsWithinIt(t *testing.T) {
+	sdktest.Run(t, func(p *sdk.Pipeline) {
+		for _, c := range []struct{ of, values, distance string }{
+			{"DECIMAL(38, 18)", "-30 -26 1 5 7 20 24 26", "5"},
+			{"DECIMAL(38, 18)", "-30 -20 1 9 12 20 40 41", "10"},
+			{"DECIMAL(38, 18)", "-99999999999999999999 -99999999999999999998 1 2 4 20 99999999999999999998 99999999999999999999", "1"},
+			{"BIGINT", "-9223372036854775807 -9000000000000000000 -1 0 1 4000000000000000000 5000000000000000000 9223372036854775807", "5000000000000000000"},
+		} {
+			rows := mapped(append(strings.Fields(c.values), ""), func(v string) string { return "(TRY_CAST('" + v + "' AS " + c.of + "))" })
+			for _, order := range []string{"ASC NULLS FIRST", "ASC NULLS LAST", "DESC NULLS FIRST", "DESC NULLS LAST"} {
+				// The subquery counts the same rows, by differences that fit.
+				query := fmt.Sprintf(`WITH t (v) AS (VALUES %s)
+					SELECT COUNT(*) OVER (ORDER BY v %s RANGE BETWEEN %s PRECEDING AND %[3]s FOLLOWING) -
+						(SELECT COUNT(*) FROM t u WHERE u.v IS NULL AND t.v IS NULL OR ABS(CAST(u.v AS DECIMAL(25)) - CAST(t.v AS DECIMAL(25))) <= %[3]s)
+					FROM t`, strings.Join(rows, ", "), order, c.distance)
+				sdktest.Equal(table.ToFinal(sql.Query[int64](p, sql.NewSession(), query)), make([]int64, len(rows))...)
+			}
+		}
+	})
+}

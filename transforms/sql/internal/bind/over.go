@@ -81,40 +81,48 @@ func (k *block) frame(written *syntax.Frame, order []plan.SortKey) plan.Frame {
 		fail(written, "the frame starts after its end")
 	}
 	bound := func(b syntax.Bound) plan.Bound {
-		var offset int64
+		const maxOffset = 1 << 61
+		var bound plan.Bound
 		switch {
 		case b.Offset == nil:
 			return plan.Bound{Unbounded: b.Kind != syntax.CurrentRow}
 		case written.Rows:
-			offset = k.count(b.Offset, "the bound of a frame")
+			bound.Offset = k.count(b.Offset, "the bound of a frame")
 		case len(order) != 1:
 			fail(written, "a RANGE with a distance needs exactly one key in ORDER BY")
 		default:
-			offset = k.distance(b.Offset, order[0].Column.Type)
+			distance := k.distance(b.Offset, order[0].Column.Type)
+			bound.Offset = distance.Int()
+			if bound.Offset > maxOffset {
+				bound.Distance = distance
+			}
 		}
-		offset = min(offset, 1<<61)
+		bound.Offset = min(bound.Offset, maxOffset)
 		if b.Kind == syntax.Preceding {
-			offset = -offset
+			bound.Offset = -bound.Offset
 		}
-		return plan.Bound{Offset: offset}
+		return bound
 	}
 	return plan.Frame{Rows: written.Rows, Start: bound(written.Start), End: bound(written.End)}
 }
 
 // distance returns the bound of a RANGE in the units that values of the sort key count.
-func (k *block) distance(written syntax.Expr, key row.Type) int64 {
+func (k *block) distance(written syntax.Expr, key row.Type) row.Value {
 	e := k.constant(written, "the bound of a frame")
-	n, given := e.Value.Int(), e.Type.Kind
+	n, given := e.Value, e.Type.Kind
 	switch {
 	case given == row.IntervalMillis && (key.Kind.IsTimestamp() || key.Kind == row.Time), given.IsInteger() && key.Kind.IsInteger():
 	case given == row.IntervalMillis && key.Kind == row.Date:
-		n /= (24 * time.Hour).Milliseconds()
+		n = row.IntValue(n.Int() / (24 * time.Hour).Milliseconds())
 	case key.Kind == row.Decimal && (given.IsInteger() || given == row.Decimal) && e.Type.Scale <= key.Scale:
-		n = k.cast(written, e, row.DecimalOf(row.MaxPrecision, key.Scale)).Value.Int()
+		n = k.cast(written, e, row.DecimalOf(row.MaxPrecision, key.Scale)).Value
+		if n.IsNull() {
+			fail(written, "the bound of the frame has more digits than a DECIMAL with the scale of the sort key can hold")
+		}
 	default:
 		panic(syntax.Unsupported(written, fmt.Sprintf("a RANGE of %v over a sort key of %v", given, key.Kind)))
 	}
-	if n < 0 {
+	if n.Int() < 0 {
 		fail(written, "the bound of a frame must not be negative")
 	}
 	return n

@@ -59,9 +59,14 @@ func (o *operator) addNear() {
 		if o.Frame.Rows || first.Unbounded {
 			o.add(m.at-ahead, m.at+back+2)
 		} else {
-			o.add(o.findNear(m.item, -last.Offset, false), o.findNear(m.item, -first.Offset, true)+1)
+			o.add(o.findNear(m.item, mirrored(last), false), o.findNear(m.item, mirrored(first), true)+1)
 		}
 	}
+}
+
+func mirrored(b plan.Bound) plan.Bound {
+	b.Offset = -b.Offset
+	return b
 }
 
 // addReaching adds the rows that look across a move, at the row so many ahead. Those that are too near the end to have had one are left out.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/penstock-go/penstock/internal/sql/raw"
 	"github.com/penstock-go/penstock/transforms/sql/internal/agg"
+	"github.com/penstock-go/penstock/transforms/sql/internal/decimal"
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )
@@ -210,32 +211,54 @@ func (e *evaluator) bound(i int, b plan.Bound, past int) int {
 	case e.Frame.Rows:
 		return min(max(i+past+clamp(b.Offset), 0), e.Rows)
 	case b.Offset != 0:
-		return e.findNear(e.at(i).Row, b.Offset, past == 1)
+		return e.findNear(e.at(i).Row, b, past == 1)
 	case past == 1:
 		return e.peersOf(i).end
 	}
 	return e.peersOf(i).start
 }
 
-// findNear is find for the sort key that is a distance after that of an item. NULL is at no distance from any value.
-func (e *evaluator) findNear(it item, distance int64, past bool) int {
-	if distance == 0 {
+// findNear is find for the sort key that is as far from that of an item as a bound says. NULL is at no distance from any value.
+func (e *evaluator) findNear(it item, b plan.Bound, past bool) int {
+	if b.Offset == 0 {
 		return e.find(it.sortKeys(), past)
 	}
-	order, r, forward := e.Order[0], e.decode(it), distance > 0
-	if order.Descending {
-		distance = -distance
-	}
+	order, r, forward := e.Order[0], e.decode(it), b.Offset > 0
 	if v := &r[order.Column.Index]; !v.IsNull() {
-		switch n := v.Int(); {
-		case distance > 0 && n > math.MaxInt64-distance:
-			distance, past = math.MaxInt64-n, forward
-		case distance < 0 && n < math.MinInt64-distance:
-			distance, past = math.MinInt64-n, forward
+		*v = shifted(*v, order.Column.Type, b, forward != order.Descending)
+		if v.IsNull() {
+			// The edge is beyond all values, so it is at an end of the partition or where its NULLs begin or end.
+			switch {
+			case forward && order.NullsFirst:
+				return e.Rows
+			case !forward && !order.NullsFirst:
+				return 0
+			}
+			past = !forward
 		}
-		// Whatever the type of the sort key, this adds to the units that it counts in.
-		*v = raw.AddMillis(*v, distance)
 	}
 	e.edge = plan.AppendSortKeys(e.edge[:0], e.Order, r)
 	return e.find(string(e.edge), past)
+}
+
+// shifted returns a sort key that is greater or less by the size of a bound, or NULL if there is no such value.
+func shifted(v row.Value, t row.Type, b plan.Bound, greater bool) row.Value {
+	size := b.Distance
+	if size.IsNull() {
+		size = row.DecimalValue(max(b.Offset, -b.Offset), v.Scale())
+	}
+	if t.Kind == row.Decimal {
+		if !greater {
+			size = decimal.Negate(size)
+		}
+		return decimal.Size{Precision: row.MaxPrecision, Scale: v.Scale()}.Add(v, size)
+	}
+	// Whatever the type of the sort key, AddMillis adds to the units that it counts in.
+	switch n, by := v.Int(), size.Int(); {
+	case greater && n <= math.MaxInt64-by:
+		return raw.AddMillis(v, by)
+	case !greater && n >= math.MinInt64+by:
+		return raw.AddMillis(v, -by)
+	}
+	return row.Value{}
 }

@@ -194,11 +194,21 @@ type Bound struct {
 	Unbounded bool
 	// Offset is negative for what precedes. It counts rows, milliseconds, or the last digits of a number.
 	Offset int64
+	// Distance is NULL, or the size of a RANGE that is too large for Offset. Offset then has only the right sign.
+	Distance row.Value
+}
+
+// DistanceText returns the digits of a Distance in parentheses, or nothing.
+func (b Bound) DistanceText() string {
+	if b.Distance.IsNull() {
+		return ""
+	}
+	return "(" + b.Distance.BigUnscaled().String() + ")"
 }
 
 func (f Frame) String() string {
 	text := func(b Bound) string {
-		return onlyIf(b.Unbounded, "unbounded") + onlyIf(!b.Unbounded, fmt.Sprint(b.Offset))
+		return onlyIf(b.Unbounded, "unbounded") + onlyIf(!b.Unbounded, fmt.Sprint(b.Offset)) + b.DistanceText()
 	}
 	return fmt.Sprintf("%s from %s to %s", onlyIf(f.Rows, "rows")+onlyIf(!f.Rows, "range"), text(f.Start), text(f.End))
 }

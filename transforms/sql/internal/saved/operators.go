@@ -58,7 +58,8 @@ func operator(op plan.Op, in columns) (word, encoded string) {
 		return "TopN", "Top " + decimal(op.Limit) + in.ordering(op.Ordering) + onlyIf(op.Numbered, ", numbered") + onlyIf(late, ", late rows too")
 	case plan.Over:
 		frame := either(op.Frame.Rows, "rows", "range") + " from " + bound(op.Frame.Start) + " to " + bound(op.Frame.End)
-		return "Over", "Over " + joined(op.Calls, in.call) + in.ordering(op.Ordering) + ", " + frame + onlyIf(op.Incremental, ", incremental") +
+		return "Over", "Over " + joined(op.Calls, in.call) + in.ordering(op.Ordering) + ", " + frame +
+			onlyIf(op.Incremental, ", incremental"+op.Frame.Start.DistanceText()+op.Frame.End.DistanceText()) +
 			onlyIf(op.Limit.Most > 0, ", while "+op.Limit.Function+" <= "+decimal(op.Limit.Most))
 	}
 	panic("an operator has no saved name")
