@@ -3,6 +3,7 @@ package sql_test
 import (
 	"context"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"regexp"
 	"slices"
@@ -267,5 +268,39 @@ func TestReorderingMakesNoIntervalJoin(t *testing.T) {
 		WHERE a.item = c.item AND c.ts BETWEEN a.ts AND a.ts + INTERVAL '1' SECOND AND b.price = c.price`)[0].Explain()
 	if crossProduct.MatchString(plan) || strings.Contains(plan, "within") {
 		t.Errorf("the plan has a cross product, or a join that sets late rows aside:\n%s", plan)
+	}
+}
+
+func TestConditionsThatCanFailConnectTables(t *testing.T) {
+	for seed := range uint64(60) {
+		r := rand.New(rand.NewPCG(seed, 4))
+		w, writer := &warehouse{streams: seed%2 == 0}, joinWriter{r, 4, true}
+		w.fill(r, writer.tables)
+		w.guess(r)
+		order := r.Perm(4)
+		var where []string
+		for i := 1; i < len(order); i++ {
+			x, y := writer.column(order[i]), writer.column(order[r.IntN(i)])
+			where = append(where, writer.oneOf(x+" = "+y, "SQRT("+x+") <= "+y, x+" / ("+y+" + 1) > 0", x+" <> "+y+" AND 2 / ("+x+" - "+y+") > 0",
+				"MOD("+x+", "+y+" + 1) = 0 AND 1 / (MOD("+x+", "+y+" + 1) - 1) < 0"))
+		}
+		query := "SELECT r0.a, r1.b, r2.c, r3.a FROM t0 r0, t1 r1, t2 r2, t3 r3 WHERE " + strings.Join(where, " AND ")
+		want, failed := w.answer(t, query, true)
+		got, err := w.answer(t, query, false)
+		if plan := w.prepare(t, query).Explain(); failed != nil || err != nil || !slices.Equal(got, want) || crossProduct.MatchString(plan) {
+			t.Fatalf("seed %d: %s gives %v and the error %v, want %v and %v, and no cross product:\n%s", seed, query, got, err, want, failed, plan)
+		}
+	}
+}
+
+func TestStatisticsDoNotHideASumThatOverflows(t *testing.T) {
+	of := func(a, b int64) row.Row { return row.Row{row.IntValue(a), row.IntValue(b), {}} }
+	for _, rows := range []int64{1, 1e7} {
+		w := &warehouse{rows: [][]row.Row{{of(1, 1), of(2, math.MaxInt32), of(2, 1)}, {of(1, 1)}}, statistics: []connector.Statistics{
+			{Rows: rows, Columns: []connector.ColumnStatistics{{Distinct: rows}}}, {Rows: 1},
+		}}
+		job := w.prepare(t, "SELECT s FROM t1 JOIN (SELECT a, SUM(b) AS s FROM t0 GROUP BY a) g ON t1.a = g.a")
+		_, err := direct.Run(t.Context(), func(p *sdk.Pipeline) { new(sdktest.Collector[row.Row]).Collect(table.ToFinal(job.Table(p))) })
+		wantError(t, err, "overflows")
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/penstock-go/penstock/sdk/driver"
 )
 
-// Within is the option of a join that wants only the pairs whose values have ranges that meet, and whose [On] cannot fail.
+// Within is the option of a join that wants only the pairs whose values have ranges that meet, and whose [On] cannot fail for any pair that it may skip.
 // The join may still emit other pairs. It returns the functions of one task, for a left value and for a right one.
 type Within func() [2]func(value mem.Pointer) index.Range
 

@@ -67,6 +67,7 @@ func (l *caseList) addJoins() {
 		l.addBoth("join/"+kind+"/unique", join+"t.id = b.id AND t.v < b.v", hot, bounded)
 		l.addBoth("join/"+kind+"/key", join+"t.k = b.k", hot, spread)
 		l.addBoth("join/"+kind+"/band", join+"t.k = b.k AND b.id BETWEEN t.id - 1 AND t.id + 1", hot, bounded)
+		l.addBoth("join/"+kind+"/band that can fail", join+"b.id BETWEEN t.id - 1 AND t.id + 1 AND t.v / (b.id + 1) >= 0", hot, bounded)
 		l.addBoth("join/"+kind+"/small", "SELECT t.v, s.v FROM t "+kind+" JOIN small s ON t.k = s.k AND t.v < s.v", hot, bounded)
 		near := "SELECT a.v, b.v FROM a " + kind + " JOIN b ON a.k = b.k AND b.ts BETWEEN a.ts - INTERVAL '2' SECOND AND a.ts"
 		l.add("join/"+kind+"/interval", near)

@@ -28,7 +28,7 @@ type Join struct {
 	// computed for every pair, or the order of the rows would decide whether the job does.
 	Rest    *expr.Expr
 	MayFail bool
-	// Band, unless it is empty, has inequalities of a Rest that cannot fail. Keys with many rows are indexed by them.
+	// Band, unless it is empty, has inequalities that the pairs which are wanted meet, and without which Rest cannot fail. Keys with many rows are indexed by them.
 	Band plan.Band
 
 	// stamped reports whether later steps read the rows' times.

@@ -12,8 +12,9 @@ import (
 // hashJoin joins bounded tables.
 func (l *Lowerer) hashJoin(n *plan.Node, j plan.Join, sides [2]rows) rows {
 	equal, rest := plan.SplitCond(j.Cond, n.Inputs[0].Width())
+	indexable, rest := plan.Indexable(j.Kind, rest, n.Inputs[0].Width())
 	join := hashed.Join{Kind: j.Kind, NullSafe: plan.Map(equal, func(e plan.Equality) bool { return e.NullSafe }), Rest: rest, MayFail: !plan.Movable(rest)}
-	join.Band, _ = plan.BandOf(rest, n.Inputs[0].Width())
+	join.Band, _ = plan.BandOf(indexable, n.Inputs[0].Width())
 	if j.Method == plan.BuildRight {
 		join.Small = 1
 	}

@@ -123,10 +123,13 @@ func (l *Lowerer) join(n *plan.Node, j plan.Join, left, right rows) rows {
 	}
 	width := n.Inputs[0].Width()
 	equal, rest := plan.SplitCond(j.Cond, width)
+	interval, indexable := plan.IntervalOf(n), rest
+	if interval == nil {
+		indexable, rest = plan.Indexable(j.Kind, rest, width)
+	}
 	lefts, rights := l.keyed(left, equal, 0, j.Kind.Keeps(0)), l.keyed(right, equal, 1, j.Kind.Keeps(1))
 	rows, opts := shapeOf(j.Kind, width, n.Inputs[1].Width()), on(rest)
 	leftRows := func(u *unpacker) { cut(u, 0, width, func(l *packedPair) packed { return l.Value }) }
-	interval := plan.IntervalOf(n)
 	if interval != nil {
 		opts = lateRows(l, packedRows(n.Inputs[0]), table.LateRows, opts...)
 		opts = lateRows(l, packedRows(n.Inputs[1]), table.LateRightRows, opts...)
@@ -134,7 +137,7 @@ func (l *Lowerer) join(n *plan.Node, j plan.Join, left, right rows) rows {
 	within := func() joinedPairs {
 		return joinedPairs(relation.IntervalJoin(relation.Table(lefts), relation.Table(rights), between(interval), rows, latePair, latePair, append(opts, intervaljoin.Planned{})))
 	}
-	indexed := indexing(j.Kind, rest, width)
+	indexed := indexing(j.Kind, indexable, width)
 	byKey := func(opts ...sdk.Option) joinedPairs {
 		return joinedPairs(relation.Join(relation.Table(lefts), relation.Table(rights), rows, append(opts, indexed...)))
 	}

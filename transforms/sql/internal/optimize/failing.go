@@ -33,6 +33,9 @@ func harmless(n *plan.Node) bool {
 	return allMovable(plan.Exprs(n.Op))
 }
 
+// overflows reports whether c is a SUM of integers. That can fail for a group, though no rewrite gives it one that the first plan does not.
+func overflows(c plan.Call) bool { return c.Name == "SUM" && c.Type.Kind.IsInteger() }
+
 func callCanFail(c plan.Call) bool {
 	return c.User != nil || !slices.Contains([]string{"COUNT", "SUM", "AVG", "MIN", "MAX"}, c.Name) && !slices.Contains(plan.Placed, c.Name)
 }

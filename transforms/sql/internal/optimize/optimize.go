@@ -3,7 +3,7 @@
 // A job's first plan joins its tables as they are written. Saved state is named after a plan, so the rules that make the
 // first plan never change. The best plan is made from it. There, joins take another order if that avoids a cross product, and
 // if all input is bounded, they take the order that is estimated to cost least. An expression that can fail is never given
-// a row that the first plan keeps from it, and which rows it gets does not depend on statistics.
+// a row that the first plan keeps from it, except by a cross product with no rows, and which rows it gets does not depend on statistics.
 package optimize
 
 import (

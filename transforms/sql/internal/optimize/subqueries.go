@@ -156,7 +156,8 @@ func (o orderer) aggregateBy(n *plan.Node, column int) (*plan.Node, *expr.Expr) 
 			return o.aggregateBy(n.Inputs[0], op.Exprs[column].Index)
 		}
 	case plan.Aggregate:
-		if column < len(op.Keys) && op.Window == nil && plan.WindowEndAmong(op.Keys, n.Inputs[0]) == nil {
+		// Statistics must not decide whether a group is made that fails the job.
+		if column < len(op.Keys) && op.Window == nil && plan.WindowEndAmong(op.Keys, n.Inputs[0]) == nil && !slices.ContainsFunc(op.Calls, overflows) {
 			return n, op.Keys[column]
 		}
 	}

@@ -17,6 +17,8 @@ type tree struct {
 	// tables has a bit for each table, and links the numbers of the links that read any of them.
 	tables big.Int
 	links  []int
+	// checks are those of the region that are tested on the tree's rows, in turn.
+	checks []*expr.Expr
 	price
 	rows float64
 }
@@ -211,10 +213,8 @@ func (g *graph) asWritten(shape *tree) *tree {
 
 // build returns the node that takes the place of the region's root.
 func (g *graph) build(t *tree) *plan.Node {
-	n, at := g.buildJoins(t)
-	for _, check := range g.checks {
-		n = plan.Where(n, at.reading(check))
-	}
+	t.checks = append(t.checks, g.checks...)
+	n, at := g.buildChecked(t)
 	return plan.New(plan.Project{Exprs: plan.Map(g.columns, at.reading), Names: g.root.Names()}, n)
 }
 
@@ -225,13 +225,21 @@ func (p places) reading(e *expr.Expr) *expr.Expr {
 	return e.Remap(func(c int) int { return slices.Index(p, c) })
 }
 
+func (g *graph) buildChecked(t *tree) (*plan.Node, places) {
+	n, at := g.buildJoins(t)
+	for _, check := range t.checks {
+		n = plan.Where(n, at.reading(check))
+	}
+	return n, at
+}
+
 func (g *graph) buildJoins(t *tree) (*plan.Node, places) {
 	if t.left == nil {
 		m := g.tables[t.table]
 		return m.node, plan.Span(m.first, m.first+m.node.Width())
 	}
-	left, lefts := g.buildJoins(t.left)
-	right, rights := g.buildJoins(t.right)
+	left, lefts := g.buildChecked(t.left)
+	right, rights := g.buildChecked(t.right)
 	at := slices.Concat(lefts, rights)
 	condOf := func(l *link) *expr.Expr {
 		if l.cond != nil {

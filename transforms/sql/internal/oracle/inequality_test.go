@@ -22,6 +22,7 @@ var conditions = []struct {
 	{"l.z / 400 <> r.z / 499", func(_, lz, _, rz int64) bool { return lz/400 != rz/499 }},
 	{"r.y BETWEEN l.y - 1 AND l.y + 1", func(ly, _, ry, _ int64) bool { return ly-1 <= ry && ry <= ly+1 }},
 	{"l.y > r.y AND l.y < r.y + r.z / 100", func(ly, _, ry, rz int64) bool { return ly > ry && ly < ry+rz/100 }},
+	{"l.y < r.y AND 500 / (r.y - l.y) > 20", func(ly, _, ry, _ int64) bool { return ly < ry && 500/(ry-ly) > 20 }},
 	{"l.y < r.y AND l.z <= r.z AND l.z + r.z <> 2", func(ly, lz, ry, rz int64) bool { return ly < ry && lz <= rz && lz+rz != 2 }},
 }
 

@@ -12,6 +12,9 @@ var neverFailing = []string{
 	expr.OpColumn, expr.OpLiteral, expr.OpSymbol, expr.OpField, expr.OpTryCast, "AND", "OR", "NOT", "IS NULL", "IS TRUE", "IS FALSE",
 	"IS DISTINCT FROM", "=", "<>", "<", "<=", ">", ">=", "IN", "CASE", "IF", "COALESCE", "IFNULL", "GREATEST", "LEAST", "+", "-", "*",
 	"EXTRACT", "UPPER", "LOWER", "TRIM", "SUBSTRING", "SUBSTR", "CHAR_LENGTH", "ABS",
+	"CHARACTER_LENGTH", "LEFT", "RIGHT", "BTRIM", "LTRIM", "RTRIM", "POSITION", "LOCATE", "STARTSWITH", "ENDSWITH", "TIMESTAMPDIFF",
+	"SIGN", "FLOOR", "CEIL", "CEILING", "ROUND", "TRUNCATE", "POWER", "SQRT", "EXP", "LN", "LOG", "LOG2", "LOG10",
+	"SIN", "COS", "TAN", "COT", "ASIN", "ACOS", "ATAN", "ATAN2", "SINH", "COSH", "TANH", "DEGREES", "RADIANS",
 }
 
 // Movable reports whether it makes no difference for which rows e is computed, since it cannot fail and draws no random number.

@@ -94,6 +94,21 @@ func BandOf(cond *expr.Expr, leftWidth int) (band Band, ok bool) {
 	return slices.Clip(band[:min(len(band), 2)]), true
 }
 
+// Indexable returns the part of a join's further condition by which an index may leave pairs out, and a form of the whole that
+// computes the other parts only for the pairs that meet that one. A semi-join or an anti-join has no such part if any can fail,
+// since an index also lets it stop at the first partner.
+func Indexable(kind JoinKind, cond *expr.Expr, leftWidth int) (part, whole *expr.Expr) {
+	part = expr.And(slices.DeleteFunc(cond.Conjuncts(), func(e *expr.Expr) bool { return !Movable(e) })...)
+	if band, _ := BandOf(part, leftWidth); len(band) == 0 || kind.Sieves() || Movable(cond) {
+		return cond, cond
+	}
+	holds, err := expr.Env{}.Call("IS TRUE", part)
+	if err != nil {
+		return cond, cond // The condition is too large to grow.
+	}
+	return part, expr.And(holds, expr.And(slices.DeleteFunc(cond.Conjuncts(), Movable)...))
+}
+
 // Ranger returns the function that gives a side's row a range, for one task. The ranges of two rows meet if the band holds for them.
 // The first inequality is between the left Low and the right High, and the second between the other two.
 func (b Band) Ranger(side int) func(row.Row) index.Range {
