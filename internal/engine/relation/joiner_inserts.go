@@ -44,8 +44,8 @@ func (j *joiner) insert(order []arrival) error {
 		from := len(own.due)
 		for ; len(order) > 0 && order[0].isLeft == isLeft; order = order[1:] {
 			stamp := j.key.StampOf(int(order[0].index))
-			if j.pair == nil && own.single == nil && len(own.stamps) > 0 {
-				stamp = own.stamps[0] // The rows are in no result, so they may as well be netted.
+			if j.hidden(own) && len(own.stamps) > 0 {
+				stamp = own.stamps[0] // The rows may as well be netted.
 			}
 			own.due, own.stamps = append(own.due, order[0].Change), append(own.stamps, stamp)
 		}
@@ -56,6 +56,9 @@ func (j *joiner) insert(order []arrival) error {
 	}
 	return nil
 }
+
+// hidden reports whether a side's rows are in no result, as the right ones of a semi-join are.
+func (j *joiner) hidden(s *joinSide) bool { return j.pair == nil && s.single == nil }
 
 // arrange returns a tick's rows in the order in which to take them. A side that is looked up goes first, so that the rows of the
 // other keep their stamps: in an outer or a semi-join the inner side, and among rows of one time the smaller side, or else the right.

@@ -82,7 +82,8 @@ func (j *joiner) applyMany(rows state.Rows) error {
 
 // applyManyInserts is applyInserts for inputs in any order.
 func (j *joiner) applyManyInserts(rows state.Rows) error {
-	lefts, rights, lead := j.key.NewSpool(inTime), j.key.NewSpool(inTime), 0
+	order := spool.Order{Compare: func(a, b spool.Row) int { return cmp.Or(j.bySide(a.Value, b.Value), inTime.Compare(a, b)) }}
+	lefts, rights, lead := j.key.NewSpool(order), j.key.NewSpool(order), 0
 	for row := range rows {
 		if j.isLeft(row.Value) {
 			lefts.Add(row)
@@ -92,6 +93,7 @@ func (j *joiner) applyManyInserts(rows state.Rows) error {
 			lead--
 		}
 	}
+	lefts, rights = j.netInTime(lefts, &j.left, 0), j.netInTime(rights, &j.right, j.rightAt)
 	leftLast, bySide := j.precedence(lead >= 0)
 	first, last := lefts.Read(), rights.Read()
 	defer lefts.Close()
@@ -135,6 +137,29 @@ func (j *joiner) applyManyInserts(rows state.Rows) error {
 		j.end(found)
 	}
 	return err
+}
+
+// netInTime takes a side's inputs by value and then by time, and returns them by time. It nets the rows that [joiner.insert]
+// would, since that sees only a piece of them at once. The side's change lies at an offset in an input.
+func (j *joiner) netInTime(inputs *spool.Spool, s *joinSide, offset uintptr) *spool.Spool {
+	netted, whateverStamps := j.key.NewSpool(inTime), j.firstStamps || j.hidden(s)
+	weight := func(r spool.Row) *int64 { return s.partners.of(mem.Add(r.Value, offset)) }
+	var first spool.Row
+	for row := range inputs.All() {
+		switch {
+		case first.Value == nil:
+			first = row
+		case j.bySide(first.Value, row.Value) == 0 && (whateverStamps || inTime.Compare(first, row) == 0):
+			*weight(first) += *weight(row)
+		default:
+			netted.Add(first)
+			first = row
+		}
+	}
+	if first.Value != nil {
+		netted.Add(first)
+	}
+	return netted
 }
 
 // passMany is pass for another side that has many rows. It reads them some at a time.
