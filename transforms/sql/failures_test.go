@@ -72,6 +72,14 @@ func TestAFailingRowOfALiveStreamFailsItsTick(t *testing.T) {
 	}
 }
 
+func TestASkippedRowIsInNoCallOfItsAggregate(t *testing.T) {
+	sdktest.Run(t, func(p *sdk.Pipeline) {
+		const query = `SET 'execution.runtime-mode' = 'batch'; SET 'table.exec.failed-rows' = 'skip';
+			SELECT SUM(DISTINCT n) + MAX(6 / d) FROM (VALUES (1, 10, 2), (1, 200, 0)) AS v (k, n, d) GROUP BY k`
+		sdktest.Equal(table.ToFinal(sql.Query[int64](p, sql.NewSession(), query)), 13)
+	})
+}
+
 func collecting(into *sdktest.Collector[connector.Record]) connector.Connector {
 	return connector.Connector{Name: "collect", Sink: func(connector.Table) (connector.Sink, error) {
 		return connector.Sink{Write: func(records sdk.PCollection[connector.Record], _ connector.Insert) { into.Collect(records) }}, nil

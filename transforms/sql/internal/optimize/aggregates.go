@@ -37,7 +37,8 @@ func hashedIfAble(a plan.Aggregate, in *plan.Node) *plan.Node {
 // same arguments get an aggregate of their own, over input without repeats, and the results are joined by their keys.
 // It returns nil if that cannot be done.
 func splitDistinct(a plan.Aggregate, in *plan.Node, names []string) *plan.Node {
-	if slices.ContainsFunc(plan.Exprs(a), func(e *expr.Expr) bool { return !e.Deterministic() }) {
+	// A row that fails would be skipped by only some of the parts, and an argument computed for rows that its filter leaves out.
+	if !allMovable(plan.Exprs(a)) {
 		return nil
 	}
 	// parts has the numbers of the calls of each aggregate.
