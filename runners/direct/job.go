@@ -5,7 +5,6 @@ import (
 	"errors"
 	"sync/atomic"
 
-	"github.com/penstock-go/penstock/internal/engine/memspill"
 	"github.com/penstock-go/penstock/internal/remote/stall"
 	"github.com/penstock-go/penstock/runners/direct/internal/scratch"
 	"github.com/penstock-go/penstock/sdk"
@@ -90,8 +89,8 @@ func (j *Job) prepare(ctx context.Context) (release func() error, err error) {
 	e.ctx, e.fail = context.WithCancelCause(ctx)
 	space := scratch.New(c.tempDir, c.memoryLimit)
 	e.spill = space
-	if c.checked {
-		e.spill = memspill.Easing()
+	if c.spill != nil {
+		e.spill = c.spill()
 	}
 	release = func() error {
 		e.fail(nil)

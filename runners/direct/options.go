@@ -9,6 +9,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/penstock-go/penstock/internal/engine/memspill"
 	"github.com/penstock-go/penstock/runners/direct/internal/scratch"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/driver"
@@ -26,6 +27,8 @@ type config struct {
 	batchSize int
 	clock     sdk.Clock
 	checked   bool
+	// spill, if set, makes what takes the place of the temporary folder.
+	spill func() driver.Spill
 
 	checkpointDir      string
 	checkpointInterval time.Duration
@@ -96,7 +99,7 @@ func WithClock(clock sdk.Clock) Option { return func(c *config) { c.clock = cloc
 // Checked makes the run do, slowly, what a cluster would, so that what would differ there fails here.
 // It encodes and decodes every element between steps, restarts Keyed steps from their saved state,
 // spills as if memory kept running short, and fails if an element is changed after it was emitted.
-func Checked() Option { return func(c *config) { c.checked = true } }
+func Checked() Option { return func(c *config) { c.checked, c.spill = true, memspill.Easing } }
 
 // Checkpoints saves the job's progress in a folder, every interval or, for 0, every
 // [DefaultCheckpointInterval]. A job resumes from the checkpoint that it finds there, and commits output
