@@ -2,14 +2,17 @@ package sql_test
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/penstock-go/penstock/runners/direct"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/sdktest"
 	"github.com/penstock-go/penstock/transforms"
 	"github.com/penstock-go/penstock/transforms/sql"
+	"github.com/penstock-go/penstock/transforms/sql/connector"
 	"github.com/penstock-go/penstock/transforms/table"
 )
 
@@ -172,5 +175,23 @@ func TestMistakesAreBuildErrors(t *testing.T) {
 	} {
 		_, err := sdk.Build(func(p *sdk.Pipeline) { build(p, withSales(p)) }, sdk.Settings{})
 		wantError(t, err, want)
+	}
+}
+
+// A checked run would encode the records, which then no longer come as vectors.
+func TestAQuerysRecordsCanBeTheRowsOfATable(t *testing.T) {
+	_, err := direct.Run(t.Context(), func(p *sdk.Pipeline) {
+		jobs, err := withSales(p, saleAt(1, "a", 1), saleAt(2, "b", 2)).Prepare("SELECT shop, 2 * units FROM sales")
+		if err != nil {
+			t.Fatal(err)
+		}
+		records := table.FromStream(jobs[0].Changes(p, connector.Append))
+		texts := table.Map(records, func(r connector.Record) string {
+			return fmt.Sprint(r.Op, " ", r.Row[0].Text(), r.Row[1].Int(), r.Version)
+		})
+		sdktest.Equal(table.ToAppend(texts), "+ a2 1999", "+ b4 2999")
+	})
+	if err != nil {
+		t.Fatal(err)
 	}
 }

@@ -20,29 +20,14 @@ type Encoder struct {
 
 // Borrow returns the keys of n rows. They and their bytes are valid only until the next call.
 func (e *Encoder) Borrow(columns []*Vector, n int) []row.Key {
-	e.encode(columns, n)
-	return e.cut(mem.Borrow(e.bytes))
-}
-
-// Keys is [Encoder.Borrow] for keys that may be kept. They are cut from one allocation.
-func (e *Encoder) Keys(columns []*Vector, n int) []row.Key {
-	e.encode(columns, n)
-	return e.cut(string(e.bytes))
-}
-
-func (e *Encoder) encode(columns []*Vector, n int) {
 	bytes := e.bytes[:0]
-	e.ends = Resize(e.ends, n)
+	e.ends, e.keys = Resize(e.ends, n), Resize(e.keys, n)
 	for i := range e.ends {
 		bytes = AppendKey(bytes, columns, i, e.Exact)
 		e.ends[i] = len(bytes)
 	}
 	e.bytes = bytes
-}
-
-func (e *Encoder) cut(all string) []row.Key {
-	e.keys = Resize(e.keys, len(e.ends))
-	start := 0
+	all, start := mem.Borrow(bytes), 0
 	for i, end := range e.ends {
 		e.keys[i], start = row.Key(all[start:end]), end
 	}

@@ -13,13 +13,14 @@ import (
 // blockValues is how many values the rows that are cut from one allocation have, since keeping a row keeps them all.
 const blockValues = 255
 
-// fieldsOf finds the row and the weight in a type that vectors can stand for: a row.Row, or a struct with a field Row and
-// perhaps a field Weight. Its other fields are zero.
+// fieldsOf finds the row and the weight in a type that vectors can stand for: a row.Row, or a struct with a field Row of
+// such a type and perhaps a field Weight. Its other fields are zero.
 func fieldsOf(typ reflect.Type) (rowAt, weightAt uintptr, weighted bool) {
 	for i := 0; typ.Kind() == reflect.Struct && i < typ.NumField(); i++ {
 		switch field := typ.Field(i); field.Name {
 		case "Row":
-			rowAt = field.Offset
+			within, _, _ := fieldsOf(field.Type)
+			rowAt = field.Offset + within
 		case "Weight":
 			weightAt, weighted = field.Offset, true
 		}

@@ -62,7 +62,7 @@ func TestKeysAreThoseOfTheRows(t *testing.T) {
 	eachBatch(func(r *rand.Rand, rows []row.Row, b *vector.Batch) {
 		columns := r.Perm(b.Width())[:r.IntN(5)]
 		encoder.Exact = r.IntN(2) == 0
-		for i, got := range encoder.Keys(b.Columns(nil, columns), b.Len()) {
+		for i, got := range encoder.Borrow(b.Columns(nil, columns), b.Len()) {
 			want := rows[i].Key(columns)
 			if encoder.Exact {
 				want = ""
@@ -86,7 +86,7 @@ func TestVectorsAreCutFromTheirKeys(t *testing.T) {
 			columns = append(columns, b.Column(c))
 		}
 		var keys []string
-		for _, key := range encoder.Keys(columns, b.Len()) {
+		for _, key := range encoder.Borrow(columns, b.Len()) {
 			keys = append(keys, string(key))
 		}
 		cut.Reset(b.Width(), b.Len())

@@ -8,11 +8,10 @@ package agg
 import (
 	"reflect"
 
-	"github.com/penstock-go/penstock/internal/format/arena"
-
 	engine "github.com/penstock-go/penstock/internal/engine/agg"
 	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/internal/engine/relation"
+	"github.com/penstock-go/penstock/internal/format/arena"
 	"github.com/penstock-go/penstock/internal/sql/raw"
 	"github.com/penstock-go/penstock/transforms/sql/internal/expr"
 	"github.com/penstock-go/penstock/transforms/sql/row"

@@ -106,7 +106,7 @@ type inserts struct {
 // Clone implements batch.Columns.
 func (r *inserts) Clone() batch.Columns { return nil }
 
-// Fill implements batch.Columns.
+// Fill implements batch.Columns. The values are records, or changes that start with one.
 func (r *inserts) Fill(values mem.View, typ reflect.Type) {
 	r.Batch.Fill(values, typ)
 	for i := range values.Len() {
