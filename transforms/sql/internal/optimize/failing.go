@@ -7,11 +7,8 @@ import (
 	"github.com/penstock-go/penstock/transforms/sql/internal/plan"
 )
 
-func movable(e *expr.Expr) bool { return plan.Movable(e) }
-func canFail(e *expr.Expr) bool { return plan.CanFail(e) }
-
 func allMovable(exprs []*expr.Expr) bool {
-	return !slices.ContainsFunc(exprs, func(e *expr.Expr) bool { return !movable(e) })
+	return !slices.ContainsFunc(exprs, func(e *expr.Expr) bool { return !plan.Movable(e) })
 }
 
 // harmless reports whether giving n more rows, or fewer, changes nothing but which rows it has.
@@ -22,7 +19,7 @@ func harmless(n *plan.Node) bool {
 		computed := pick(op.Table.Exprs, op.Columns)
 		return !slices.Contains(op.Columns, op.Table.Time) && !slices.Contains(computed, nil) && allMovable(computed)
 	case plan.Join:
-		return n.IsPlainJoin() && movable(op.Cond)
+		return n.IsPlainJoin() && plan.Movable(op.Cond)
 	case plan.Aggregate:
 		return !slices.ContainsFunc(op.Calls, callCanFail) && allMovable(plan.Exprs(op))
 	case plan.Over:

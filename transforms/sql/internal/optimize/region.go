@@ -58,12 +58,12 @@ func (r *region) opens(n *plan.Node) bool {
 	case plan.Project:
 		return r.opens(n.Inputs[0]) && allMovable(op.Exprs) && small(op.Exprs, n.Inputs[0])
 	case plan.Filter:
-		return r.opens(n.Inputs[0]) && (movable(op.Cond) || !r.byCost && op.Cond.Deterministic())
+		return r.opens(n.Inputs[0]) && (plan.Movable(op.Cond) || !r.byCost && op.Cond.Deterministic())
 	case plan.Join:
 		if op.Kind == plan.Full || !n.IsPlainJoin() || r.byCost && op.Method == plan.Symmetric {
 			return false
 		}
-		return movable(op.Cond) || !r.byCost && op.Kind == plan.Inner && op.Cond.Deterministic()
+		return plan.Movable(op.Cond) || !r.byCost && op.Kind == plan.Inner && op.Cond.Deterministic()
 	}
 	return false
 }
@@ -139,7 +139,7 @@ func (r *region) openInner(cond *expr.Expr, inputs []*plan.Node) ([]*expr.Expr, 
 	for side, in := range inputs {
 		var more []*expr.Expr
 		// A key that can fail must not be computed for the rows that an earlier join drops, so that join stays as it is.
-		if slices.ContainsFunc(equal, func(e plan.Equality) bool { return canFail(e.Sides[side]) && !r.seesAll(e.Sides[side], in) }) {
+		if slices.ContainsFunc(equal, func(e plan.Equality) bool { return plan.CanFail(e.Sides[side]) && !r.seesAll(e.Sides[side], in) }) {
 			more, sides[side] = r.addTable(in, plan.Inner)
 		} else {
 			more, sides[side] = r.add(in)
@@ -173,7 +173,7 @@ func (r *region) seesAll(e *expr.Expr, n *plan.Node) bool {
 
 func (r *region) addConds(cond *expr.Expr, columns []*expr.Expr) {
 	for _, part := range cond.Substitute(columns).Conjuncts() {
-		if canFail(part) {
+		if plan.CanFail(part) {
 			r.checks = append(r.checks, part)
 		} else {
 			r.conds = append(r.conds, part)

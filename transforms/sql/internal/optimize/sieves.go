@@ -14,7 +14,7 @@ import (
 func findSieves(n *plan.Node, shared sharing) *plan.Node {
 	switch op := n.Op.(type) {
 	case plan.Join:
-		if op.Kind.Sieves() && n.IsPlainJoin() && movable(op.Cond) {
+		if op.Kind.Sieves() && n.IsPlainJoin() && plan.Movable(op.Cond) {
 			return sieveWithoutDomain(n, op, shared)
 		}
 	case plan.Aggregate:
@@ -28,7 +28,7 @@ func findSieves(n *plan.Node, shared sharing) *plan.Node {
 // makesPairs reports whether n is an inner join with a further condition, which another operator can take over.
 func makesPairs(n *plan.Node, shared sharing) bool {
 	join, ok := n.Op.(plan.Join)
-	if !ok || shared[n] || join.Kind != plan.Inner || !n.IsPlainJoin() || !movable(join.Cond) {
+	if !ok || shared[n] || join.Kind != plan.Inner || !n.IsPlainJoin() || !plan.Movable(join.Cond) {
 		return false
 	}
 	_, rest := plan.SplitCond(join.Cond, n.Inputs[0].Width())

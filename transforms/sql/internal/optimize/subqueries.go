@@ -46,10 +46,10 @@ func dropDomain(n *plan.Node, shared sharing) *plan.Node {
 		keys, _ := plan.SplitCond(cond, left.Width())
 		return keys != nil
 	}
-	filter(expr.And(slices.DeleteFunc(slices.Clone(rest), canFail)...))
+	filter(expr.And(slices.DeleteFunc(slices.Clone(rest), plan.CanFail)...))
 	for _, keys := range []bool{true, false} {
 		for _, cond := range rest {
-			if canFail(cond) && isKey(cond) == keys {
+			if plan.CanFail(cond) && isKey(cond) == keys {
 				filter(cond)
 			}
 		}
