@@ -19,6 +19,8 @@ type Batch struct {
 	// whole is nil unless the batch is the rows chosen of that one, which is no selection itself.
 	whole  *Batch
 	chosen []int32
+	// sparse says that the chosen rows get copies of their strings.
+	sparse bool
 	// rows is empty unless the batch has been read from values that each start with a row.Row.
 	rows mem.View
 }
@@ -107,10 +109,17 @@ func (b *Batch) Select(from *Batch, rows []int32) {
 	b.Reset(from.Width(), len(rows))
 	b.Weights = Gather(b.Weights, from.Weights, rows)
 	if from.whole != nil {
-		b.whole, b.chosen = from.whole, Gather(b.chosen, from.chosen, rows)
+		b.whole, b.chosen, b.sparse = from.whole, Gather(b.chosen, from.chosen, rows), from.sparse
 	} else {
-		b.whole, b.chosen = from, append(b.chosen[:0], rows...)
+		b.whole, b.chosen, b.sparse = from, append(b.chosen[:0], rows...), false
 	}
+}
+
+// Keep is [Batch.Select] for rows that later steps may hold. If they are few, their strings are copied when read, or
+// they would keep all the input that they were cut from alive.
+func (b *Batch) Keep(from *Batch, rows []int32) {
+	b.Select(from, rows)
+	b.sparse = len(rows) < b.whole.length/4
 }
 
 // Coded returns the dictionary of a column and the index of each row's value there, or nil if it has none.
@@ -136,6 +145,9 @@ func (b *Batch) Column(i int) *Vector {
 		c.own.Gather(dictionary, codes)
 	case b.whole != nil:
 		c.own.Gather(b.whole.Column(i), b.chosen)
+		if b.sparse {
+			CopyTexts(c.own.Texts)
+		}
 	default:
 		c.own.Assign(b.length, func(at int) row.Value { return (*(*row.Row)(b.rows.At(at)))[i] })
 	}

@@ -12,6 +12,7 @@ package vector
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/penstock-go/penstock/internal/engine/batch"
 	"github.com/penstock-go/penstock/internal/engine/fault"
@@ -175,6 +176,20 @@ func Gather[T any](reuse, from []T, rows []int32) []T {
 		to[i] = from[row]
 	}
 	return to
+}
+
+// CopyTexts moves strings into one allocation of their own, so that they keep nothing else of their input alive.
+func CopyTexts(texts []string) {
+	var all strings.Builder
+	size := 0
+	for _, text := range texts {
+		size += len(text)
+	}
+	all.Grow(size)
+	for i, text := range texts {
+		all.WriteString(text)
+		texts[i] = all.String()[all.Len()-len(text):]
+	}
 }
 
 // Scatter sets the given values of v, which have not been set since its Reset, to those of another vector in turn.

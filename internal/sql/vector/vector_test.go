@@ -2,10 +2,14 @@ package vector_test
 
 import (
 	"math/rand/v2"
+	"runtime"
 	"slices"
+	"strings"
 	"testing"
+	"weak"
 
 	"github.com/penstock-go/penstock/internal/engine/fault"
+	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/internal/sql/raw"
 	"github.com/penstock-go/penstock/internal/sql/vector"
 	"github.com/penstock-go/penstock/internal/testing/vectortest"
@@ -36,6 +40,29 @@ func TestSelectionsOfSelectionsHaveTheirRows(t *testing.T) {
 			rows, b = vector.Gather(nil, rows, chosen), next
 		}
 	})
+}
+
+func TestAFewKeptRowsDoNotHoldTheirInput(t *testing.T) {
+	const rows, rowBytes = 64, 1 << 10
+	page := make([]byte, rows*rowBytes)
+	for i := range page {
+		page[i] = byte(i / rowBytes)
+	}
+	alive := weak.Make(&page[0])
+	var all, kept, narrowed vector.Batch
+	all.Reset(1, rows)
+	texts := all.Make(0, raw.Text).Texts
+	for i := range texts {
+		texts[i] = mem.Borrow(page[i*rowBytes:][:rowBytes])
+	}
+	kept.Keep(&all, []int32{3, 7})
+	narrowed.Select(&kept, []int32{1})
+	first, second := kept.Column(0).Texts[0], narrowed.Column(0).Texts[0]
+	clear(texts)
+	runtime.GC()
+	if alive.Value() != nil || first != strings.Repeat("\x03", rowBytes) || second != strings.Repeat("\x07", rowBytes) {
+		t.Errorf("the input is alive: %t; the rows start with %q and %q", alive.Value() != nil, first[0], second[0])
+	}
 }
 
 func TestAppendedVectorsKeepTheirValues(t *testing.T) {

@@ -19,13 +19,18 @@ type Cells struct {
 	calls []Call
 	all   []cell
 	run   run
+	// owned counts the bytes of the cells' strings when they were last copied, and added the rows since.
+	owned, added int
 }
+
+// The cells' strings are copied after at least leastAdded rows, and at a cost of at most copiedPerRow bytes for each.
+const leastAdded, copiedPerRow = 1 << 13, 16
 
 // NewCells returns the cells of no groups.
 func NewCells(calls []Call) *Cells { return &Cells{calls: calls} }
 
 // Bytes returns about how much memory the cells take.
-func (s *Cells) Bytes() int { return len(s.all) * CellBytes }
+func (s *Cells) Bytes() int { return len(s.all)*CellBytes + s.owned }
 
 // grow makes room for so many groups in all.
 func (s *Cells) grow(groups int) {
@@ -47,6 +52,27 @@ func (s *Cells) Add(in *vector.Batch, numbers []int32, groups int) {
 		r.groups[i] = &s.all[int(group)*len(s.calls)]
 	}
 	r.add(s.calls)
+	// A cell that has chosen a string keeps the input alive that it was cut from.
+	s.added += in.Len()
+	if s.added > leastAdded+s.Bytes()/copiedPerRow && slices.ContainsFunc(s.calls, Call.givesText) {
+		s.owned, s.added = cloneTexts(s.all), 0
+	}
+}
+
+func (c Call) givesText() bool {
+	tag := vector.TagOf(c.Type)
+	return tag == raw.Text || tag == raw.Nested
+}
+
+// cloneTexts gives cells copies of their strings, and returns the size of those.
+func cloneTexts(cells []cell) (bytes int) {
+	for i := range cells {
+		if v := &cells[i].Value; v.Text() != "" {
+			*v = v.Clone()
+			bytes += len(v.Text())
+		}
+	}
+	return bytes
 }
 
 // Merge is [Cells.Add] for some of the groups that [Cells.Take] has returned.
@@ -70,13 +96,9 @@ func (s *Cells) Take(groups []int32) []Cell {
 	for _, group := range groups {
 		taken = append(taken, s.all[int(group)*len(s.calls):][:len(s.calls)]...)
 	}
-	for i := range taken {
-		if v := &taken[i].Value; v.Text() != "" {
-			*v = v.Clone()
-		}
-	}
+	cloneTexts(taken)
 	clear(s.all)
-	s.all = s.all[:0]
+	s.all, s.owned, s.added = s.all[:0], 0, 0
 	return taken
 }
 

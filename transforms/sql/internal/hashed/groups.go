@@ -123,7 +123,7 @@ func (g *groups) addKeys(keys *vector.Batch, fresh []int32) {
 	for at, c := range g.keys.Columns {
 		// The strings of a small dictionary keep little else alive, and compare faster for being the same.
 		if dictionary, _ := keys.Coded(at); dictionary == nil || dictionary.Len() > keys.Len()/8 {
-			copyTexts(vector.Part(c.Texts, before, g.keys.Rows))
+			vector.CopyTexts(vector.Part(c.Texts, before, g.keys.Rows))
 		}
 		for i := before; c.Tag == raw.Float && i < len(c.Words); i++ {
 			c.Words[i] = raw.Unsigned(raw.Of(c.Tag, c.Words[i], "")).Int

@@ -188,7 +188,7 @@ func (m *matcher) pairUp(probe *vector.Batch) *vector.Batch {
 
 // share gives the result the columns and the weights of some rows of a side.
 func (m *matcher) share(side int, from *vector.Batch, rows []int32) {
-	m.chosen.Select(from, rows)
+	m.chosen.Keep(from, rows)
 	m.result.Weights = append(m.result.Weights, m.chosen.Weights...)
 	for i := range m.Widths[side] {
 		m.result.Share(m.firstOf(side)+i, &m.chosen, i)

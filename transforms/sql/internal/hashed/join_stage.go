@@ -45,7 +45,7 @@ func (p *partitioner) add(from rows, chosen []int32) error {
 		p.times = vector.Gather(p.times, from.times, chosen)
 	}
 	if len(chosen) < from.Len() {
-		p.chosen.Select(from.Batch, chosen)
+		p.chosen.Keep(from.Batch, chosen)
 		from.Batch = &p.chosen
 	}
 	before := p.staged.Rows

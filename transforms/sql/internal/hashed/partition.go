@@ -2,7 +2,6 @@ package hashed
 
 import (
 	"iter"
-	"strings"
 
 	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/internal/engine/op"
@@ -46,7 +45,7 @@ func (s *sorter) sort(b *block, keys []int) block {
 	}
 	sorted := b.gather(s.order)
 	for _, c := range sorted.Columns {
-		copyTexts(c.Texts)
+		vector.CopyTexts(c.Texts)
 	}
 	return sorted
 }
@@ -59,20 +58,6 @@ func (s *sorter) each(visit func(key int32, start, end int)) {
 			visit(int32(key), start, end)
 		}
 		start = end
-	}
-}
-
-// copyTexts moves strings into one allocation of their own, so that they keep nothing else of their input alive.
-func copyTexts(texts []string) {
-	var all strings.Builder
-	size := 0
-	for _, text := range texts {
-		size += len(text)
-	}
-	all.Grow(size)
-	for i, text := range texts {
-		all.WriteString(text)
-		texts[i] = all.String()[all.Len()-len(text):]
 	}
 }
 

@@ -78,7 +78,7 @@ func (s *selection) emit(out *op.Outlet, vectors *vector.Batch, stamps *driver.S
 		out.EmitColumns(vectors, *stamps)
 		return
 	}
-	s.chosen.Select(vectors, rows)
+	s.chosen.Keep(vectors, rows)
 	s.stamps.Times, s.stamps.Origins = vector.Gather(s.stamps.Times, stamps.Times, rows), vector.Gather(s.stamps.Origins, stamps.Origins, rows)
 	out.EmitColumns(&s.chosen, s.stamps)
 }
