@@ -159,7 +159,8 @@ func (byVectors) selecting(c *Call, value func(row.Row) row.Value, change change
 		r.enter(standIns)
 		words := r.choose(c) && r.arg.Tag != raw.Float && piles
 		for _, i := range r.taken {
-			v, weight, acc := row.Value{}, r.weight(i), accs[i]
+			var v row.Value
+			weight, acc := r.weight(i), accs[i]
 			if words {
 				v = row.Value(raw.Of(r.arg.Tag, r.arg.Words[i], ""))
 			} else {
