@@ -179,17 +179,18 @@ func TestMistakesAreBuildErrors(t *testing.T) {
 }
 
 // A checked run would encode the records, which then no longer come as vectors.
-func TestAQuerysRecordsCanBeTheRowsOfATable(t *testing.T) {
-	_, err := direct.Run(t.Context(), func(p *sdk.Pipeline) {
-		jobs, err := withSales(p, saleAt(1, "a", 1), saleAt(2, "b", 2)).Prepare("SELECT shop, 2 * units FROM sales")
-		if err != nil {
-			t.Fatal(err)
-		}
-		records := table.FromStream(jobs[0].Changes(p, connector.Append))
-		texts := table.Map(records, func(r connector.Record) string {
+func TestASinksRecordsCanBeTheRowsOfATable(t *testing.T) {
+	write := func(records sdk.PCollection[connector.Record], _ connector.Insert) {
+		texts := table.Map(table.FromStream(records), func(r connector.Record) string {
 			return fmt.Sprint(r.Op, " ", r.Row[0].Text(), r.Row[1].Int(), r.Version)
 		})
 		sdktest.Equal(table.ToAppend(texts), "+ a2 1999", "+ b4 2999")
+	}
+	_, err := direct.Run(t.Context(), func(p *sdk.Pipeline) {
+		s := sql.NewSession(connector.Connector{Name: "table", Sink: func(connector.Table) (connector.Sink, error) { return connector.Sink{Write: write}, nil }})
+		var sales sdktest.Script[sale]
+		sql.RegisterStream(s, "sales", sales.Add(1000, saleAt(1, "a", 1)).Add(2000, saleAt(2, "b", 2)).Stream(p), sql.TimeColumn("sold"))
+		s.Exec(p, "CREATE TABLE t (shop STRING, n BIGINT) WITH ('connector' = 'table'); INSERT INTO t SELECT shop, 2 * units FROM sales")
 	})
 	if err != nil {
 		t.Fatal(err)
