@@ -53,9 +53,8 @@ func (w *watchedFile) ReadAt(into []byte, offset int64) (int, error) {
 // buffers are the memory of a reader, which a later one takes over.
 type buffers struct {
 	columns []*column
-	// scratch has a large page until it is decompressed, and reserved adds up the pages of the columns.
-	scratch  []byte
-	reserved int
+	// scratch has a large page until it is decompressed.
+	scratch []byte
 }
 
 var spareBuffers = sync.Pool{New: func() any { return new(buffers) }}
@@ -65,7 +64,6 @@ const maxSpareBytes = 32 << 20
 
 func newAssembler(file files.File) (*assembler, error) {
 	a := &assembler{source: &watchedFile{ReaderAt: file}, size: file.Info.Size(), spare: spareBuffers.Get().(*buffers)}
-	a.spare.reserved = 0
 	if file.Shared != nil {
 		a.contents, _ = file.Shared.Load().(*contents)
 	}
@@ -131,8 +129,7 @@ func (a *assembler) addColumn(leaf *node) *column {
 	}
 	c := a.spare.columns[len(a.columns)]
 	*c = column{pages: c.pages, owner: a}
-	c.leaf, c.shared, c.defs = leaf, a.spare, c.defs[:0]
-	c.promised, c.pageBytes, c.dictionaryBytes = 0, 0, 0
+	c.leaf, c.shared, c.defs, c.promised = leaf, a.spare, c.defs[:0], 0
 	a.columns = append(a.columns, c)
 	return c
 }

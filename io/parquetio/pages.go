@@ -22,6 +22,8 @@ const (
 	allBufferBytes, leastBufferBytes = 32 * readBufferBytes, 16 << 10
 	maxPageBytes                     = 1 << 30
 	maxPageValues                    = 1 << 26
+	// usualPageBytes are read under any limit of memory. DuckDB ends a page after 100 MB, and other writers far sooner.
+	usualPageBytes = 256 << 20
 )
 
 var errBeyondChunk = errors.New("a page lies outside the column's part of the file")
@@ -36,8 +38,6 @@ type pages struct {
 	// stored is the page as the file has it, in the memory of in or of shared.
 	stored []byte
 	shared *buffers
-	// pageBytes and dictionaryBytes are about what the largest of each kind so far has taken.
-	pageBytes, dictionaryBytes int
 	// plain and dictionaryPlain are pages without compression.
 	plain, dictionaryPlain []byte
 	// dictionaries counts those that have been read.
@@ -121,9 +121,9 @@ func (p *pages) fetch() (*format.PageHeader, error) {
 		return nil, errBeyondChunk
 	case int64(count) > min(p.promised, maxPageValues):
 		return nil, errManyValues
-	}
-	if err := p.reserve(header); err != nil {
-		return nil, err
+	case plain > usualPageBytes && int64(plain) > debug.SetMemoryLimit(-1)/2:
+		return nil, unsupported(fmt.Sprintf("a page of %d MB must be in memory at once, and does not fit in half its limit; "+
+			"raise --memory_limit (or GOMEMLIMIT), or write the file with smaller pages", plain/1e6))
 	}
 	p.plain = vector.Resize(p.plain, plain+bitpack.PaddingInt32)[:plain]
 	if stored <= p.in.Size() {
@@ -141,27 +141,6 @@ func (p *pages) fetch() (*format.PageHeader, error) {
 		return nil, errors.New("the checksum of a page is wrong")
 	}
 	return header, nil
-}
-
-// reserve refuses a page that does not fit in memory beside those of the other columns.
-func (p *pages) reserve(header *format.PageHeader) error {
-	const levelBytes = 2
-	largest, bytes := &p.pageBytes, int(header.UncompressedPageSize)
-	if header.Type == format.DictionaryPage {
-		largest, bytes = &p.dictionaryBytes, 2*bytes // SQL converts it.
-	} else {
-		bytes += levelBytes * int(max(header.DataPageHeader.V.NumValues, header.DataPageHeaderV2.V.NumValues))
-	}
-	if bytes <= *largest {
-		return nil
-	}
-	p.shared.reserved, *largest = p.shared.reserved+bytes-*largest, bytes
-	bytes = p.shared.reserved + int(header.CompressedPageSize)
-	if bytes > allBufferBytes && int64(bytes) > debug.SetMemoryLimit(-1)/2 {
-		return unsupported(fmt.Sprintf("a page of each column that is read must be in memory at once, and their %d MB or more do not fit in half its limit; "+
-			"raise --memory_limit (or GOMEMLIMIT), read fewer columns, or write the file with smaller pages", bytes/1e6))
-	}
-	return nil
 }
 
 func (p *pages) decodeV1(header *format.DataPageHeader) error {

@@ -1,6 +1,7 @@
 package parquetio
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/binary"
 	"errors"
@@ -20,6 +21,8 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/encoding"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/penstock-go/penstock/internal/engine/batch"
 	"github.com/penstock-go/penstock/internal/engine/codec"
@@ -355,7 +358,7 @@ func TestBatchesOfLargeValuesAreShort(t *testing.T) {
 	}
 }
 
-func TestPagesThatOutgrowTheMemoryLimitAreRefused(t *testing.T) {
+func TestOnlyUnusualPagesAreHeldToTheMemoryLimit(t *testing.T) {
 	type large struct {
 		A, B string `parquet:",plain"`
 	}
@@ -365,10 +368,13 @@ func TestPagesThatOutgrowTheMemoryLimitAreRefused(t *testing.T) {
 	runtime.GC()
 	defer debug.SetMemoryLimit(debug.SetMemoryLimit(78 << 20))
 	columns := []row.Column{{Name: "A", Type: row.Of(row.VarChar)}, {Name: "B", Type: row.Of(row.VarChar)}}
-	_, err := readVectors(file.Bytes(), columns, nil, 0, 100)
-	filetest.Says(t, err, `column "B"`, "raise --memory_limit")
-	_, err = readVectors(file.Bytes(), columns[:1], nil, 19, 100)
+	_, err := readVectors(file.Bytes(), columns, nil, 19, 100)
 	must(t, err)
+
+	header, err := thrift.Marshal(compact, &format.PageHeader{UncompressedPageSize: usualPageBytes + 1})
+	must(t, err)
+	p := pages{in: bufio.NewReader(bytes.NewReader(header)), chunk: &format.ColumnMetaData{TotalUncompressedSize: maxPageBytes}}
+	filetest.Says(t, p.next(), "a page of 268 MB", "raise --memory_limit")
 }
 
 // fitting declares each flat column of a file as a type that it fits.
