@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -46,6 +48,22 @@ func TestALongFileWithRareValuesAndBadRecords(t *testing.T) {
 			if want := strings.Join(rows, ""); err != nil || got != (outcome{want, setAside}) {
 				t.Errorf("%s, one in %d: got %d bytes of rows, %d set aside and %v; want %d and %d", format, rarity, len(got.rows), got.setAside, err, len(want), setAside)
 			}
+		}
+	}
+}
+
+func TestLargeValuesOfOneBatchNeedNotFitInMemoryTogether(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeFile(t, "in", strings.Repeat("a\n", 600))
+	runtime.GC()
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(96 << 20))
+	const large = "REPEAT(s, 250000)"
+	for _, script := range []string{
+		fileTableOf("s STRING", "csv", "in", "") + "SELECT CHAR_LENGTH(MAX(" + large + ")) FROM t",
+		fileTableOf("s STRING, large AS "+large, "csv", "in", "") + "SELECT MAX(CHAR_LENGTH(large)) FROM t",
+	} {
+		if got, err := run(t, "SET 'execution.runtime-mode' = 'batch';"+script); err != nil || got.rows != "[250000]" {
+			t.Errorf("%s: got %q and %v", script, got.rows, err)
 		}
 	}
 }

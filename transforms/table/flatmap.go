@@ -4,6 +4,7 @@ import (
 	"reflect"
 
 	"github.com/penstock-go/penstock/internal/engine/batch"
+	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/internal/engine/op"
 	"github.com/penstock-go/penstock/internal/engine/relation"
@@ -18,12 +19,17 @@ func FailAtEnd() sdk.Option { return relation.FailAtEnd{Until: sdk.MaxTime} }
 // FlatMapWith replaces each row by those that a function emits for it. setup makes that function for each
 // task, so it may keep buffers. An error fails the run; see also [FailAtEnd].
 func FlatMapWith[In, Out any](t Table[In], setup func(emit func(Out)) func(In) error, opts ...sdk.Option) Table[Out] {
+	sized, opts := graph.TakeOption(opts, relation.RowBytes{})
+	sizeOf, _ := sized.Func.(func(Out) int)
 	return Table[Out](relation.FlatMap(checked(t), reflect.TypeFor[change[Out]](), opts, func(ctx *op.Context, failed relation.FailedFunc) op.BatchFunc {
 		out, weight := ctx.Out(), int64(0)
 		results := (*[]change[Out])(out.Slice())
 		fn := setup(func(row Out) {
 			*results = append(*results, change[Out]{row, weight})
 			out.Inherit()
+			if sizeOf != nil {
+				out.CountBytes(sizeOf(row))
+			}
 		})
 		return func(ctx *op.Context, in *batch.Batch, _ *op.Outlet) error {
 			for i, c := range *(*[]change[In])(mem.Pointer(in.Slice())) {

@@ -18,6 +18,8 @@ type Outlet struct {
 	bounded bool
 	// aligned says that the batch has one row for each of the input batch, and shares its stamps.
 	aligned bool
+	// bytes adds up what CountBytes has been given for this batch.
+	bytes   int
 	emitted *driver.Cell
 }
 
@@ -175,7 +177,19 @@ func (o *Outlet) ForwardRows(from *batch.Batch, rows []int32) {
 	o.flush()
 }
 
+// maxBatchBytes ends a batch of values whose sizes are known, so that the memory they need does not depend on the batch size.
+const maxBatchBytes = 4 << 20
+
+// CountBytes takes the size of the value that has just been stamped, and passes on a batch that has grown large.
+func (o *Outlet) CountBytes(n int) {
+	o.bytes += n
+	if o.bytes > maxBatchBytes {
+		o.flush()
+	}
+}
+
 func (o *Outlet) flush() {
+	o.bytes = 0
 	length := o.values.Len()
 	if length == 0 {
 		return

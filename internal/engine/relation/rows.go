@@ -73,3 +73,12 @@ func UnionAll(tables ...Table) Table {
 	}
 	return Table{op.Flatten(parts...), traits}
 }
+
+// RowBytes is the option that tells table.FlatMapWith the size of a row that it has made.
+type RowBytes struct {
+	// Func is a func(T) int.
+	Func any
+}
+
+// OptionName implements [graph.Option].
+func (RowBytes) OptionName() string { return "RowBytes" }

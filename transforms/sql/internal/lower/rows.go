@@ -3,6 +3,7 @@ package lower
 import (
 	"slices"
 
+	"github.com/penstock-go/penstock/internal/engine/relation"
 	"github.com/penstock-go/penstock/internal/format/arena"
 	"github.com/penstock-go/penstock/internal/sql/raw"
 	"github.com/penstock-go/penstock/sdk"
@@ -14,6 +15,9 @@ import (
 
 // slab makes rows for one task. Operators copy the rows that they keep for long.
 type slab = arena.Slices[row.Value]
+
+// A value of largeValueBytes ends its slab, which would otherwise keep many such values alive.
+const largeValueBytes = 16 << 10
 
 // projector returns the function that computes a row of exprs, for one task.
 func projector(exprs []*expr.Expr) func(row.Row) (row.Row, error) {
@@ -41,6 +45,9 @@ func projector(exprs []*expr.Expr) func(row.Row) (row.Row, error) {
 			} else if out[i], err = c.eval(in); err != nil {
 				return nil, err
 			}
+			if len(out[i].Text()) > largeValueBytes {
+				*memory = slab{}
+			}
 		}
 		return out, nil
 	}
@@ -61,7 +68,15 @@ func (l *Lowerer) projectOf(columns []plan.Column, t rows, exprs []*expr.Expr) r
 			}
 			return err
 		}
-	}, append(computing(l, plainRows(columns), "Compute", exprs...), projecting(exprs))...)
+	}, append(computing(l, plainRows(columns), "Compute", exprs...), projecting(exprs), relation.RowBytes{Func: textBytes})...)
+}
+
+// textBytes returns the size of the strings and nested values of a row.
+func textBytes(r row.Row) (bytes int) {
+	for _, v := range r {
+		bytes += len(v.Text())
+	}
+	return bytes
 }
 
 func (l *Lowerer) filter(t rows, cond *expr.Expr) rows {

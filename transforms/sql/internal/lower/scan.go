@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/penstock-go/penstock/internal/engine/op"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/sdk/driver"
 	"github.com/penstock-go/penstock/transforms/sql/connector"
@@ -136,10 +137,15 @@ func decode[Out any](l *Lowerer, records sdk.PCollection[connector.Record], r *r
 	if l.SkipFailedRows {
 		return decodeOrSkip(l, records, r, arrives, wrap)
 	}
+	// Computed values may be too large to hold for a whole batch.
+	computes := slices.ContainsFunc(r.exprs, func(e *expr.Expr) bool { return len(e.Args) > 0 })
 	return sdk.ParDoWith(records, func(*sdk.Context) (sdk.DoFn[connector.Record, Out], error) {
 		rowOf := r.decoder(arrives)
 		return sdk.DoFn[connector.Record, Out]{ProcessBatch: func(ctx *sdk.Context, in []connector.Record, out *sdk.Emitter[Out]) error {
-			results := out.OneEach(len(in))
+			var results []Out
+			if !computes {
+				results = out.OneEach(len(in))
+			}
 			for i := range in {
 				ctx.Select(i)
 				if r.Versions && in[i].Op == table.Delete && ctx.Time() == sdk.MinTime {
@@ -149,7 +155,12 @@ func decode[Out any](l *Lowerer, records sdk.PCollection[connector.Record], r *r
 				if err != nil {
 					return err
 				}
-				results[i] = wrap(&in[i], made)
+				if computes {
+					out.Emit(wrap(&in[i], made))
+					(*op.Context)(ctx).Out().CountBytes(textBytes(made))
+				} else {
+					results[i] = wrap(&in[i], made)
+				}
 			}
 			return nil
 		}}, nil
@@ -165,6 +176,7 @@ func decodeOrSkip[Out any](l *Lowerer, records sdk.PCollection[connector.Record]
 			switch made, err := rowOf(ctx, &record); {
 			case err == nil:
 				out.Emit(wrap(&record, made))
+				(*op.Context)(ctx).Out().CountBytes(textBytes(made))
 			case driver.IsTransient(err):
 				return err
 			case record.Op != table.Delete:
