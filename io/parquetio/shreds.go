@@ -112,7 +112,7 @@ func (r *shredReader) has(n int) bool {
 	for len(r.rest) < n && !r.ended {
 		more, err := r.in.Read(r.rest[len(r.rest):cap(r.rest)])
 		r.rest, r.ended = r.rest[:len(r.rest)+more], err != nil
-		if err != io.EOF { //nolint:errorlint // A wrapped EOF is a failure to read.
+		if err != io.EOF { // A wrapped EOF is a failure to read.
 			r.err = cmp.Or(r.err, err)
 		}
 	}
