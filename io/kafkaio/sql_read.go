@@ -146,7 +146,7 @@ func (s *sqlTable) newRowDecoder(scan connector.Scan) *rowDecoder {
 	if d.fromKey != nil {
 		d.decodeKey = s.key.NewDecoder(inKey)
 	}
-	d.inVectors = !s.upserts && sqlformat.OnlyRows(s.Table, s.value.Reads) && !s.reading.recordTime
+	d.inVectors = !s.upserts && s.value.Reads == connector.Append && len(s.Key) == 0 && !s.reading.recordTime
 	if d.inVectors && d.fromKey == nil && d.metadata == nil && d.check == nil {
 		d.addValue = s.value.NewVectorDecoder(inValue)
 	}

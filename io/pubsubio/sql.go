@@ -113,13 +113,8 @@ func (s *sqlTable) read(p *sdk.Pipeline, scan connector.Scan) sdk.PCollection[co
 		opts = append(opts, dead)
 		defer sqlformat.SetAside(scan, dead)
 	}
-	newDecoder := func() decoder { return s.newDecoder(scan) }
-	records := sdk.PCollection[connector.Record](read(p, reflect.TypeFor[record[connector.Record]](), s.subscription, newDecoder, opts))
-	if sqlformat.OnlyRows(s.Table, s.format.Reads) {
-		// The watermark needs the time of each row, and duplicates are known by their rows' ids, so vectors can start only here.
-		return sqlformat.InVectors(records)
-	}
-	return s.format.Finish(records, scan)
+	records := read(p, reflect.TypeFor[record[connector.Record]](), s.subscription, func() decoder { return s.newDecoder(scan) }, opts)
+	return s.format.Finish(sdk.PCollection[connector.Record](records), scan)
 }
 
 func (s *sqlTable) newDecoder(scan connector.Scan) decoder {

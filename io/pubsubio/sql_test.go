@@ -2,19 +2,13 @@ package pubsubio
 
 import (
 	"fmt"
-	"reflect"
 	"testing"
 
 	pb "cloud.google.com/go/pubsub/v2/apiv1/pubsubpb"
 
-	rows "github.com/penstock-go/penstock/internal/engine/batch"
-	"github.com/penstock-go/penstock/internal/engine/graph"
-	"github.com/penstock-go/penstock/internal/engine/op"
-	"github.com/penstock-go/penstock/internal/sql/vector"
 	"github.com/penstock-go/penstock/internal/testing/servers/pubsubtest"
 	"github.com/penstock-go/penstock/sdk"
 	"github.com/penstock-go/penstock/transforms/sql"
-	"github.com/penstock-go/penstock/transforms/sql/connector"
 )
 
 func declare(s *server, name, columns string, q pubsubtest.Queue, options string) string {
@@ -47,47 +41,6 @@ func TestSQLMetadataBothWays(t *testing.T) {
 		if got := out.Receive(t, 1); len(got) != 1 || string(got[0].GetData()) != "2,true" || got[0].GetAttributes()["from"] != "x" || got[0].GetOrderingKey() != "k!" {
 			t.Errorf("got %v", got)
 		}
-	})
-}
-
-// wantingVectors is the connector, which fails a job on a batch that is not vectors.
-func wantingVectors() connector.Connector {
-	c := Connectors()[0]
-	c.Source = func(t connector.Table) (connector.Source, error) {
-		source, err := tableSource(t)
-		read := source.Read
-		source.Read = func(p *sdk.Pipeline, scan connector.Scan) sdk.PCollection[connector.Record] {
-			records := read(p, scan)
-			op.EachBatch(graph.Collection(records), reflect.TypeFor[struct{}](), nil, func(_ *op.Context, in *rows.Batch, _ *op.Outlet) error {
-				if _, ok := in.Columns().(*vector.Batch); !ok {
-					return fmt.Errorf("%d records came as rows", in.Len())
-				}
-				return nil
-			})
-			return records
-		}
-		return source, err
-	}
-	return c
-}
-
-func TestSQLReadsVectors(t *testing.T) {
-	pubsubtest.Each(t, func(t *testing.T, s *server) {
-		in, out := s.Queue(t, false), s.Queue(t, false)
-		twice := &pb.PubsubMessage{Data: []byte(`[{"n":1,"s":"a"},{"s":"b"}]`), Attributes: map[string]string{"id": "x"}}
-		in.Publish(t, twice, twice)
-		in.PublishText(t, `{"n":3}`, "{", `{"n":"many","s":"c"}`)
-		script := declare(s, "i", "n INT, s STRING, m AS n * 2, attributes MAP<STRING, STRING> METADATA", in,
-			"'format' = 'json', 'json.ignore-parse-errors' = 'true', 'scan.id-attribute' = 'id'") +
-			declare(s, "o", "m INT, s STRING, id STRING", out, "'format' = 'csv'") + "INSERT INTO o SELECT m, s, attributes['id'] FROM i"
-		j := start(t, func(p *sdk.Pipeline) sdk.PCollection[string] {
-			sql.NewSession(wantingVectors()).Exec(p, script)
-			return sdk.Empty[string](p)
-		})
-		j.until("two duplicates and two dead letters", func() bool {
-			return j.duplicates() == 2 && (&sdk.Result{Metrics: j.Metrics()}).Counter(sdk.MetricDeadLetters) == 2
-		})
-		wantSame(t, "rows", textsOf(out.Receive(t, 4)), []string{"2,a,x", ",b,x", "6,,", ",c,"})
 	})
 }
 

@@ -104,7 +104,7 @@ func (s *sqlTable) read(p *sdk.Pipeline, scan connector.Scan) sdk.PCollection[co
 		opts = append(opts, dead)
 		defer sqlformat.SetAside(scan, dead)
 	}
-	records := subscribe(p, s.broker, s.stream, s.isTable, opts, shape[connector.Record]{
+	return subscribe(p, s.broker, s.stream, s.isTable, opts, shape[connector.Record]{
 		columns: s.Columns, wanted: scan.Columns,
 		make: func(stream string, record *streamlog.Record, r row.Row) (connector.Record, bool, error) {
 			for at, column := range scan.Columns {
@@ -119,10 +119,6 @@ func (s *sqlTable) read(p *sdk.Pipeline, scan connector.Scan) sdk.PCollection[co
 			return made, true, nil
 		},
 	})
-	if s.isTable || !sqlformat.OnlyRows(s.Table, connector.Append) {
-		return records
-	}
-	return sqlformat.InVectors(records)
 }
 
 func factOf(key, stream string, record *streamlog.Record) row.Value {

@@ -5,32 +5,10 @@ import (
 	"sync"
 
 	"github.com/penstock-go/penstock/internal/engine/batch"
-	"github.com/penstock-go/penstock/internal/engine/graph"
-	"github.com/penstock-go/penstock/internal/engine/op"
 	"github.com/penstock-go/penstock/internal/sql/raw"
 	"github.com/penstock-go/penstock/internal/sql/vector"
-	"github.com/penstock-go/penstock/sdk"
-	"github.com/penstock-go/penstock/transforms/sql/connector"
 	"github.com/penstock-go/penstock/transforms/sql/row"
 )
-
-// OnlyRows reports whether a table's records are inserts whose versions nothing reads, so that vectors can stand for them.
-func OnlyRows(t connector.Table, changes connector.Changelog) bool {
-	return changes == connector.Append && len(t.Key) == 0
-}
-
-// InVectors passes on each batch as vectors, for a source that needs its records one by one first. They must be [OnlyRows].
-// It copies nothing, and a column is made only if it is read.
-func InVectors(records sdk.PCollection[connector.Record]) sdk.PCollection[connector.Record] {
-	opts := []sdk.Option{graph.Kind("Vectors"), graph.PassesWindows{}}
-	return sdk.PCollection[connector.Record](op.ParDo(graph.Collection(records), recordType, opts, func(*op.Context) (op.DoFn, error) {
-		var reader vector.Reader
-		return op.DoFn{Process: func(_ *op.Context, in *batch.Batch, out *op.Outlet) error {
-			out.EmitColumns(reader.Read(in), *in.Stamps())
-			return nil
-		}}, nil
-	}))
-}
 
 // Vectors collects the rows of one fetch, which are all inserts. It implements files.Columns.
 type Vectors struct {

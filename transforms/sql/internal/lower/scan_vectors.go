@@ -43,12 +43,12 @@ func eventTime(e *expr.Expr, disorder time.Duration) sdk.Option {
 	return option
 }
 
-// decoding returns the option that makes the rows of a scan from a source's vectors, whose records are all inserts.
+// decoding returns the option that makes the rows of a scan by kernels, if its source's records are all inserts.
 func (r *reading) decoding() sdk.Option {
 	return onVectors(func() vectorFunc {
 		compute := newProjection(r.exprs)
 		return func(in *batch.Batch, vectors *vector.Batch, out *op.Outlet) bool {
-			if in.Columns() == nil || r.Table.Source.Changelog != connector.Append || r.Versions || r.clocks != nil || !r.timed(in.Stamps()) {
+			if !compute.pays(in) || r.Table.Source.Changelog != connector.Append || r.Versions || r.clocks != nil || !r.timed(in.Stamps()) {
 				return false
 			}
 			return compute.emit(out, vectors, in.Stamps())

@@ -34,11 +34,16 @@ type projection struct {
 	exprs   []*expr.Expr
 	kernels []kernel.Kernel
 	made    vector.Batch
+	// rearranges says that all the expressions are bare columns.
+	rearranges bool
 }
 
 func newProjection(exprs []*expr.Expr) *projection {
-	return &projection{exprs: exprs, kernels: plan.Map(exprs, kernel.Compile)}
+	return &projection{exprs: exprs, kernels: plan.Map(exprs, kernel.Compile), rearranges: len(plan.Indexes(exprs)) == len(exprs)}
 }
+
+// pays reports false for rows that would become vectors only to be rearranged.
+func (p *projection) pays(in *batch.Batch) bool { return in.Columns() != nil || !p.rearranges }
 
 // emit reports false if a kernel gives up.
 func (p *projection) emit(out *op.Outlet, in *vector.Batch, stamps *driver.Stamps) bool {
@@ -59,10 +64,9 @@ func (p *projection) emit(out *op.Outlet, in *vector.Batch, stamps *driver.Stamp
 
 func projecting(exprs []*expr.Expr) sdk.Option {
 	return onVectors(func() vectorFunc {
-		compute, rearranges := newProjection(exprs), len(plan.Indexes(exprs)) == len(exprs)
+		compute := newProjection(exprs)
 		return func(in *batch.Batch, vectors *vector.Batch, out *op.Outlet) bool {
-			// Rows that are only rearranged gain nothing by becoming vectors.
-			return (in.Columns() != nil || !rearranges) && compute.emit(out, vectors, in.Stamps())
+			return compute.pays(in) && compute.emit(out, vectors, in.Stamps())
 		}
 	})
 }
