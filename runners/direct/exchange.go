@@ -88,7 +88,7 @@ func (p *port) route(rows driver.Batch) (err error) {
 			p.outboxes[owner] = p.takeBatch()
 		}
 		p.outboxes[owner].Gather(rows, theirs)
-		if p.outboxes[owner].Len() >= p.node.env.BatchSize {
+		if p.outboxes[owner].Len() >= p.node.env.BatchSize || p.node.step.Needs.LargeElements {
 			err = p.send(owner, message{watermark: p.watermarks[p.self]})
 		}
 	}

@@ -81,6 +81,8 @@ type Needs struct {
 	Early bool
 	// PassesThrough is set on a Keyed step that emits what a row gives in the call that takes it, and keeps no result in its state.
 	PassesThrough bool
+	// LargeElements is set on a Group step whose elements are each a block of many rows, so that they must not wait to fill a batch.
+	LargeElements bool
 	// Progress is set if the step wants Advance as the watermark moves, without a timer.
 	Progress bool
 	// Launcher is set if the step uses the launching process itself, such as its standard input.

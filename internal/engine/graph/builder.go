@@ -34,6 +34,7 @@ func NewStep(p *Pipeline, kind driver.Kind, name string, opts []Option) *Builder
 	step.Needs.LocalFiles, opts = TakeFlag[LocalFiles](opts)
 	step.Needs.PassesThrough, opts = TakeFlag[PassesThrough](opts)
 	step.Needs.Origins, opts = TakeFlag[WithOrigins](opts)
+	step.Needs.LargeElements, opts = TakeFlag[LargeElements](opts)
 	step.KeepsKeys, opts = TakeFlag[KeepsKeys](opts)
 	whole, opts := TakeFlag[InWholeTicks](opts)
 	if whole {

@@ -63,6 +63,8 @@ type (
 	// PassesThrough marks a Keyed step that emits what an element gives at once, and whose state a job can do without,
 	// such as a filter of duplicates. A source may then be acknowledged without a checkpoint, though this step follows it.
 	PassesThrough struct{}
+	// LargeElements sets [driver.Needs.LargeElements].
+	LargeElements struct{}
 	// InWholeTicks makes a step, and all steps downstream, see the watermark only at the start of its tick.
 	// The step may then make an element due at any time in the tick in which that was due.
 	InWholeTicks struct{}
@@ -81,6 +83,7 @@ func (StateMeaning) OptionName() string  { return "StateMeaning" }
 func (InLauncher) OptionName() string    { return "InLauncher" }
 func (LocalFiles) OptionName() string    { return "LocalFiles" }
 func (WithOrigins) OptionName() string   { return "WithOrigins" }
+func (LargeElements) OptionName() string { return "LargeElements" }
 func (PassesThrough) OptionName() string { return "PassesThrough" }
 func (InWholeTicks) OptionName() string  { return "InWholeTicks" }
 func (KeepsKeys) OptionName() string     { return "KeepsKeys" }

@@ -4,6 +4,7 @@ import (
 	"reflect"
 
 	"github.com/penstock-go/penstock/internal/engine/batch"
+	"github.com/penstock-go/penstock/internal/engine/graph"
 	"github.com/penstock-go/penstock/internal/engine/lineage"
 	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/internal/engine/op"
@@ -38,7 +39,7 @@ func (a Aggregate) Of(in relation.Table) relation.Table {
 		return op.DoFn{Process: f.add, Flush: f.flush}, nil
 	})
 	lineage.KeepsOnly(partials, lineage.NoStamps)
-	return relation.New(op.Group(partials, changeType, named("Partitions"), op.GroupFn{
+	return relation.New(op.Group(partials, changeType, named("Partitions", graph.LargeElements{}), op.GroupFn{
 		Finish: func(ctx *op.Context) func(mem.Pointer, *op.Values) error {
 			return (&merger{ctx: ctx, width: len(a.Keys), calls: len(a.Calls), groups: newGroups(), cells: agg.NewCells(a.Calls)}).merge
 		},

@@ -55,7 +55,7 @@ func (j Join) Of(left, right relation.Table) relation.Table {
 	direct := op.ParDo(sides[1-j.Small], changeType, named("Probe", view, otherBlocks), func(ctx *op.Context) (op.DoFn, error) {
 		return j.probing(ctx, (*table)(view.Get(ctx)), otherBlocks.Of(ctx)), nil
 	})
-	rest := op.Group(op.Flatten(smallBlocks, otherBlocks.Collection()), changeType, named("Partitions"), op.GroupFn{
+	rest := op.Group(op.Flatten(smallBlocks, otherBlocks.Collection()), changeType, named("Partitions", graph.LargeElements{}), op.GroupFn{
 		Finish: func(ctx *op.Context) func(mem.Pointer, *op.Values) error {
 			p := &partitionJoiner{Join: &j, ctx: ctx, matchers: [2]*matcher{j.newMatcher(ctx, 0), j.newMatcher(ctx, 1)}}
 			return func(_ mem.Pointer, blocks *op.Values) error { return p.join(blocks) }
@@ -108,7 +108,7 @@ func (j *Join) gatherSmall(small graph.Collection) (graph.Collection, *op.View) 
 			return p.add(rows{reader.Read(in), in.Stamps().Times}, vector.All(in.Len()))
 		}}, nil
 	})
-	all := op.Group(copies.Collection(), reflect.TypeFor[gathered](), named("Gather"), op.GroupFn{
+	all := op.Group(copies.Collection(), reflect.TypeFor[gathered](), named("Gather", graph.LargeElements{}), op.GroupFn{
 		Merge: func(into, value mem.Pointer) { (*gathered)(into).add((*gathered)(value)) },
 		Finish: func(ctx *op.Context) func(mem.Pointer, *op.Values) error {
 			return func(_ mem.Pointer, values *op.Values) error {
