@@ -21,7 +21,7 @@ const (
 	// A section has up to fetchesPerSection times the records of a fetch, and takes the place of one.
 	fetchesPerSection = 2
 	// sectionsPerCore bounds the sections of the process, however many files are open.
-	sectionsPerCore = 3
+	sectionsPerCore = 5
 	// minAheadBytes is the length from which a bounded split is read ahead. Shorter ones keep all cores busy between them.
 	minAheadBytes = 16 << 20
 	// A wrong guess counts as missCost right ones, and at maxDoubt the rest of a file is left to its cursor.
@@ -123,7 +123,7 @@ func (c *cursor) readAhead(limit int, length int64, records int) {
 	}
 	// Some room is left for records that are shorter.
 	size := min(length*int64(most)/int64(records)*7/8+1, maxFetchBytes)
-	for len(a.queue) <= cores {
+	for len(a.queue) < 3*cores {
 		// What the cursor has begun to scan is its own.
 		from := max(c.scanner.offset+int64(min(c.scanner.scanned, 1)), scanBufferBytes)
 		if n := len(a.queue); n > 0 {
