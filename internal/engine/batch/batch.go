@@ -110,7 +110,7 @@ func (b *Batch) Append(from driver.Batch) {
 
 // AppendRange adds the rows of another batch from start to before end.
 func (b *Batch) AppendRange(from *Batch, start, end int) {
-	stamps := driver.Stamps{Times: part(from.stamps.Times, start, end), Frames: part(from.stamps.Frames, start, end), Origins: part(from.stamps.Origins, start, end)}
+	stamps := driver.Stamps{Times: Part(from.stamps.Times, start, end), Frames: Part(from.stamps.Frames, start, end), Origins: Part(from.stamps.Origins, start, end)}
 	AppendStamps(&b.stamps, b.Len(), &stamps, end-start)
 	b.layout.Append(b.changing(), b.alike(from).Values().Range(start, end))
 }

@@ -78,10 +78,10 @@ func gather[C any](dst, from []C, rows []int32) []C {
 	return dst[:len(dst)+len(rows)]
 }
 
-// part returns a stretch of a column that may be empty.
-func part[C any](column []C, start, end int) []C {
+// Part returns a stretch of a column that may be empty.
+func Part[C any](column []C, start, end int) []C {
 	if len(column) == 0 {
-		return nil
+		return column
 	}
 	return column[start:end]
 }

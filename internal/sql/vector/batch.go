@@ -3,6 +3,7 @@ package vector
 import (
 	"slices"
 
+	"github.com/penstock-go/penstock/internal/engine/batch"
 	"github.com/penstock-go/penstock/internal/engine/mem"
 	"github.com/penstock-go/penstock/internal/sql/raw"
 	"github.com/penstock-go/penstock/transforms/sql/row"
@@ -92,7 +93,7 @@ func (b *Batch) Share(i int, from *Batch, theirs int) {
 
 // Truncate keeps the first n rows of a batch whose columns were set by [Batch.Make] and [Batch.MakeCoded].
 func (b *Batch) Truncate(n int) {
-	b.length, b.Weights = n, Part(b.Weights, 0, n)
+	b.length, b.Weights = n, batch.Part(b.Weights, 0, n)
 	for i := range b.columns {
 		c := &b.columns[i]
 		if c.dictionary != nil {

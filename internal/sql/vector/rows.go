@@ -72,6 +72,13 @@ func (b *Batch) Clone() batch.Columns {
 	return copied
 }
 
+// Weigh sets the weight of a row. It is for each row in turn, after [Batch.Reset].
+func (b *Batch) Weigh(i int, weight int64) {
+	if weight != 1 || len(b.Weights) > 0 {
+		b.Weights = append(batch.Pad(b.Weights, i, 1), weight)
+	}
+}
+
 // Weight returns the weight of a row.
 func (b *Batch) Weight(i int) int64 {
 	if len(b.Weights) == 0 {
@@ -108,9 +115,7 @@ func (r *Reader) Read(in *batch.Batch) *Batch {
 	b.Reset(len(*(*row.Row)(rows.At(0))), values.Len())
 	b.rows = rows
 	for i := 0; weighted && i < values.Len(); i++ {
-		if weight := *(*int64)(mem.Add(values.At(i), weightAt)); weight != 1 || len(b.Weights) > 0 {
-			b.Weights = append(batch.Pad(b.Weights, i, 1), weight)
-		}
+		b.Weigh(i, *(*int64)(mem.Add(values.At(i), weightAt)))
 	}
 	return b
 }

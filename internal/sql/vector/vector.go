@@ -150,15 +150,7 @@ func (v *Vector) Truncate(n int) { *v = v.Range(0, n) }
 
 // Range returns the values from start to before end, in v's memory.
 func (v *Vector) Range(start, end int) Vector {
-	return Vector{v.Tag, Part(v.Words, start, end), Part(v.Texts, start, end), Part(v.Nulls, start, end)}
-}
-
-// Part returns a stretch of a slice that may be empty.
-func Part[T any](all []T, start, end int) []T {
-	if len(all) == 0 {
-		return all
-	}
-	return all[start:end]
+	return Vector{v.Tag, batch.Part(v.Words, start, end), batch.Part(v.Texts, start, end), batch.Part(v.Nulls, start, end)}
 }
 
 // Gather makes v the given values of another vector.

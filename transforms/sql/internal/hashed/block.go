@@ -86,7 +86,7 @@ func (b *block) gather(rows []int32) block {
 func (b *block) slice(start, end int) block {
 	made := block{
 		Side: b.Side, Rows: end - start, Columns: make([]column, len(b.Columns)),
-		Weights: vector.Part(b.Weights, start, end), Times: vector.Part(b.Times, start, end),
+		Weights: batch.Part(b.Weights, start, end), Times: batch.Part(b.Times, start, end),
 	}
 	for i := range b.Columns {
 		*made.vector(i) = b.vector(i).Range(start, end)
@@ -103,7 +103,7 @@ func (b *block) bytes(start int) int {
 	total := 0
 	for _, c := range b.Columns {
 		each += 8*min(len(c.Words), 1) + 16*min(len(c.Texts), 1)
-		for _, text := range vector.Part(c.Texts, start, b.Rows) {
+		for _, text := range batch.Part(c.Texts, start, b.Rows) {
 			total += len(text)
 		}
 	}

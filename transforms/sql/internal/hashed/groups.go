@@ -4,6 +4,7 @@ import (
 	"math/bits"
 	"math/rand/v2"
 
+	"github.com/penstock-go/penstock/internal/engine/batch"
 	"github.com/penstock-go/penstock/internal/sql/raw"
 	"github.com/penstock-go/penstock/internal/sql/vector"
 )
@@ -123,7 +124,7 @@ func (g *groups) addKeys(keys *vector.Batch, fresh []int32) {
 	for at, c := range g.keys.Columns {
 		// The strings of a small dictionary keep little else alive, and compare faster for being the same.
 		if dictionary, _ := keys.Coded(at); dictionary == nil || dictionary.Len() > keys.Len()/8 {
-			vector.CopyTexts(vector.Part(c.Texts, before, g.keys.Rows))
+			vector.CopyTexts(batch.Part(c.Texts, before, g.keys.Rows))
 		}
 		for i := before; c.Tag == raw.Float && i < len(c.Words); i++ {
 			c.Words[i] = raw.Unsigned(raw.Of(c.Tag, c.Words[i], "")).Int

@@ -1,8 +1,8 @@
 package hashed
 
 import (
+	"github.com/penstock-go/penstock/internal/engine/batch"
 	"github.com/penstock-go/penstock/internal/engine/op"
-	"github.com/penstock-go/penstock/internal/sql/vector"
 )
 
 // partitionJoiner joins the blocks of each partition, for one task.
@@ -53,7 +53,7 @@ func (p *partitionJoiner) pass(m *matcher, part []block, blocks *op.Values, matc
 		if int(b.Side) == m.built {
 			continue
 		}
-		probe, marks := p.reader.read(b), vector.Part(matched, start, start+b.Rows)
+		probe, marks := p.reader.read(b), batch.Part(matched, start, start+b.Rows)
 		if err := m.match(probe, marks); err != nil {
 			return err
 		}

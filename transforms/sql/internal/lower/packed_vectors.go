@@ -120,9 +120,8 @@ func begin[T any](u *unpacker, in *batch.Batch, width int) {
 	u.changes, u.rest = in.Values(), vector.Resize(u.rest, in.Len())
 	u.Reset(width, in.Len())
 	for i := range in.Len() {
-		if _, weight := changeAt[T](u.changes, i); *weight != 1 || len(u.Weights) > 0 {
-			u.Weights = append(batch.Pad(u.Weights, i, 1), *weight)
-		}
+		_, weight := changeAt[T](u.changes, i)
+		u.Weigh(i, *weight)
 	}
 }
 
